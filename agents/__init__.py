@@ -1,0 +1,1 @@
+"""What a unit is: the agent contract, neurons, the critic and CNR. No trio, no I/O."""

@@ -1,0 +1,1 @@
+"""Short programs on the public API, run by `weightmax demo NAME`."""

@@ -1,0 +1,1 @@
+"""Environments, and the world agent around them."""

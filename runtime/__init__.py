@@ -1,0 +1,1 @@
+"""From a graph to running agents: timing, channels and the two engines."""
