@@ -1,1 +1,5 @@
-"""Environments, and the world agent around them."""
+"""Environments, and the world agent around them. Importing this registers ours with Gymnasium."""
+
+import gymnasium
+
+gymnasium.register("weightmax/Multiplexer-v0", "weightmax.envs.multiplexer:Multiplexer")

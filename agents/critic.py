@@ -1,0 +1,204 @@
+"""The critic: a softplus network trained by TD(λ), which turns rewards into TD errors.
+
+It reads one letter from the world a step, and pays the error to the units that the letter names.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weightmax.agents.contract import NONE, CompiledAgent, Mail, Ports, Status, payload
+from weightmax.agents.draws import key_for
+from weightmax.agents.jit import Entry, f32, kernel
+from weightmax.agents.lanes import (
+    LANES,
+    as_ints,
+    bits_as_floats,
+    load,
+    magnitude,
+    nearest,
+    padded,
+    splat,
+    store,
+    total,
+    where,
+)
+from weightmax.agents.optimizer import (
+    TOO_LARGE,
+    Optimizer,
+    Schedule,
+    begin_step,
+    direction,
+    first_weights,
+    flushed,
+    optimizer_fields,
+)
+from weightmax.agents.structs import Doubles, Float32, Floats, Struct, onward
+
+# The world's letter: these numbers, a receipt for each payee, the observation that the action led
+# to and, if the episode ended there, the first observation of the next.
+REWARD, TERMINATED, ENDED, RECEIPTS = range(4)
+
+
+def report_width(payees: int, sensors: int) -> int:
+    return RECEIPTS + payees + 2 * sensors
+
+
+class Layer(Optimizer):
+    """Weights are `[input, unit]`, the bias last, so that a vector spans units."""
+
+    inputs: int
+    width: int
+    trace: Floats
+    x: Floats
+    """The inputs, then a constant 1."""
+    drive: Floats
+    slope: Floats
+    """Of each unit's output in its drive; after the backward pass, of the value in that drive."""
+
+
+class CriticState(Struct):
+    depth: int
+    layers: list[Layer]
+    payees: int
+    discount: Float32
+    trace_decay: Float32
+    value: Float32
+    """Of the state in which the next action is taken."""
+
+
+@kernel
+def _softplus(drive: Any) -> tuple[Any, Any]:
+    """`log(1 + exp(drive))` and its slope, to float32 accuracy."""
+    # e = exp(-|drive|) = 2^whole · exp(part), the second factor by Taylor's series.
+    power = -1.4426950408889634 * where(magnitude(drive) < 30.0, magnitude(drive), 30.0)
+    whole = nearest(power)
+    part = (power - whole) * 0.6931471805599453
+    e = 1 / 24 + part * (1 / 120 + part * (1 / 720))
+    e = 1.0 + part * (1.0 + part * (1 / 2 + part * (1 / 6 + part * e)))
+    e = e * bits_as_floats((as_ints(whole) + 127) * 2**23)
+    # log(1 + e) = 2·atanh(t), by its series.
+    t = e / (2.0 + e)
+    u = t * t
+    log = 2.0 * t * (1.0 + u * (1 / 3 + u * (1 / 5 + u * (1 / 7 + u * (1 / 9 + u * (1 / 11))))))
+    negative = drive < 0.0
+    return where(negative, 0.0, drive) + log, where(negative, e, 1.0) / (1.0 + e)
+
+
+@kernel
+def _evaluate(me: CriticState, observation: Doubles) -> float:
+    for i in range(me.layers[0].inputs):
+        me.layers[0].x[i] = observation[i]
+    for depth in range(me.depth):
+        layer = me.layers[depth]
+        x, w, width = layer.x, layer.weights, layer.width
+        for unit in range(0, width, LANES):
+            drive = splat(f32(0))
+            for i in range(layer.inputs + 1):
+                drive += x[i] * load(w, i * width + unit)
+            store(layer.drive, unit, drive)
+        if depth + 1 < me.depth:
+            above = me.layers[depth + 1]
+            for unit in range(0, width, LANES):
+                output, slope = _softplus(load(layer.drive, unit))
+                store(above.x, unit, output)
+                store(layer.slope, unit, slope)
+            store(above.x, above.inputs, 0.0)
+            above.x[above.inputs] = 1
+    return me.layers[me.depth - 1].drive[0]  # type: ignore[no-any-return]
+
+
+@kernel
+def _learn(me: CriticState, error: float, decay: float, now: int) -> None:
+    """Step along `error` times the trace, then add the last evaluation's gradient to the trace."""
+    for depth in range(me.depth - 1, -1, -1):
+        layer = me.layers[depth]
+        w, trace, slope, width = layer.weights, layer.trace, layer.slope, layer.width
+        means, squares = layer.mean, layer.mean_square
+        rate, epsilon = begin_step(layer, now)
+        for row in range(layer.inputs + 1):
+            x, passed_down = layer.x[row], splat(f32(0))
+            for unit in range(0, width, LANES):
+                i = row * width + unit
+                passed_down += load(w, i) * load(slope, unit)
+                step = direction(means, squares, i, error * load(trace, i), epsilon)
+                store(w, i, load(w, i) + rate * step)
+                store(trace, i, flushed(decay * load(trace, i) + x * load(slope, unit)))
+            if depth > 0 and row < layer.inputs:
+                me.layers[depth - 1].slope[row] *= total(passed_down)
+        if depth > 0:
+            for unit in range(layer.inputs, me.layers[depth - 1].width):
+                me.layers[depth - 1].slope[unit] = 0
+
+
+@Entry
+def wake_critic(me: CriticState, mail: Mail) -> None:
+    if mail.arrived.count == 0:
+        return
+    report = payload(mail.arrived, 0)
+    observation = onward(report, RECEIPTS + me.payees)
+    opening = mail.arrived.heads[0].number == 0
+    ahead = f32(0) if report[TERMINATED] else _evaluate(me, observation)
+    error = f32(0) if opening else f32(report[REWARD]) + me.discount * ahead - me.value
+    if not abs(error) < TOO_LARGE:
+        mail.status = Status.DIVERGED
+    me.value, decay = ahead, me.trace_decay
+    if report[ENDED]:
+        me.value, decay = _evaluate(me, onward(observation, me.layers[0].inputs)), f32(0)
+    _learn(me, error, decay, mail.now)
+
+    for payee in range(me.payees):
+        mail.amounts[payee], mail.receipts[payee] = error, report[RECEIPTS + payee]
+    mail.receipts[me.payees] = NONE  # the world
+    mail.payments[0].hops, mail.payments[0].cause = 0, mail.arrived.heads[0].number
+    mail.payment_count = 1
+
+
+class Critic(CompiledAgent):
+    me: CriticState
+
+    def __init__(
+        self,
+        *,
+        key: int,
+        sizes: Sequence[int],
+        schedules: Sequence[Schedule],
+        payees: int,
+        discount: float,
+        trace_decay: float,
+        step: int,
+    ) -> None:
+        """`sizes` counts the sensors, then each hidden layer; `schedules` has one more."""
+        self.units = [*sizes[1:], 1]
+        self.layers = []
+        for depth, (inputs, units) in enumerate(pairwise([*sizes, 1])):
+            keys = key_for(key, depth, np.arange(units)[:, None], np.arange(inputs + 1))
+            weights = np.zeros((inputs + 1, padded(units)), np.float32)
+            weights[:, :units] = first_weights(keys, units).T
+            x, slope = np.zeros(inputs + LANES), np.zeros(padded(units))
+            x[inputs] = slope[0] = 1
+            layer = Layer(
+                **optimizer_fields(weights, True, schedules[depth], step),
+                inputs=inputs,
+                width=padded(units),
+                trace=np.zeros_like(weights),
+                x=x,
+                drive=np.zeros_like(slope),
+                slope=slope,
+            )
+            self.layers.append(layer)
+        me = CriticState(
+            depth=len(self.layers),
+            layers=self.layers,
+            payees=payees,
+            discount=discount,
+            trace_decay=trace_decay,
+        )
+        super().__init__(wake_critic, me, Ports(exact=True))
+
+    def learned(self) -> dict[str, NDArray[Any]]:
+        pairs = enumerate(zip(self.layers, self.units, strict=True))
+        return {f"layer{depth}": layer.weights[:, :units] for depth, (layer, units) in pairs}

@@ -1,0 +1,45 @@
+"""Payment rules: what a neuron owes each supplier for the update `g = R·z` to its weights `w`."""
+
+import math
+
+from weightmax.agents.jit import Entry
+from weightmax.agents.lanes import LANES, load, store
+from weightmax.agents.structs import Float32, Floats, Int32, Struct
+
+
+class Bill(Struct):
+    """One row of weights to be paid for. A rule adds what is owed on each input to `owed`."""
+
+    w: Floats
+    z: Floats
+    owed: Floats
+    reward: Float32
+    norm: Float32
+    inputs: Int32
+    """The bias comes after this many inputs."""
+
+
+@Entry
+def squared_norm(bill: Bill) -> None:
+    """Weight Maximization: the first-order change in `w²`."""
+    w, z, owed, reward = bill.w, bill.z, bill.owed, bill.reward
+    for i in range(0, bill.inputs, LANES):
+        store(owed, i, load(owed, i) + 2.0 * load(w, i) * (reward * load(z, i)))
+
+
+@Entry
+def power_norm(bill: Bill) -> None:
+    """The first-order change in `|w|^p`."""
+    p = bill.norm
+    for i in range(bill.inputs):
+        if bill.w[i] != 0:
+            slope = math.copysign(p * abs(bill.w[i]) ** (p - 1), bill.w[i])
+            bill.owed[i] += slope * bill.reward * bill.z[i]
+
+
+@Entry
+def gradient(bill: Bill) -> None:
+    """Backpropagation: the slope of the reward in each input. The bias's `z` is the score."""
+    w, owed, error = bill.w, bill.owed, bill.reward * bill.z[bill.inputs]
+    for i in range(0, bill.inputs, LANES):
+        store(owed, i, load(owed, i) + load(w, i) * error)

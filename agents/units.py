@@ -1,0 +1,114 @@
+"""Kinds of unit: how an output is sampled from the drive `a = w·x / T`, and its score.
+
+The score is `∂ log Pr(output) / ∂a`. The two references that backpropagate, `relu` and
+`straight_through`, give the slope of their output in its place.
+"""
+
+import math
+
+from weightmax.agents.draws import normal, uniform
+from weightmax.agents.jit import Entry, f32, kernel
+from weightmax.agents.structs import Float32, Floats, Int32, Key, Struct
+
+ONE = f32(1)
+
+
+class Choice(Struct):
+    """One firing, as a unit sees it."""
+
+    drive: Floats
+    random_bits: Key
+    rows: Int32
+    noise: Float32
+    # The unit's answer
+    score: Floats
+    output: Float32
+    probability: Float32
+    """Of the output drawn; a density for continuous units."""
+
+
+@kernel
+def sigmoid(drive: float) -> float:
+    return ONE / (ONE + math.exp(-max(drive, f32(-60))))
+
+
+@kernel
+def _flip(me: Choice) -> float:
+    p = sigmoid(me.drive[0])
+    heads = f32(uniform(me.random_bits) < p)
+    me.score[0] = heads - p
+    me.probability = abs(ONE - heads - p)
+    return heads
+
+
+@Entry
+def bernoulli(me: Choice) -> None:
+    me.output = _flip(me)
+
+
+@Entry
+def signed(me: Choice) -> None:
+    me.output = f32(2) * _flip(me) - ONE
+
+
+@Entry
+def categorical(me: Choice) -> None:
+    """One of `rows + 1` choices by softmax, the last logit being 0."""
+    top = f32(0)
+    for row in range(me.rows):
+        top = max(top, me.drive[row])
+    last = weight_sum = math.exp(-top)
+    for row in range(me.rows):
+        me.score[row] = math.exp(me.drive[row] - top)
+        weight_sum += me.score[row]
+    chosen, me.probability = me.rows + 0, last / weight_sum
+    left = uniform(me.random_bits)
+    for row in range(me.rows):
+        p = me.score[row] / weight_sum
+        if 0 <= left < p:
+            chosen, me.probability = row, p
+        left -= p
+        me.score[row] = f32(chosen == row) - p
+    me.output = chosen
+
+
+@kernel
+def _scatter(me: Choice, mean: float, slope: float) -> None:
+    deviation = normal(me.random_bits)
+    me.output = mean + me.noise * deviation
+    me.score[0] = deviation * slope / me.noise
+    me.probability = math.exp(-0.5 * deviation**2) / (me.noise * math.sqrt(2 * math.pi))
+
+
+@Entry
+def gaussian(me: Choice) -> None:
+    drive = me.drive[0]
+    _scatter(me, max(drive, f32(0)) + math.log1p(math.exp(-abs(drive))), sigmoid(drive))
+
+
+@Entry
+def gaussian_linear(me: Choice) -> None:
+    _scatter(me, me.drive[0], ONE)
+
+
+@Entry
+def straight_through(me: Choice) -> None:
+    me.output = _flip(me)
+    me.score[0] = me.probability * (ONE - me.probability)
+
+
+@Entry
+def relu(me: Choice) -> None:
+    me.output = max(me.drive[0], f32(0))
+    me.score[0] = f32(me.drive[0] > 0)
+    me.probability = ONE
+
+
+UNITS = {
+    "bernoulli": bernoulli,
+    "signed": signed,
+    "categorical": categorical,
+    "gaussian": gaussian,
+    "gaussian-linear": gaussian_linear,
+}
+"""The kinds that can be named in settings and graphs."""

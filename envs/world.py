@@ -1,0 +1,268 @@
+"""The world: an agent that applies the newest action every step, without waiting for one."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weightmax.agents.contract import (
+    CONSUMERS,
+    NONE,
+    CompiledAgent,
+    Mail,
+    Ports,
+    Status,
+    post_letter,
+)
+from weightmax.agents.critic import ENDED, RECEIPTS, REWARD, TERMINATED, report_width
+from weightmax.agents.draws import draw
+from weightmax.agents.jit import Entry, call, kernel
+from weightmax.agents.neuron import TICK_MASK
+from weightmax.agents.structs import Doubles, Floats, Key, Longs, State, Struct, Table, onward
+from weightmax.envs.hosted import Env, HostedEnv
+from weightmax.envs.spaces import actions_of, continuous_sensors
+from weightmax.envs.stage import KernelEnv, Stage
+
+_EPISODES_HELD = 8192
+_WIDEST_READING = 5.0
+"""In standard deviations, when observations are normalised."""
+
+
+class Output(Struct):
+    centre: float
+    scale: float
+    low: float
+    high: float
+
+
+class WorldState(Struct):
+    stage: Stage
+    key: Key
+    step_ticks: int
+    sensors: int
+    outputs: int
+    payees: int
+    """The world's inputs: any hidden units that are paid directly, then the outputs."""
+    report_width: int
+    """Of the letter to the critic; 0 if the world pays directly."""
+    ranges: Table[Output]
+    discrete: bool
+    names_tick: bool
+    """Rewards name the tick at which the action was fired, rather than its spike."""
+    resets: bool
+    learning: bool
+    # Running statistics of the observations. Row 0 is the mean and row 1 the variance.
+    normalizing: bool
+    continuous: Doubles
+    statistics: Doubles
+    observed: Doubles
+    # Progress
+    observations: int
+    episodes: int
+    pause_at_episode: int
+    episode_return: float
+    episode_length: int
+    held: int
+    held_returns: Doubles
+    held_lengths: Longs
+
+
+@kernel
+def _sense(me: WorldState, readings: Floats) -> bool:
+    """Fill `readings` from the observation, and say whether they are all finite."""
+    observation, finite = me.stage.observation, True
+    for i in range(me.sensors):
+        readings[i] = observation[i]
+        finite &= math.isfinite(observation[i])
+    if me.normalizing and finite:
+        means, variances = me.statistics, onward(me.statistics, me.sensors)
+        me.observed[0] += me.learning
+        share = 1 / me.observed[0] if me.learning else 0.0
+        for i in range(me.sensors):
+            if me.continuous[i]:
+                change = observation[i] - means[i]
+                means[i] += share * change
+                variances[i] = (1 - share) * (variances[i] + share * change**2)
+                reading = (observation[i] - means[i]) / math.sqrt(variances[i] + 1e-30)
+                readings[i] = min(max(reading, -_WIDEST_READING), _WIDEST_READING)
+    return finite
+
+
+@kernel
+def _act(me: WorldState, mail: Mail) -> None:
+    for i in range(me.outputs):
+        port, output = me.payees - me.outputs + i, me.ranges[i]
+        action = 0.0
+        if mail.numbers[port] != NONE:
+            action = output.centre + output.scale * mail.values[port]
+        if me.discrete:
+            action = np.rint(action)
+        me.stage.action[i] = min(max(action, output.low), output.high)
+    call(me.stage.step, me.stage)
+
+
+@kernel
+def _write_receipts(me: WorldState, mail: Mail) -> None:
+    first_output, fired = me.payees - me.outputs, NONE
+    for i in range(me.outputs):
+        mail.receipts[i] = mail.numbers[first_output + i]
+        if mail.receipts[i] != NONE:
+            fired = max(fired, mail.sent_at[first_output + i])
+    if me.names_tick:
+        for i in range(me.payees):
+            mail.receipts[i] = NONE if fired == NONE else fired & TICK_MASK
+
+
+@kernel
+def _end_episode(me: WorldState, mail: Mail) -> None:
+    me.held_returns[me.held], me.held_lengths[me.held] = me.episode_return, me.episode_length
+    me.held += 1
+    me.episodes += 1
+    me.episode_return, me.episode_length = 0.0, 0
+    if me.held == _EPISODES_HELD or me.episodes == me.pause_at_episode:
+        mail.status = Status.PAUSED
+
+
+@Entry
+def wake_world(me: WorldState, mail: Mail) -> None:
+    if not mail.alarm:
+        return
+    stage, readings, finite = me.stage, mail.spike_values, True
+    opening = me.observations == 0
+    if not opening:
+        _act(me, mail)
+        me.episode_return += stage.reward
+        me.episode_length += 1
+        finite = math.isfinite(stage.reward)
+    _write_receipts(me, mail)
+    ended = opening or stage.terminated or stage.truncated
+
+    report = mail.posted.payloads
+    reporting = me.learning and me.report_width > 0
+    if not opening and (reporting or not ended):
+        finite &= _sense(me, readings)
+    if reporting:
+        report = post_letter(mail, CONSUMERS, me.observations, me.report_width)
+        report[REWARD], report[ENDED] = stage.reward, ended
+        report[TERMINATED] = opening or stage.terminated
+        for i in range(me.payees):
+            report[RECEIPTS + i] = mail.receipts[i]
+        for i in range(me.sensors):
+            report[RECEIPTS + me.payees + i] = 0.0 if opening else readings[i]
+    elif me.learning:
+        for i in range(me.payees):
+            mail.amounts[i] = stage.reward
+        mail.payments[0].hops, mail.payments[0].cause = 0, me.observations
+        mail.payment_count = 1
+
+    if ended and finite and not stage.failed:
+        if not opening:
+            _end_episode(me, mail)
+        stage.seed = draw(me.key, me.episodes)
+        call(stage.reset, stage)
+        finite = _sense(me, readings)
+        mail.announce_reset = me.resets
+    if reporting:
+        for i in range(me.sensors):
+            report[RECEIPTS + me.payees + me.sensors + i] = readings[i]
+
+    mail.spike_number = me.observations
+    me.observations += 1
+    mail.wake_at = mail.now + me.step_ticks
+    if stage.failed:
+        mail.status = Status.RAISED
+    elif not finite:
+        mail.status = Status.NOT_FINITE
+
+
+class World(CompiledAgent):
+    me: WorldState
+
+    def __init__(
+        self,
+        env: Env,
+        *,
+        key: int,
+        step: int,
+        payees: int,
+        critic: bool,
+        names_tick: bool,
+        resets: bool,
+        normalize: bool,
+        learning: bool,
+    ) -> None:
+        actions = actions_of(env.action_space)
+        self.hosted = None
+        if (stage := _bare_stage(env)) is None:
+            self.hosted = HostedEnv(env, actions)
+            stage = self.hosted.stage
+        sensors, outputs = len(stage.observation), len(actions.units)
+        width = report_width(payees, sensors) if critic else 0
+        me = WorldState(
+            stage=stage,
+            key=key,
+            step_ticks=step,
+            sensors=sensors,
+            outputs=outputs,
+            payees=payees,
+            report_width=width,
+            ranges=Output.table(
+                outputs,
+                centre=actions.centre,
+                scale=actions.scale,
+                low=actions.low,
+                high=actions.high,
+            ),
+            discrete=actions.discrete,
+            names_tick=names_tick,
+            resets=resets,
+            learning=learning,
+            normalizing=normalize,
+            continuous=continuous_sensors(env.observation_space),
+            statistics=np.zeros((2, sensors)),
+            observed=[0],
+            held_returns=np.zeros(_EPISODES_HELD),
+            held_lengths=np.zeros(_EPISODES_HELD),
+        )
+        ports = Ports(
+            first_wake=0, patient=True, exact=True, letter_width=width, letters_per_wake=int(critic)
+        )
+        super().__init__(wake_world, me, ports)
+
+    @property
+    def steps(self) -> int:
+        return max(self.me.observations - 1, 0)
+
+    def take_episodes(self) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+        """The returns and lengths of the episodes that have ended since the last call."""
+        held, self.me.held = self.me.held, 0
+        taken = self.me.held_returns[:held].copy(), self.me.held_lengths[:held].copy()
+        self.me.held_returns[:held] = self.me.held_lengths[:held] = 0
+        return taken
+
+    def learned(self) -> dict[str, NDArray[Any]]:
+        if not self.me.normalizing:
+            return {}
+        return {"statistics": self.me.statistics, "observed": self.me.observed}
+
+    def state(self) -> State:
+        return super().state() | (self.hosted.state() if self.hosted else {})
+
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        super().restore(state)
+        if self.hosted:
+            self.hosted.replay(state)
+
+
+def _bare_stage(env: Any) -> Stage | None:
+    """The kernels of a built-in environment, unless a wrapper changes what it does."""
+    while type(env).__name__ in ("OrderEnforcing", "PassiveEnvChecker"):
+        env = env.env
+    if isinstance(env, KernelEnv) and (type(env).step, type(env).reset) == (
+        KernelEnv.step,
+        KernelEnv.reset,
+    ):
+        return env.stage
+    return None

@@ -1,0 +1,212 @@
+"""Making the agents that a blueprint calls for, and joining them into a society."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weightmax.agents import payments, units
+from weightmax.agents.contract import Agent, Place
+from weightmax.agents.critic import Critic
+from weightmax.agents.draws import Stream, key_for
+from weightmax.agents.errors import InputError
+from weightmax.agents.jit import Entry
+from weightmax.agents.neuron import Credit, Neuron, Traits
+from weightmax.agents.optimizer import Schedule, first_weights
+from weightmax.blueprint import Blueprint
+from weightmax.defaults import by_depth
+from weightmax.envs.world import World
+from weightmax.runtime.society import Society
+from weightmax.validation import nearest
+
+_REFERENCE_UNITS = {"ste": units.straight_through, "backprop": units.relu}
+_LONGEST_CALENDAR = 2**16
+"""For alarms, which can be relayed. Messages get as long a calendar as they need."""
+
+
+def assemble(blueprint: Blueprint) -> Society:
+    settings, topology, edges = blueprint.settings, blueprint.topology, blueprint.edges
+    cast = _Cast(blueprint)
+    agents = {node: cast.agent(node) for node in range(topology.sensors, topology.count)}
+    names = list(topology.names)
+    for name, agent in [("world", cast.world()), ("critic", cast.critic())]:
+        if agent is not None:
+            agents[len(names)] = agent
+            while name in names:
+                name = f"({name})"
+            names.append(name)
+    alarms = min(max(blueprint.plan.step, int(settings.timing.period)), _LONGEST_CALENDAR)
+    waits = [edges.spike.worst.max(), edges.reward.worst.max(), blueprint.plan.gather.max()]
+    return Society(
+        names,
+        agents,
+        edges,
+        step=blueprint.plan.step,
+        hop_limit=None if blueprint.by_receipt else cast.hop_limit,
+        horizon=int(max(alarms, *waits)),
+        changing=np.zeros(len(edges.source), bool),
+    )
+
+
+def check_cast(blueprint: Blueprint) -> None:
+    """Raise what `assemble` would about the settings, without making any neuron."""
+    cast = _Cast(blueprint)
+    for node in range(blueprint.topology.sensors, blueprint.topology.count):
+        cast.traits(node)
+    cast.critic()
+
+
+class _Cast:
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.blueprint, self.settings = blueprint, blueprint.settings
+        self.topology, self.plan = topology, plan = blueprint.topology, blueprint.plan
+        learning, network = self.settings.learning, self.settings.network
+        layers = int(topology.depth.max())
+        self.by_depth = {
+            "rate": by_depth("learning.rate", learning.rate, layers),
+            "rate_end": by_depth("learning.rate_end", learning.rate_end, layers),
+            "temperature": by_depth("network.temperature", network.temperature, layers),
+            "noise": by_depth("network.noise", network.noise, layers),
+        }
+        self.rows, self.ledger = blueprint.rows, blueprint.ledger
+        self.rows_at_depth = np.bincount(topology.depth, self.rows)
+        self.consumers = np.bincount(topology.source, minlength=topology.count)
+        self.keys = key_for(self.settings.seed, Stream.AGENT, np.arange(topology.count))
+        # A reward may go round a cycle about once. Without cycles there is nothing to count.
+        self.hop_limit = 2 * plan.longest_path if topology.cyclic else 1
+
+    def agent(self, node: int) -> Agent:
+        maker = self._own(node, "agent")
+        if maker is None:
+            return Neuron(self.place(node), self.traits(node))
+        if not callable(maker):
+            raise InputError(f"node {self.topology.names[node]!r} has agent = {maker!r}")
+        return maker(self.place(node))  # type: ignore[no-any-return]
+
+    def _own(self, node: int, name: str, default: Any = None) -> Any:
+        return self.topology.node_attributes.get(name, {}).get(node, default)
+
+    def _by_node(self, node: int, name: str) -> float:
+        return float(self._own(node, name, self.by_depth[name][self.topology.depth[node] - 1]))
+
+    def place(self, node: int) -> Place:
+        topology, plan = self.topology, self.plan
+        inputs = slice(*topology.first_input[node : node + 2])
+        suppliers = topology.source[inputs]
+        # Firings that can be waiting to be paid for, twice over for those being gathered.
+        covered = plan.ledger[node]
+        if self.settings.learning.rule != "global-reinforce":
+            covered = min(
+                covered, self.ledger[node] + plan.gather[node] + np.ceil(plan.period[node])
+            )
+        return Place(
+            name=topology.names[node],
+            key=int(self.keys[node]),
+            inputs=len(suppliers),
+            consumers=int(self.consumers[node]),
+            pays=bool(len(suppliers) and suppliers[-1] >= topology.sensors),
+            weights=self._first_weights(node, inputs),
+            ledger=int(self.ledger[node]),
+            open_rewards=int(2 * covered) if self.blueprint.by_receipt else self.hop_limit,
+            counts_hops=topology.cyclic and not self.blueprint.by_receipt,
+            gather=int(plan.gather[node]) if self._credit() == Credit.RECEIPT else 0,
+            window=int(plan.window[node]),
+            period=float(plan.period[node]),
+            phase=float(plan.phase[node]),
+            poisson=self.settings.timing.clock == "poisson",
+            step=plan.step,
+        )
+
+    def _first_weights(self, node: int, inputs: slice) -> NDArray[np.float32]:
+        topology = self.topology
+        columns = np.append(topology.source[inputs], topology.count)
+        rows = np.arange(self.rows[node])[:, None]
+        keys = key_for(self.keys[node], Stream.WEIGHTS, rows, columns)
+        weights = first_weights(keys, int(self.rows_at_depth[topology.depth[node]]))
+        if (given := topology.edge_attributes.get("initial_weight")) is not None:
+            np.copyto(weights[:, :-1], given[inputs], "unsafe", where=~np.isnan(given[inputs]))
+        return weights  # type: ignore[no-any-return]
+
+    def _credit(self) -> Credit:
+        learning = self.settings.learning
+        if learning.rule == "global-reinforce":
+            return Credit.ACTION_TICK
+        return Credit[learning.credit.upper()]
+
+    def traits(self, node: int) -> Traits:
+        learning, plan, credit = self.settings.learning, self.plan, self._credit()
+        rate, end = self._by_node(node, "rate"), self._by_node(node, "rate_end")
+        lags = plan.shortest_to_output if credit == Credit.ACTION_TICK else plan.shortest_round_trip
+        return Traits(
+            unit=self._unit(node),
+            payment=self._payment(),
+            schedule=Schedule(0 if learning.frozen else rate, end, learning.rate_steps or 0),
+            credit=credit,
+            lag=int(lags[node]),
+            adam=learning.optimizer == "adam",
+            trace_decay=learning.trace_decay,
+            weight_decay=learning.weight_decay,
+            temperature=self._by_node(node, "temperature"),
+            noise=self._by_node(node, "noise"),
+            norm=learning.norm,
+        )
+
+    def _unit(self, node: int) -> Entry:
+        name, output = self.topology.names[node], node - self.topology.first_output
+        if output < 0 and (reference := _REFERENCE_UNITS.get(self.settings.learning.rule)):
+            return reference
+        usual = self.settings.network.unit if output < 0 else self.blueprint.actions.units[output]
+        kind = self._own(node, "unit", usual)
+        subject = "network.unit" if kind is usual else f"the unit of node {name!r}"
+        if (unit := units.UNITS.get(str(kind).lower())) is None:
+            known = ", ".join(units.UNITS)
+            raise InputError(
+                f"{subject} = {kind!r}: expected one of {known}.{nearest(str(kind), units.UNITS)}"
+            )
+        if self.rows[node] != 1 and unit is not units.categorical:
+            raise InputError(
+                f"{subject} = {kind!r}, but it must choose among {self.rows[node] + 1} actions, "
+                "which takes 'categorical'"
+            )
+        return unit
+
+    def _payment(self) -> Entry | None:
+        learning = self.settings.learning
+        if learning.rule == "global-reinforce":
+            return None
+        if learning.rule in _REFERENCE_UNITS:
+            return payments.gradient
+        return payments.squared_norm if learning.norm == 2 else payments.power_norm
+
+    def world(self) -> World:
+        learning = self.settings.learning
+        return World(
+            self.blueprint.env,
+            key=int(key_for(self.settings.seed, Stream.EPISODES)),
+            step=self.plan.step,
+            payees=len(self.blueprint.edges.payees),
+            critic=bool(learning.critic),
+            names_tick=learning.rule == "global-reinforce",
+            resets=bool(learning.resets),
+            normalize=bool(learning.normalize),
+            learning=not learning.frozen,
+        )
+
+    def critic(self) -> Critic | None:
+        learning, critic = self.settings.learning, self.settings.critic
+        if not learning.critic:
+            return None
+        rates = by_depth("critic.rate", critic.rate, len(critic.hidden) + 1)
+        ends = by_depth("critic.rate_end", critic.rate_end, len(rates))
+        return Critic(
+            key=int(key_for(self.settings.seed, Stream.CRITIC)),
+            sizes=[self.topology.sensors, *critic.hidden],
+            schedules=[
+                Schedule(rate, end, critic.rate_steps or 0)
+                for rate, end in zip(rates, ends, strict=True)
+            ],
+            payees=len(self.blueprint.edges.payees),
+            discount=learning.discount,
+            trace_decay=learning.discount * critic.td_lambda,
+            step=self.plan.step,
+        )

@@ -1,0 +1,155 @@
+"""An experiment worked out in full, before any agent is made."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from weightmax.agents.errors import InputError
+from weightmax.agents.lanes import padded
+from weightmax.defaults import resolved
+from weightmax.envs.hosted import Env, make_env
+from weightmax.envs.spaces import Actions, actions_of, sensor_count
+from weightmax.runtime.edges import Edges, edges_of
+from weightmax.runtime.plan import Plan, plan_of
+from weightmax.runtime.topology import Topology, layered
+from weightmax.settings import Settings
+
+if TYPE_CHECKING:
+    from weightmax.runtime.graphs import Graph
+
+MOST_LEDGER_BYTES = 8 * 2**30
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    settings: Settings
+    env: Env
+    actions: Actions
+    topology: Topology
+    edges: Edges
+    plan: Plan
+    from_graph: bool
+
+    @property
+    def by_receipt(self) -> bool:
+        """Whether a reward's label picks a firing, rather than counting hops."""
+        learning = self.settings.learning
+        return learning.credit == "receipt" or learning.rule == "global-reinforce"
+
+    @property
+    def rows(self) -> NDArray[np.int64]:
+        """Of weights, by node."""
+        rows = np.ones(self.topology.count, np.int64)
+        rows[: self.topology.sensors] = 0
+        rows[self.topology.first_output :] = self.actions.rows
+        return rows
+
+    @property
+    def ledger(self) -> NDArray[np.int64]:
+        """Entries, by node."""
+        learning, count = self.settings.learning, self.topology.count
+        if learning.credit == "trace" and not self.by_receipt:
+            return np.ones(count, np.int64)
+        return np.full(count, learning.ledger) if learning.ledger else self.plan.ledger[:count]
+
+    @property
+    def ledger_bytes(self) -> int:
+        width = padded(np.diff(self.topology.first_input) + 1.0)
+        return int((4 * self.ledger * (self.rows + 1) * width).sum())
+
+    def notes(self) -> list[str]:
+        """What a user should know about this run, though it is no error."""
+        notes = []
+        if late := self.plan.steps_late:
+            notes.append(
+                f"actions arrive up to {late} step{'s' * (late > 1)} late: timing.step is "
+                f"{self.plan.step}, and an action can take {self.plan.action_latency} ticks"
+            )
+        if unreached := int(np.isinf(self.topology.hops).sum()):
+            notes.append(f"no sensor reaches {unreached} of the neurons")
+        return notes
+
+    def sizes(self) -> dict[str, Any]:
+        topology, plan = self.topology, self.plan
+        neurons = slice(topology.sensors, topology.count)
+        return {
+            "sensors": topology.sensors,
+            "neurons by depth": np.bincount(topology.depth[neurons])[1:].tolist(),
+            "edges": len(topology.source),
+            "feedback edges": int(topology.feedback.sum()),
+            "weights": int((self.rows * (np.diff(topology.first_input) + 1)).sum()),
+            "ticks per step": plan.step,
+            "ticks from observation to action": plan.action_latency,
+            "ticks from firing to last reward": int(plan.worst_round_trip[neurons].max()),
+            "entries in the longest ledger": int(self.ledger[neurons].max()),
+            "bytes in all ledgers": self.ledger_bytes,
+        }
+
+
+def blueprint_of(
+    settings: Settings, graph: "Graph | Topology | None" = None, env: Env | None = None
+) -> Blueprint:
+    if env is not None:
+        settings = replace(settings, env=type(settings.env)())
+    elif settings.env.id is None:
+        raise InputError("env.id is missing: name a Gymnasium environment, or pass one as `env`")
+    else:
+        env = make_env(settings.env.id, settings.env.options)
+    actions = actions_of(env.action_space)
+    topology = _topology(settings, graph, env, len(actions.units))
+    settings = resolved(settings, env, topology)
+    learning = settings.learning
+    edges = edges_of(
+        topology,
+        settings.timing,
+        settings.seed,
+        critic=bool(learning.critic),
+        pay_everyone=learning.rule == "global-reinforce",
+        feedback_discount=learning.feedback_discount,
+    )
+    plan = plan_of(topology, edges, settings.timing, settings.seed, learning.gather)
+    from_graph = graph is not None or settings.network.graph is not None
+    blueprint = Blueprint(settings, env, actions, topology, edges, plan, from_graph)
+    if blueprint.ledger_bytes > MOST_LEDGER_BYTES:
+        raise InputError(
+            f"the ledgers would take {blueprint.ledger_bytes / 2**30:,.0f} GiB, with up to "
+            f"{blueprint.ledger.max():,} entries each; the limit is {MOST_LEDGER_BYTES >> 30} GiB. "
+            "Shorten the delays, lengthen timing.step or timing.period, or set learning.ledger"
+        )
+    return blueprint
+
+
+def _topology(
+    settings: Settings, graph: "Graph | Topology | None", env: Env, outputs: int
+) -> Topology:
+    network, sensors = settings.network, sensor_count(env.observation_space)
+    if isinstance(graph, Topology):
+        return graph
+    if graph is None and network.graph is None:
+        return layered(sensors, network.hidden, outputs)
+    from weightmax.graph_files import read_graph
+    from weightmax.runtime.graphs import from_networkx
+
+    origin = ""
+    if graph is None:
+        origin = f"{network.graph}: "
+        graph = read_graph(Path(str(network.graph)), merge_parallel=network.merge_parallel)
+    try:
+        topology = from_networkx(graph, network.sensors, network.outputs, network.weight_attribute)
+    except InputError as error:
+        raise InputError(f"{origin}{error}") from None
+    for role, names, needed, space in [
+        ("sensor", topology.names[: topology.sensors], sensors, env.observation_space),
+        ("output", topology.names[topology.first_output :], outputs, env.action_space),
+    ]:
+        if len(names) != needed:
+            listed = ", ".join(map(repr, names[:12])) + ", ..." * (len(names) > 12)
+            raise InputError(
+                f"{origin}the graph has {len(names)} {role}s ({listed}), but the environment's "
+                f"{space} needs {needed}; network.{role}s can list them"
+            )
+    return topology

@@ -1,0 +1,74 @@
+"""Arguments and output that several commands share."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from weightmax.results import Result
+
+ExperimentName = Annotated[
+    str, typer.Argument(metavar="EXPERIMENT", help="A preset's name or a TOML file.")
+]
+RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
+]
+EngineName = Annotated[str, typer.Option(metavar="compiled|trio", help="Both give the same bits.")]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A new folder. Default: one under runs/.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that no terminal obeys them."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def say(text: str) -> None:
+    """A remark on standard error."""
+    print(printable(text), file=sys.stderr)
+
+
+@contextmanager
+def quiet_stdout() -> Iterator[None]:
+    """Send whatever an environment or agent prints to standard error instead."""
+    with redirect_stdout(sys.stderr):
+        yield
+
+
+def print_rows(rows: Mapping[str, Any], indent: str = "") -> None:
+    width = max(map(len, rows), default=0)
+    for name, value in rows.items():
+        if isinstance(value, float):
+            value = f"{value:.5g}"
+        elif type(value) is int:
+            value = f"{value:,}"
+        print(printable(f"{indent}{name:<{width}}  {value}"))
+
+
+def print_result(result: "Result", as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result.summary()))
+        return
+    messages = ", ".join(f"{count:,} {name}" for name, count in result.messages.items())
+    rows = {
+        "episodes": result.episodes,
+        "steps": result.steps,
+        "mean return": result.mean_return if result.episodes else "no episode has ended",
+        "final return": result.final_return if result.episodes else "no episode has ended",
+        **result.metrics,
+        "messages": messages.replace("_", " "),
+        "seconds": round(result.seconds, 3),
+        "fingerprint": result.fingerprint,
+        **({"folder": result.folder} if result.folder else {}),
+    }
+    print_rows({name.replace("_", " "): value for name, value in rows.items()})

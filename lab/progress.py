@@ -1,0 +1,48 @@
+"""A progress bar with the running return, on standard error."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+from weightmax.simulation import Simulation, Watcher
+
+
+class _Bar(Watcher):
+    def __init__(self, progress: Progress, label: str) -> None:
+        self._progress, self._task = progress, progress.add_task(label, total=1, status="")
+
+    def look(self, simulation: Simulation) -> None:
+        settings, episodes = simulation.settings, simulation.episodes
+        done = max(
+            episodes / (settings.episodes or np.inf), simulation.steps / (settings.steps or np.inf)
+        )
+        status = f"episode {episodes:,}"
+        if episodes:
+            recent = np.concatenate([returns for returns, _ in simulation.history[-10:]])
+            status += f"  return {recent.mean():.4g}"
+        self._progress.update(self._task, completed=done, status=status)
+
+
+@contextmanager
+def progress_bar(simulation: Simulation, label: str = "") -> Iterator[None]:
+    """Show how far `simulation` is while it is advanced, if standard error is a terminal."""
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TextColumn("{task.fields[status]}"),
+        TimeRemainingColumn(),
+    )
+    shown = console.is_terminal or console.is_jupyter
+    with Progress(
+        *columns, console=console, transient=True, disable=not shown, redirect_stdout=False
+    ) as progress:
+        bar = _Bar(progress, label)
+        simulation.watchers.append(bar)
+        try:
+            yield
+        finally:
+            simulation.watchers.remove(bar)

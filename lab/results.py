@@ -1,0 +1,68 @@
+"""What a run has produced."""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weightmax.settings import Settings
+
+Weights = dict[str, dict[str, NDArray[Any]]]
+"""What each agent has learned, by agent name and array name."""
+
+
+@dataclass(frozen=True)
+class Result:
+    settings: Settings = field(repr=False)
+    engine: str
+    steps: int
+    returns: NDArray[np.float64] = field(repr=False)
+    """Of each finished episode."""
+    lengths: NDArray[np.int64] = field(repr=False)
+    weights: Weights = field(repr=False)
+    messages: dict[str, int]
+    metrics: dict[str, float]
+    seconds: float
+    """Spent simulating, not starting or compiling."""
+    folder: Path | None = None
+
+    @property
+    def episodes(self) -> int:
+        return len(self.returns)
+
+    @property
+    def mean_return(self) -> float | None:
+        """Over all episodes; None if none has finished."""
+        return float(self.returns.mean()) if self.episodes else None
+
+    @property
+    def final_return(self) -> float | None:
+        """Over the last tenth of the episodes."""
+        return float(self.returns[-max(self.episodes // 10, 1) :].mean()) if self.episodes else None
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of the final weights and the returns."""
+        digest = hashlib.sha256(self.returns.tobytes())
+        for arrays in self.weights.values():
+            for name in sorted(arrays):
+                digest.update(arrays[name].tobytes())
+        return digest.hexdigest()[:16]
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {
+            "seed": self.settings.seed,
+            "engine": self.engine,
+            "episodes": self.episodes,
+            "steps": self.steps,
+            "mean_return": self.mean_return,
+            "final_return": self.final_return,
+            "messages": self.messages,
+            "metrics": self.metrics,
+            "seconds": self.seconds,
+            "fingerprint": self.fingerprint,
+        }

@@ -1,0 +1,85 @@
+"""Files of nested values and arrays: msgpack inside one Zstandard frame, written atomically.
+
+The file holds `{"format": name, "version": n, "content": ...}`. An array is extension type 1,
+whose data is msgpack for `[dtype description, shape, bytes]`.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgpack
+import numpy as np
+import zstandard
+from numpy.lib.format import descr_to_dtype, drop_metadata, dtype_to_descr  # type: ignore[attr-defined]
+
+from weightmax.agents.errors import InputError
+
+_ARRAY = 1
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole. Until then `path` is untouched."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_version(path: Path, header: Any, name: str, version: int) -> None:
+    if not isinstance(header, dict) or header.get("format") != name:
+        raise InputError(f"{path} is not a {name} file")
+    if header.get("version") != version:
+        raise InputError(
+            f"{path} has format version {header.get('version')!r}, and this weightmax reads "
+            f"version {version}; upgrade weightmax to open it"
+        )
+
+
+def _encode(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        parts = [dtype_to_descr(drop_metadata(value.dtype)), value.shape, value.tobytes()]
+        return msgpack.ExtType(_ARRAY, msgpack.packb(parts))
+    raise TypeError(f"{value!r} cannot be stored")
+
+
+def _decode(code: int, data: bytes) -> Any:
+    description, shape, raw = msgpack.unpackb(data)
+    if isinstance(description, list):
+        description = [tuple(field) for field in description]
+    return np.frombuffer(raw, descr_to_dtype(description)).reshape(shape).copy()
+
+
+def pack(value: Any) -> bytes:
+    return msgpack.packb(value, default=_encode)  # type: ignore[no-any-return]
+
+
+def unpack(data: bytes) -> Any:
+    return msgpack.unpackb(data, ext_hook=_decode, strict_map_key=False)
+
+
+def save(path: Path, name: str, version: int, content: Any) -> None:
+    data = pack({"format": name, "version": version, "content": content})
+    with replacing(path) as file:
+        file.write(zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data))
+
+
+def load(path: Path, name: str, version: int) -> Any:
+    try:
+        stored = unpack(zstandard.decompress(path.read_bytes()))
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing") from None
+    except (zstandard.ZstdError, ValueError, TypeError, MemoryError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+    check_version(path, stored, name, version)
+    return stored["content"]

@@ -1,0 +1,190 @@
+"""Delivering what is due to mailboxes, and handing an agent its mail.
+
+The order of a tick, for both engines: `deliver` everything that is due; for each agent that this
+woke, `collect` its mail, run its handler and `dispatch` the outbox; then `close_tick`. No delay is
+0, so nothing that one handler does can reach another in the same tick.
+"""
+
+from weightmax.agents.contract import NONE, Mail, Status
+from weightmax.agents.jit import kernel
+from weightmax.agents.structs import onward
+from weightmax.runtime.calendar import BLOCK, Event, Kind, release_block, schedule, take_slot
+from weightmax.runtime.log import Logged, write
+from weightmax.runtime.post import Post
+from weightmax.runtime.sending import copy_letter, set_alarm
+
+
+@kernel
+def _wake(post: Post, node: int) -> None:
+    box = post.boxes[node]
+    if not (box.due or box.silent):
+        box.due = True
+        post.due[post.due_count] = node
+        post.due_count += 1
+
+
+@kernel
+def _stir(post: Post, index: int) -> None:
+    board = post.boards[index]
+    if board.stirred_at != post.now:
+        board.stirred_at = post.now
+        for reader in range(board.first_reader, board.end_reader):
+            post.boxes[post.readers[reader]].stirred = True
+            _wake(post, post.readers[reader])
+
+
+@kernel
+def _deliver_fan(post: Post, event: Event) -> None:
+    fan, slots, values, numbers = post.fans[event.target], post.fan_slots, post.values, post.numbers
+    value, number = event.value, event.number
+    for place in range(fan.first_slot, fan.end_slot):
+        slot = slots[place]
+        values[slot], numbers[slot] = value, number
+    for place in range(fan.first_board, fan.end_board):
+        _stir(post, post.fan_boards[place])
+    post.delivered += event.count
+
+
+@kernel
+def _deliver_spike(post: Post, event: Event) -> None:
+    channel = post.spike_channels[event.target]
+    box = post.boxes[channel.receiver]
+    slot = box.first_slot + channel.place
+    post.delivered += 1
+    if event.number > post.numbers[slot] and not channel.closed:
+        post.values[slot], post.numbers[slot] = event.value, event.number
+        if box.exact:
+            post.sent_at[slot] = post.now - event.count
+        if not channel.feedback:
+            _stir(post, box.board)
+
+
+@kernel
+def _deliver_reward(post: Post, event: Event) -> None:
+    node, label, count, amount = event.target, event.number, event.count, event.value
+    box = post.boxes[node]
+    post.delivered += count
+    tray, places = post.trays[box.tray_start], onward(post.tray_places, box.tray_start)
+    place = places[label & box.tray_mask]
+    reward = tray[place & box.tray_mask]  # type: ignore[index]
+    if box.tray_head <= place < box.tray_tail and reward.label == label:
+        reward.total += amount
+        reward.messages += count
+        return
+    if post.by_receipt:
+        too_old = box.memory > 0 and label <= box.newest_spike - box.memory
+    else:
+        too_old = label >= post.hop_limit
+    if too_old or box.silent or box.tray_tail - box.tray_head > box.tray_mask:
+        post.expired += count
+        if post.log.on:
+            write(post.log, Logged.CREDIT, post.now, NONE, node, post.now, label, amount, NONE)
+        return
+    places[label & box.tray_mask] = box.tray_tail
+    reward = tray[box.tray_tail & box.tray_mask]  # type: ignore[index]
+    box.tray_tail += 1
+    reward.label, reward.total, reward.messages = label, amount, count
+    reward.ready_at = post.now + box.gather
+    if not box.patient:
+        if box.gather == 0:
+            _wake(post, node)
+        else:
+            schedule(post.calendar, reward.ready_at, Kind.GATHERED, node, 0, 0, 0.0)
+
+
+@kernel
+def _deliver_letter(post: Post, event: Event) -> None:
+    box, letter = post.boxes[event.target], event.number
+    post.delivered += 1
+    if box.silent:
+        post.next_letter[letter], post.free_letter = post.free_letter, letter
+        return
+    post.next_letter[letter] = 0
+    if box.first_letter == 0:
+        box.first_letter = letter
+    else:
+        post.next_letter[box.last_letter] = letter
+    box.last_letter = letter
+    _wake(post, event.target)
+
+
+@kernel
+def _ring(post: Post, event: Event) -> None:
+    box = post.boxes[event.target]
+    if box.alarm_at == post.now:
+        box.alarm = True
+        _wake(post, event.target)
+    elif event.number and box.alarm_at > post.now:
+        set_alarm(post, event.target)
+
+
+@kernel
+def deliver(post: Post, tick: int) -> None:
+    """Move on to `tick`, which must have events, and list the agents to wake in `post.due`."""
+    post.now, post.due_count = tick, 0
+    calendar = post.calendar
+    block, end = take_slot(calendar, tick)
+    while True:
+        start = block * BLOCK
+        last = start < end <= start + BLOCK
+        for place in range(start, end if last else start + BLOCK):
+            event = calendar.events[place]
+            if event.kind == Kind.REWARD:
+                _deliver_reward(post, event)
+            elif event.kind == Kind.FAN:
+                _deliver_fan(post, event)
+            elif event.kind == Kind.ALARM:
+                _ring(post, event)
+            elif event.kind == Kind.SPIKE:
+                _deliver_spike(post, event)
+            elif event.kind == Kind.GATHERED:
+                _wake(post, event.target)
+            elif event.kind == Kind.LETTER:
+                _deliver_letter(post, event)
+            else:
+                post.delivered += event.count
+                for node in range(post.first_neuron, post.end_neuron):
+                    post.boxes[node].reset = True
+                    _wake(post, node)
+        block = release_block(calendar, block)
+        if last:
+            return
+
+
+@kernel
+def collect(post: Post, node: int, mail: Mail) -> None:
+    """Fill `mail` from one mailbox, and clear its outbox."""
+    box = post.boxes[node]
+    mail.now, mail.alarm, mail.stirred, mail.reset = post.now, box.alarm, box.stirred, box.reset
+    box.due = box.alarm = box.stirred = box.reset = False
+    mail.values = onward(post.values, box.first_slot)
+    mail.numbers = onward(post.numbers, box.first_slot)
+    mail.sent_at = onward(post.sent_at, box.first_slot)
+
+    count = 0
+    while box.tray_head < box.tray_tail and (mail.alarm or not box.patient):
+        waiting = post.trays[box.tray_start + (box.tray_head & box.tray_mask)]
+        if waiting.ready_at > post.now:
+            break
+        reward = mail.rewards[count]
+        reward.label, reward.total, reward.messages = waiting.label, waiting.total, waiting.messages
+        reward.credited = waiting.label
+        box.tray_head += 1
+        count += 1
+    mail.reward_count = count
+
+    count = 0
+    while box.first_letter != 0:
+        if count == box.letters_per_wake:  # the rest wait a tick
+            schedule(post.calendar, post.now + 1, Kind.GATHERED, node, 0, 0, 0.0)
+            break
+        letter = box.first_letter
+        copy_letter(post.letters, letter, mail.arrived, count)
+        box.first_letter = post.next_letter[letter]
+        post.next_letter[letter], post.free_letter = post.free_letter, letter
+        count += 1
+    mail.arrived.count = count
+
+    mail.spike_number = mail.wake_at = NONE
+    mail.payment_count = mail.posted.count = 0
+    mail.probability, mail.announce_reset, mail.status = 1, False, Status.RUNNING
