@@ -113,7 +113,7 @@ class Outbox:
 def _finite(values: ArrayLike, what: str) -> NDArray[np.float64]:
     array = np.asarray(values, np.float64)
     if not (np.abs(array) <= np.finfo(np.float32).max).all():
-        raise ValueError(f"{what} must be a finite float32, not {values}")
+        raise ValueError(f"{what} must be a finite float32, not {values!r}")
     return array
 
 

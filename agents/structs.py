@@ -177,7 +177,7 @@ class Struct:
             struct.restore(state, f"{prefix}{name}.")
 
     def _children(self) -> dict[str, "Struct"]:
-        children = {}
+        children: dict[str, Struct] = {}
         for name in sorted(self._nested):
             if isinstance(value := getattr(self, name), list):
                 children |= {f"{name}.{place}": struct for place, struct in enumerate(value)}

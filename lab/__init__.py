@@ -39,6 +39,19 @@ _HOMES = {
     "presets": "experiments",
     "progress_bar": "progress",
     "run": "running",
+    "resume": "running",
+    "evaluate": "evaluation",
+    "load_policy": "evaluation",
+    "sweep": "sweeps",
+    "load_sweep": "sweeps",
+    "report": "reports",
+    "load_trace": "traces",
+    "record_trace": "traces",
+    "view": "viewer",
+    "allow_import": "imports",
+    "check_agent": "conformance",
+    "read_graph": "graph_files",
+    "Supervised": "envs.supervised",
 }
 __all__ = list(_HOMES)
 

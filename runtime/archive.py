@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import msgpack
 import numpy as np
 import zstandard
-from numpy.lib.format import descr_to_dtype, drop_metadata, dtype_to_descr  # type: ignore[attr-defined]
+from numpy.lib.format import descr_to_dtype, drop_metadata, dtype_to_descr
 
 from weightmax.agents.errors import InputError
 

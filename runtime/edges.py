@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from weightmax.agents.draws import Stream, key_for
 from weightmax.agents.errors import InputError
@@ -41,7 +41,8 @@ def edges_of(
 ) -> Edges:
     world, own = topology.count, len(topology.source)
     payees = np.arange(topology.sensors if pay_everyone else topology.first_output, world)
-    sources, targets = [topology.source, payees], [topology.target, np.full(len(payees), world)]
+    sources: list[ArrayLike] = [topology.source, payees]
+    targets: list[ArrayLike] = [topology.target, np.full(len(payees), world)]
     if critic:
         sources.append(np.append(payees, world))
         targets.append(np.full(len(payees) + 1, world + 1))
@@ -63,6 +64,7 @@ def edges_of(
     reward = direction(timing.reward, Stream.REWARD_CHANNEL, "reward_")
     if critic:
         spike.delay[-1], spike.spread[-1], spike.jitter[-1] = 1, 0, 0
+        spike.drawn[-1] = 0
     mute = (target >= world) & (source < world)
     mute &= (source < topology.first_output) | (target > world)
     feedback = np.pad(topology.feedback, (0, len(source) - own))

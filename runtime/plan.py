@@ -161,7 +161,7 @@ class _Planner:
             loop = np.flatnonzero(edges.feedback)
             around = (edges.spike.worst + edges.reward.worst)[loop] + trip[edges.target[loop]]
             trip = np.maximum(trip, self._most(edges.source[loop], around)) + 2 * step
-        return trip  # type: ignore[no-any-return]
+        return trip
 
     def _ledgers(self, step: int, trip: PerNode, span: PerNode, once: PerNode) -> PerNode:
         if self.timing.mode == "lockstep":
@@ -191,7 +191,7 @@ class _Planner:
         return np.where(np.isfinite(way), way, 0).astype(np.int64)
 
     def _shortest_round_trips(self) -> PerNode:
-        spike, reward = self.edges.spike.delay, self.edges.reward.delay
+        spike, reward = (way.delay - way.drawn for way in (self.edges.spike, self.edges.reward))
         outputs = self.edges.source[self.actions]
         start = np.full(self.world + 1, np.inf)
         start[outputs] = spike[self.actions] + self._reward_from_world(reward)[outputs]

@@ -51,6 +51,8 @@ class Links:
     key: NDArray[np.uint64]
     delay: NDArray[np.int64]
     """With its spread drawn."""
+    drawn: NDArray[np.int64]
+    """The part of `delay` that came from the spread."""
     spread: NDArray[np.int64]
     jitter: NDArray[np.int64]
     loss: NDArray[np.float64]
@@ -78,5 +80,6 @@ def links_of(
         if (own := overrides.get(name)) is not None:
             np.copyto(columns[name][: len(own)], own, "unsafe", where=~np.isnan(own))
     # Messages use the stream from place 0 up, so the spread takes the far end.
-    columns["delay"] += below(key_at(keys, 2**63), columns["spread"] + 1)
-    return Links(key=keys, **columns)
+    drawn = below(key_at(keys, 2**63), columns["spread"] + 1)
+    columns["delay"] += drawn
+    return Links(key=keys, drawn=drawn, **columns)

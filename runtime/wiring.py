@@ -20,7 +20,7 @@ _LETTERS_PER_LINK = 16
 
 
 def _starts(sizes: Numbers) -> Numbers:
-    return np.cumsum(sizes) - sizes
+    return np.asarray(np.cumsum(sizes) - sizes)
 
 
 def _runs(*columns: Numbers) -> NDArray[np.bool_]:

@@ -1,12 +1,13 @@
 """The command line. Commands import what they need when they run, so `--help` is quick."""
 
 import logging
+import pkgutil
 import sys
+from importlib import import_module
 
 import typer
 
 from weightmax.agents.errors import InputError, SimulationError
-from weightmax.cli import demos, runs
 from weightmax.cli.common import say
 
 app = typer.Typer(
@@ -16,13 +17,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (
-    demos.demo,
-    runs.presets,
-    runs.describe,
-    runs.run,
-):
-    app.command()(command)
+for found in pkgutil.iter_modules(__path__, f"{__name__}."):
+    if register := getattr(import_module(found.name), "register", None):
+        register(app)
 
 
 class _CompileNotice(logging.Handler):
@@ -34,12 +31,12 @@ class _CompileNotice(logging.Handler):
             say("Compiling the simulation kernels. This happens once, and they are then cached.")
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     log = logging.getLogger("weightmax.compiling")
     log.setLevel(logging.INFO)
-    log.addHandler(_CompileNotice())
+    log.handlers = [_CompileNotice()]
     try:
-        app(prog_name="weightmax")
+        app(arguments, prog_name="weightmax")
     except (InputError, SimulationError, OSError) as error:
         say("\n".join([f"error: {error}", *getattr(error, "__notes__", [])]))
         sys.exit(2)

@@ -74,3 +74,8 @@ def run(
             say(f"note: {note}")
         result = running.start(simulation, folder, progress=True)
     print_result(result, as_json)
+
+
+def register(app: typer.Typer) -> None:
+    for command in (presets, describe, run):
+        app.command()(command)
