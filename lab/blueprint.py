@@ -13,6 +13,7 @@ from weightmax.agents.lanes import padded
 from weightmax.defaults import resolved
 from weightmax.envs.hosted import Env, make_env
 from weightmax.envs.spaces import Actions, actions_of, sensor_count
+from weightmax.imports import import_for_env
 from weightmax.runtime.edges import Edges, edges_of
 from weightmax.runtime.plan import Plan, plan_of
 from weightmax.runtime.topology import Topology, layered
@@ -98,6 +99,7 @@ def blueprint_of(
     elif settings.env.id is None:
         raise InputError("env.id is missing: name a Gymnasium environment, or pass one as `env`")
     else:
+        import_for_env(settings.env.id)
         env = make_env(settings.env.id, settings.env.options)
     actions = actions_of(env.action_space)
     topology = _topology(settings, graph, env, len(actions.units))
