@@ -1,0 +1,145 @@
+"""The commands that run a sweep and report on results."""
+
+import json
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from weightmax.agents.errors import InputError
+from weightmax.cli.common import (
+    AsJson,
+    Assignments,
+    EngineName,
+    ExperimentName,
+    printable,
+    quiet_stdout,
+    say,
+)
+
+if TYPE_CHECKING:
+    from weightmax.sweeps import Sweep
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+def _values(text: str) -> list[Any]:
+    """Split at the commas that are outside brackets, braces and quotes."""
+    from weightmax.experiments import parse_value
+
+    items, depth = [""], 0
+    for token in re.findall(r""""(?:\\.|[^"\\])*"|'[^']*'|.""", text, re.DOTALL):
+        depth += (token in ("[", "{")) - (token in ("]", "}"))
+        if token == "," and depth == 0:
+            items.append("")
+        else:
+            items[-1] += token
+    if depth or not all(item.strip() for item in items):
+        raise InputError(f"{text!r} has {'an unmatched bracket' if depth else 'an empty value'}")
+    return [parse_value(item) for item in items]
+
+
+def _grid(assignments: list[str] | None) -> dict[str, list[Any]]:
+    grid: dict[str, list[Any]] = {}
+    for assignment in assignments or []:
+        key, equals, values = (part.strip() for part in assignment.partition("="))
+        if not equals or not key:
+            raise InputError(f"{assignment!r} is not of the form KEY=V1,V2")
+        if key in grid:
+            raise InputError(f"{key} is varied twice; list all its values at once")
+        grid[key] = _values(values)
+    return grid
+
+
+def _seeds(text: str) -> int | list[int]:
+    from weightmax.sweeps.design import MOST_RUNS
+
+    if re.fullmatch(r"\s*[0-9]{1,19}\s*", text):
+        return int(text)
+    seeds: list[int] = []
+    for part in text.removesuffix(",").split(","):
+        found = re.fullmatch(r"\s*([0-9]{1,19})(?:-([0-9]{1,19}))?\s*", part)
+        if not found or not (span := range(int(found[1]), int(found[2] or found[1]) + 1)):
+            raise InputError(f"seeds {text!r}: expected a count (10) or a list (100-109 or 3,5,8)")
+        seeds += span[: MOST_RUNS + 1]
+    return seeds
+
+
+def sweep(
+    experiment: ExperimentName,
+    assignments: Assignments = None,
+    vary: Annotated[
+        list[str] | None, _option("KEY=V1,V2", "Try each value. Repeat it for a grid.")
+    ] = None,
+    points: Annotated[Path | None, _option("FILE", "A TOML file of [[point]] tables.")] = None,
+    seeds: Annotated[str, _option("N|LIST", "A count, or a list: 100-109 or 3,5,8.")] = "5",
+    seed: Annotated[int | None, _option("N", "The first of the counted seeds. Default: 0.")] = None,
+    tune: Annotated[
+        list[str] | None, _option("KEY=V1,V2", "At each point, use the best value on other seeds.")
+    ] = None,
+    tune_seeds: Annotated[str, _option("N|LIST", "Those seeds. A count starts at 100.")] = "3",
+    workers: Annotated[int | None, _option("N", "Default: all cores.")] = None,
+    cluster: Annotated[str | None, _option("ADDRESS", "A Dask scheduler to run on.")] = None,
+    engine: EngineName = "compiled",
+    out: Annotated[
+        Path | None, _option("DIR", "A new folder, or this sweep's own. Default: one under runs/.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run an experiment over settings and seeds. Exits with 1 if any run failed."""
+    from weightmax import run_folder, sweeps
+    from weightmax.experiments import parse_changes
+
+    changes, listed = parse_changes(assignments or []), _seeds(seeds)
+    if seed is not None:
+        if isinstance(listed, list):
+            raise InputError("--seed goes with a count of --seeds, not with a list")
+        changes["seed"] = seed
+    try:
+        with quiet_stdout():
+            result = sweeps.sweep(
+                experiment,
+                changes,
+                vary=_grid(vary),
+                points=points,
+                seeds=listed,
+                tune=_grid(tune),
+                tune_seeds=_seeds(tune_seeds),
+                engine=engine,
+                workers=workers,
+                cluster=cluster,
+                out=out or (lambda: run_folder.fresh_folder(f"{Path(experiment).stem}-sweep")),
+                progress=True,
+            )
+    except KeyboardInterrupt as interrupt:
+        say(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]))
+        raise typer.Exit(130) from None
+    _print_sweep(result, as_json)
+    raise typer.Exit(1 if result.failures else 0)
+
+
+def _print_sweep(result: "Sweep", as_json: bool) -> None:
+    from weightmax.sweeps.design import label_of
+
+    for run in result.failures:
+        place = {axis: run.settings[axis] for axis in result.axes} | {"seed": run.seed}
+        say(f"failed: {label_of(place)}: {run.error}")
+    if as_json:
+        rows = [
+            {"settings": run.settings, **(run.summary or {"seed": run.seed, "error": run.error})}
+            for run in result.runs
+        ]
+        print(json.dumps(rows))
+        return
+    cells = result.overview()
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print(printable("  ".join(map(str.ljust, row, widths)).rstrip()))
+    print(printable(f"\nEvery run is in {Path(result.folder or '', 'results.csv')}"))
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(sweep)

@@ -1,0 +1,143 @@
+"""Figures in the house style, for demos, reports and your own scripts.
+
+    figure, (left, right) = plots.figure(columns=2)
+    plots.band(left, x, returns_by_seed, label="receipt")
+    plots.finish(left, title="Learning", x="episode", y="return")
+    plots.save(figure, out / "learning")
+
+The axes are ordinary Matplotlib axes. Nothing here uses pyplot, and no text is read as mathtext.
+"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from numpy.typing import ArrayLike
+
+from weightmax.bootstrap import interval as interval
+from weightmax.bootstrap import number
+from weightmax.runtime.archive import replacing
+
+COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#6A3D9A", "#555555")
+"""Mostly Okabe and Ito's, which colour-blind readers can tell apart."""
+INK, GREY = "#222222", "#8A8A8A"
+
+_STYLE: Any = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": GREY,
+    "axes.formatter.use_mathtext": False,
+    "axes.formatter.useoffset": False,
+    "axes.grid": True,
+    "axes.labelcolor": INK,
+    "axes.prop_cycle": f"cycler(color={list(COLORS)})",
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "font.size": 10,
+    "grid.color": "#E8E8E8",
+    "svg.hashsalt": "weightmax",
+    "text.parse_math": False,
+    "text.usetex": False,
+    "xtick.color": "#555555",
+    "ytick.color": "#555555",
+}
+_PLAIN_NUMBERS = "{x:,.10g}"
+
+
+class _PlainFigure(Figure):
+    """Shows every text as it was written, whoever added it and however the figure is drawn."""
+
+    def draw(self, renderer: Any) -> None:
+        with matplotlib.rc_context(_STYLE):
+            for axis in (axis for axes in self.axes for axis in (axes.xaxis, axes.yaxis)):
+                # A logarithmic axis writes its own labels in mathtext.
+                if isinstance(axis.get_major_formatter(), ticker.LogFormatter):
+                    axis.set_major_formatter(_PLAIN_NUMBERS)
+                    axis.set_minor_formatter(ticker.NullFormatter())
+            for text in self.findobj(Text):
+                text.set_parse_math(False)
+                text.set_usetex(False)
+                text.set_text("".join(map(_visible, text.get_text())))
+            super().draw(renderer)
+
+
+def _visible(character: str) -> str:
+    return character if character.isprintable() or character == "\n" else repr(character)[1:-1]
+
+
+def figure(
+    rows: int = 1, columns: int = 1, *, size: tuple[float, float] | None = None, **options: Any
+) -> tuple[Figure, Any]:
+    """A figure and its axes, as from `pyplot.subplots`, which also explains `options`."""
+    size = size or (max(6.4, 4.4 * columns), max(4.0, 3.4 * rows))
+    with matplotlib.rc_context(_STYLE):
+        made = _PlainFigure(figsize=size, layout="constrained")
+        return made, made.subplots(rows, columns, **options)
+
+
+def binned(values: ArrayLike, bins: int = 100) -> tuple[Any, Any]:
+    """Means over equal stretches of the last axis, after how many values each stretch ends."""
+    array = np.asarray(values, float)
+    count = array.shape[-1]
+    edges = np.linspace(0, count, min(bins, count) + 1).round().astype(int)
+    return edges[1:], np.add.reduceat(array, edges[:-1], axis=-1) / np.diff(edges)
+
+
+def band(axes: Axes, x: ArrayLike, runs: ArrayLike, **style: Any) -> None:
+    """The mean of `runs` (a row a seed) in its 95% bootstrap band. `style` goes to `plot`."""
+    mean, low, high = interval(np.atleast_2d(np.asarray(runs, float)))
+    (line,) = axes.plot(x, mean, **{"linewidth": 1.8, **style})
+    axes.fill_between(x, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+
+
+def error_bars(axes: Axes, x: Sequence[Any], samples: Sequence[ArrayLike], **style: Any) -> None:
+    """At each `x`, the mean of its samples (one a seed) with a 95% bootstrap bar."""
+    mean, low, high = np.array([interval(values) for values in samples]).T
+    (line,) = axes.plot(x, mean, **{"marker": "o", "markersize": 5, "linewidth": 1.8, **style})
+    axes.vlines(x, low, high, color=line.get_color(), linewidth=1.4)
+
+
+def heat_map(
+    axes: Axes, values: ArrayLike, columns: Sequence[str], rows: Sequence[str], **style: Any
+) -> Any:
+    """A cell for each value, first row on top. Returns the image, for `figure.colorbar`."""
+    cells = np.asarray(values, float)
+    image = axes.imshow(cells, **{"cmap": "viridis", "aspect": "auto", **style})
+    axes.set_xticks(range(len(columns)), columns)
+    axes.set_yticks(range(len(rows)), rows)
+    axes.tick_params(length=0)
+    axes.grid(False)
+    axes.spines[:].set_visible(False)
+    if max(cells.shape) <= 12:
+        for (row, column), value in np.ndenumerate(cells):
+            light = np.isnan(value) or np.dot(image.to_rgba(value)[:3], [0.3, 0.6, 0.1]) > 0.5
+            color = INK if light else "white"
+            axes.text(column, row, number(value), ha="center", va="center", color=color)
+    return image
+
+
+def finish(axes: Axes, *, title: str = "", x: str = "", y: str = "", legend: bool = True) -> None:
+    """Add the title, the names of the axes and, if anything has a label, a legend."""
+    axes.set_title(title, loc="left", fontsize=11, fontweight="bold", color=INK)
+    axes.set(xlabel=x, ylabel=y)
+    if axes.get_xscale() == "linear" and axes.get_xlim()[1] >= 10_000:
+        axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
+    if legend and axes.get_legend_handles_labels()[0]:
+        axes.legend(frameon=False, fontsize=9)
+
+
+def save(figure: Figure, path: str | os.PathLike[str], *, dpi: int = 130) -> Path:
+    """Write `path` as both .png and .svg, and return the former."""
+    stem = os.fspath(path).removesuffix(".png").removesuffix(".svg")
+    Path(stem).parent.mkdir(parents=True, exist_ok=True)
+    with matplotlib.rc_context(_STYLE):
+        for kind, metadata in [("png", {}), ("svg", {"Date": None})]:
+            with replacing(Path(f"{stem}.{kind}")) as file:
+                figure.savefig(file, format=kind, dpi=dpi, metadata=metadata)
+    return Path(f"{stem}.png")

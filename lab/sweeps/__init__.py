@@ -1,0 +1,7 @@
+"""Running an experiment over many settings and seeds."""
+
+from weightmax.sweeps.folder import load_sweep
+from weightmax.sweeps.results import Curve, Run, Sweep
+from weightmax.sweeps.running import sweep
+
+__all__ = ["Curve", "Run", "Sweep", "load_sweep", "sweep"]

@@ -1,0 +1,165 @@
+"""Which points and seeds a sweep covers.
+
+An axis is a list of alternatives: the values of one setting, or named groups of linked settings.
+The points of a sweep are all the ways to take one alternative from each axis.
+"""
+
+import itertools
+import json
+import math
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import msgspec
+
+from weightmax.agents.errors import InputError
+from weightmax.experiments import _PATH_KEYS as PATH_KEYS
+from weightmax.experiments import Changes
+from weightmax.experiments import _read as read_toml
+
+Vary: TypeAlias = Mapping[str, Iterable[Any]]
+Points: TypeAlias = Sequence[Changes] | Mapping[str, Sequence[Changes]] | str | os.PathLike[str]
+Seeds: TypeAlias = int | Iterable[int]
+
+MOST_RUNS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Point:
+    place: dict[str, Any] = field(default_factory=dict)
+    """By axis: a setting's value, or the label of a group of settings."""
+    changes: dict[str, Any] = field(default_factory=dict)
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON would give it back."""
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_builtin))
+
+
+def _builtin(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, range):
+        return list(value)
+    if hasattr(value, "__qualname__"):
+        return f"{value.__module__}:{value.__qualname__}"
+    raise InputError(f"{value!r} cannot be recorded as a setting of a sweep")
+
+
+def text_of(value: Any) -> str:
+    if value is None:
+        return "auto"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def label_of(place: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {text_of(value)}" for name, value in place.items())
+
+
+def flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The dotted keys and values of nested tables."""
+    for name, value in table.items():
+        if isinstance(value, Mapping):
+            yield from flat(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def seeds_of(seeds: Seeds, first: int) -> list[int]:
+    if isinstance(seeds, Integral):
+        seeds = range(first, first + int(seeds))
+    listed = list(itertools.islice(seeds, MOST_RUNS + 1)) if isinstance(seeds, Iterable) else []
+    if not listed or not all(isinstance(seed, Integral) and 0 <= seed < 2**63 for seed in listed):
+        raise InputError("seeds must be a count from 1 up, or a list of whole numbers from 0 up")
+    _refuse_repeats("seeds", listed)
+    return [int(seed) for seed in listed]
+
+
+def points_of(vary: Vary | None, points: Points | None, repeats: int = 1) -> list[Point]:
+    axes = [_linked_axis(name, groups) for name, groups in _groups(points).items()]
+    axes += [_setting_axis(key, values) for key, values in (vary or {}).items()]
+    if (runs := math.prod(map(len, axes)) * repeats) > MOST_RUNS:
+        raise InputError(f"this sweep has {runs:,} runs or more; the limit is {MOST_RUNS:,}")
+    return [joined(*choice) for choice in itertools.product(*axes)]
+
+
+def joined(*parts: Point) -> Point:
+    keys = Counter(key for part in parts for key, _ in flat(part.changes))
+    if "seed" in keys:
+        raise InputError("the seed cannot be varied as a setting; give the sweep a list of seeds")
+    for key, count in keys.items():
+        if count > 1:
+            raise InputError(f"{key} is varied twice, so one value would hide the other")
+    return Point(
+        {name: value for part in parts for name, value in part.place.items()},
+        {key: value for part in parts for key, value in flat(part.changes)},
+    )
+
+
+def _setting_axis(key: str, values: Iterable[Any]) -> list[Point]:
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        raise InputError(f"{key} is varied over {values!r}; expected a list of values")
+    axis = [Point({key: plain(value)}, {key: value}) for value in values]
+    if not axis:
+        raise InputError(f"{key} is varied over no values")
+    _refuse_repeats(key, [point.place[key] for point in axis])
+    return axis
+
+
+def _groups(points: Points | None) -> Mapping[str, Any]:
+    if points is None:
+        return {}
+    if not isinstance(points, str | os.PathLike):
+        return points if isinstance(points, Mapping) else {"point": points}
+    path = Path(points)
+    if not path.is_file():
+        raise InputError(f"there is no file of points {path}")
+    if not (table := read_toml(path)):
+        raise InputError(f"{path} has no points; begin each with a line [[point]]")
+    return {name: _beside(path, groups) for name, groups in table.items()}
+
+
+def _beside(path: Path, groups: Any) -> Any:
+    """The files that a file of points names are relative to it."""
+    if not _is_tables(groups):
+        return groups
+    groups = [dict(flat(group)) for group in groups]
+    for group, key in itertools.product(groups, PATH_KEYS):
+        if isinstance(name := group.get(key), str):
+            file = path.parent / Path(name).expanduser()
+            group[key] = str(file) if file.is_file() or file.suffix else name
+    return groups
+
+
+def _is_tables(groups: Any) -> bool:
+    return isinstance(groups, list | tuple) and all(isinstance(group, Mapping) for group in groups)
+
+
+def _linked_axis(name: str, groups: Any) -> list[Point]:
+    if not groups or not _is_tables(groups):
+        raise InputError(
+            f"{name} = {groups!r}: expected a list of tables of settings. In a file of points, "
+            "begin each with a line such as [[point]]"
+        )
+    axis = []
+    for group in groups:
+        changes = dict(flat(group))
+        label = changes.pop("label", None)
+        label = (label_of(plain(changes)) or "unchanged") if label is None else plain(label)
+        axis.append(Point({name: label}, changes))
+    _refuse_repeats(name, [point.place[name] for point in axis])
+    return axis
+
+
+def _refuse_repeats(name: str, values: list[Any]) -> None:
+    counts = Counter(value if isinstance(value, int | float) else repr(value) for value in values)
+    for value, count in counts.items():
+        if count > 1:
+            raise InputError(f"{name} lists {value} {count} times; keep one")

@@ -1,0 +1,138 @@
+"""A sweep folder: the plan, a file for each run that has ended, and the tables.
+
+docs/sweeps.md describes each file.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from weightmax import run_folder
+from weightmax.agents.errors import InputError
+from weightmax.runtime import archive
+from weightmax.sweeps.design import flat, text_of
+from weightmax.sweeps.jobs import Outcome
+from weightmax.sweeps.results import Curve, Run, Sweep
+
+VERSION = 1
+_PLAN, _RUN = "weightmax sweep", "weightmax sweep run"
+
+Outcomes = dict[tuple[int, int], Outcome]
+"""By point and seed."""
+
+
+class Plan(msgspec.Struct, frozen=True):
+    name: str
+    axes: list[str]
+    points: list[dict[str, Any]]
+    """What `Run.settings` holds."""
+    seeds: list[int]
+    inputs: list[dict[str, Any]]
+    """Everything that decides each point's results, with a hash in place of each file."""
+    tuned: list[str]
+
+    def sweep(self, outcomes: Outcomes, folder: Path | None) -> Sweep:
+        runs = []
+        for point, settings in enumerate(self.points):
+            for seed in self.seeds:
+                if (outcome := outcomes.get((point, seed))) is None:
+                    continue
+                if "error" in outcome:
+                    runs.append(Run(settings, seed, error=outcome["error"]))
+                else:
+                    runs.append(Run(settings, seed, outcome["summary"], Curve(*outcome["curve"])))
+        missing = len(self.points) * len(self.seeds) - len(runs)
+        return Sweep(self.name, self.axes, runs, self.tuned, missing, folder)
+
+
+def begin(folder: Path, plan: Plan) -> Outcomes:
+    """Claim `folder`, or find the same sweep there. Returns the runs that need no repeating."""
+    if (folder / "sweep.json").is_file():
+        if difference := _difference(_read_plan(folder), plan):
+            raise InputError(
+                f"{folder} holds a different sweep ({difference}); choose another folder"
+            )
+    else:
+        check_free(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+    header = {"format": _PLAN, "version": VERSION}
+    run_folder.write_json(folder / "sweep.json", header | msgspec.structs.asdict(plan))
+    (folder / "runs").mkdir(exist_ok=True)
+    return {key: found for key, found in _read_runs(folder, plan).items() if "error" not in found}
+
+
+def check_free(folder: Path) -> None:
+    """Refuse a folder that holds anything but the beginnings of a sweep."""
+    ours = {"tuning", ".sweep.json.partial"}
+    if not folder.is_dir() or {path.name for path in folder.iterdir()} - ours:
+        run_folder.claim(folder)
+
+
+def _difference(stored: Plan, plan: Plan) -> str | None:
+    if stored.seeds != plan.seeds:
+        return "it has other seeds"
+    if stored.axes != plan.axes or len(stored.points) != len(plan.points):
+        return "it has other points"
+    for theirs, ours in zip(stored.inputs, plan.inputs, strict=True):
+        theirs, ours = dict(flat(theirs)), dict(flat(ours))
+        for key in ours | theirs:
+            if (there := theirs.get(key)) != (here := ours.get(key)):
+                return f"{key} is {text_of(there)} there and {text_of(here)} here"
+    return None
+
+
+def _run_file(folder: Path, point: int, seed: int) -> Path:
+    return folder / "runs" / f"point-{point}-seed-{seed}.msgpack.zst"
+
+
+def write_run(folder: Path, point: int, seed: int, outcome: Outcome) -> None:
+    archive.save(_run_file(folder, point, seed), _RUN, VERSION, outcome)
+
+
+def write_tables(folder: Path, sweep: Sweep) -> None:
+    import polars as pl
+
+    # A spreadsheet would run a cell that begins like a formula.
+    formula = r"^(\s*[=+\-@]|[\t\r])"
+    safe = sweep.table.with_columns(pl.col(pl.String).str.replace(formula, "'${1}"))
+    safe.columns = pl.Series(safe.columns).str.replace(formula, "'${1}").to_list()
+    with archive.replacing(folder / "results.csv") as file:
+        file.write(safe.write_csv().encode())
+    with archive.replacing(folder / "results.parquet") as file:
+        sweep.table.write_parquet(file)
+
+
+def _read_plan(folder: Path) -> Plan:
+    path = folder / "sweep.json"
+    if not path.is_file():
+        raise InputError(f"{folder} is not a sweep folder: it has no sweep.json")
+    record = run_folder.read_json(path)
+    archive.check_version(path, record, _PLAN, VERSION)
+    try:
+        plan = msgspec.convert(record, Plan)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+    if len(plan.points) != len(plan.inputs) or any(set(plan.axes) - {*at} for at in plan.points):
+        raise InputError(f"{path} is damaged: its axes, points and inputs do not match")
+    return plan
+
+
+def _read_runs(folder: Path, plan: Plan) -> Outcomes:
+    outcomes = {}
+    for point in range(len(plan.points)):
+        for seed in plan.seeds:
+            if (path := _run_file(folder, point, seed)).exists():
+                try:
+                    outcomes[point, seed] = archive.load(path, _RUN, VERSION)
+                except InputError as error:
+                    error.add_note("Without that file, repeating the sweep does its run again.")
+                    raise
+    return outcomes
+
+
+def load_sweep(folder: run_folder.Folder) -> Sweep:
+    """The sweep stored in a folder, finished or not."""
+    path = Path(folder)
+    plan = _read_plan(path)
+    return plan.sweep(_read_runs(path, plan), path)

@@ -1,0 +1,205 @@
+"""What a sweep has produced: its runs, and tables and curves made from them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weightmax.agents.errors import InputError
+from weightmax.bootstrap import interval
+from weightmax.sweeps.design import label_of, plain, text_of
+from weightmax.validation import nearest
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from weightmax.results import Result
+
+CURVE_POINTS = 1000
+OUTCOMES = ("episodes", "steps", "mean_return", "final_return")
+RESERVED = ("seed", "seeds", *OUTCOMES, "seconds", "fingerprint", "error", "mean", "low", "high")
+"""Columns of the tables. A varied setting of the same name gets `settings.` in front."""
+
+
+class Curve(NamedTuple):
+    """A run's learning curve, in at most 1,000 stretches of episodes."""
+
+    episodes: NDArray[np.int64]
+    """Finished by the end of each stretch; `steps` likewise."""
+    steps: NDArray[np.int64]
+    returns: NDArray[np.float64]
+    """The mean over each stretch."""
+
+
+def curve_of(result: "Result") -> Curve:
+    edges = np.linspace(0, result.episodes, min(CURVE_POINTS, result.episodes) + 1).round()
+    starts, ends = edges[:-1].astype(np.int64), edges[1:].astype(np.int64)
+    means = np.add.reduceat(result.returns, starts) / (ends - starts)
+    return Curve(ends, np.cumsum(result.lengths)[ends - 1], means)
+
+
+@dataclass(frozen=True)
+class Run:
+    settings: dict[str, Any]
+    """Its place on each axis of the sweep, and each setting that the sweep changes."""
+    seed: int
+    summary: dict[str, Any] = field(default_factory=dict)
+    """As `Result.summary` gives it. Empty if the run failed."""
+    curve: Curve | None = field(default=None, repr=False)
+    error: str | None = None
+
+    @property
+    def measures(self) -> dict[str, Any]:
+        """Every number in the summary, by its column in the table."""
+        messages = self.summary.get("messages", {})
+        return {
+            **{name: self.summary.get(name) for name in OUTCOMES},
+            **self.summary.get("metrics", {}),
+            **{f"messages_{name}": count for name, count in messages.items()},
+            "seconds": self.summary.get("seconds"),
+        }
+
+
+@dataclass(frozen=True)
+class Sweep:
+    name: str
+    axes: list[str]
+    runs: list[Run] = field(repr=False)
+    """By point and then by seed, whatever the order in which they finished."""
+    tuned: list[str] = field(default_factory=list)
+    """The settings that were chosen for each point on other seeds."""
+    missing: int = 0
+    """How many runs an interrupted sweep has yet to do."""
+    folder: Path | None = None
+
+    @property
+    def failures(self) -> list[Run]:
+        return [run for run in self.runs if run.error is not None]
+
+    @cached_property
+    def table(self) -> "pl.DataFrame":
+        """A row for each run: the varied settings, `seed`, what was measured, and `error`."""
+        rows = [
+            _columns(run.settings)
+            | {"seed": run.seed, **run.measures, "fingerprint": run.summary.get("fingerprint")}
+            for run in self.runs
+        ]
+        import polars as pl
+
+        errors = pl.Series("error", [run.error for run in self.runs], pl.String)
+        return _frame(rows).with_columns(errors)
+
+    def summary(self, measure: str = "mean_return") -> "pl.DataFrame":
+        """A row for each point: `seeds`, and the `mean` between 95% bounds `low` and `high`."""
+        self.values(measure)
+        rows = []
+        for point in self.split():
+            values = point._by_seed(measure)
+            estimate = interval(list(values.values()))._asdict()
+            estimate = {
+                name: None if np.isnan(value) else value for name, value in estimate.items()
+            }
+            rows.append(_columns(point.runs[0].settings) | {"seeds": len(values), **estimate})
+        return _frame(rows)
+
+    def overview(self, *measures: str) -> list[list[str]]:
+        """Headings and a row for each point, as text: means with their 95% intervals."""
+        measures = measures or ("mean_return", "final_return")
+        shown = [*self.axes, *self.tuned]
+        rows = [[*shown, "seeds", *(f"{name.replace('_', ' ')} [95%]" for name in measures)]]
+        for point in self.split():
+            done = len(point.runs) - len(point.failures)
+            rows.append(
+                [text_of(point.runs[0].settings[name]) for name in shown]
+                + [f"{done} of {len(point.runs)}" if point.failures else str(done)]
+                + [f"{interval(list(point._by_seed(name).values()))}" for name in measures]
+            )
+        return rows
+
+    def where(self, settings: Mapping[str, Any]) -> "Sweep":
+        """The runs that have these values, such as `{"timing.reward.delay": 16}`."""
+        wanted = plain(dict(settings)).items()
+        runs = [run for run in self.runs if wanted <= run.settings.items()]
+        if not runs:
+            raise InputError(f"no run of this sweep has {label_of(dict(wanted))}")
+        return replace(self, runs=runs)
+
+    def split(self, *axes: str) -> list["Sweep"]:
+        """A sweep for each place on these axes; by default, for each point."""
+        parts: dict[str, list[Run]] = {}
+        for run in self.runs:
+            place = [run.settings[axis] for axis in axes or self.axes]
+            parts.setdefault(repr(place), []).append(run)
+        return [replace(self, runs=runs) for runs in parts.values()]
+
+    def levels(self, axis: str) -> list[Any]:
+        """The values along one axis, in the order given."""
+        return [part.runs[0].settings[axis] for part in self.split(axis)]
+
+    def values(self, measure: str = "mean_return") -> NDArray[np.float64]:
+        """One column of the table, without the runs that lack it."""
+        known = dict.fromkeys(name for run in self.runs for name in run.measures)
+        if measure not in known:
+            raise InputError(
+                f"no run measured {measure!r}.{nearest(measure, known)} "
+                f"There are {', '.join(known)}."
+            )
+        found = (run.measures.get(measure) for run in self.runs)
+        return np.array([value for value in found if value is not None], float)
+
+    def minus(self, other: "Sweep", measure: str = "mean_return") -> NDArray[np.float64]:
+        """The difference between two points, for each seed that both have."""
+        ours, theirs = self._by_seed(measure), other._by_seed(measure)
+        return np.array([ours[seed] - theirs[seed] for seed in ours if seed in theirs], float)
+
+    def _by_seed(self, measure: str) -> dict[int, float]:
+        found = {run.seed: run.measures.get(measure) for run in self.runs}
+        if len(found) < len(self.runs):
+            raise InputError("these runs are of several points; choose one with `where`")
+        return {seed: value for seed, value in found.items() if value is not None}
+
+    def curves(self, bins: int = 100, by: str = "episodes") -> tuple[Any, Any]:
+        """Learning curves on one grid of "episodes" or "steps", as far as the shortest run goes.
+
+        Returns where each bin ends, and its mean return in a row for each run.
+        """
+        curves = [run.curve for run in self.runs if run.curve and len(run.curve.returns)]
+        if not curves:
+            return np.empty(0), np.empty((0, 0))
+        end = min(getattr(curve, by)[-1] for curve in curves)
+        edges = np.linspace(0, end, min(bins, end) + 1).round()
+        rows = []
+        for curve in curves:
+            ends = np.append(0, getattr(curve, by))
+            area = np.append(0, np.cumsum(curve.returns * np.diff(ends)))
+            rows.append(np.diff(np.interp(edges, ends, area)) / np.diff(edges))
+        return edges[1:], np.array(rows)
+
+
+def _columns(settings: dict[str, Any]) -> dict[str, Any]:
+    return {f"settings.{key}" if key in RESERVED else key: value for key, value in settings.items()}
+
+
+def _frame(rows: list[dict[str, Any]]) -> "pl.DataFrame":
+    """Columns of numbers stay numbers; lists, tables and mixtures become text."""
+    import polars as pl
+
+    columns = []
+    for name in dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row):
+        values = [row.get(name) for row in rows]
+        given = [value for value in values if value is not None]
+        kind: Any = pl.String
+        if given and all(isinstance(value, bool) for value in given):
+            kind = pl.Boolean
+        elif given and all(type(value) is int for value in given):
+            kind = pl.Int64
+        elif name != "fingerprint" and all(isinstance(value, int | float) for value in given):
+            kind = pl.Float64
+        else:
+            values = [None if value is None else text_of(value) for value in values]
+        columns.append(pl.Series(name, values, kind, strict=False))
+    return pl.DataFrame(columns)

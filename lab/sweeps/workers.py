@@ -1,0 +1,134 @@
+"""Running jobs on this machine's cores.
+
+A worker is a fresh interpreter that reads jobs from a pipe. Unlike multiprocessing's, it never
+imports the caller's script and is no fork of a threaded process, and its death harms no other.
+"""
+
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from typing import Any
+
+import cloudpickle
+
+from weightmax.sweeps.jobs import Job, Luggage, Outcome, perform
+
+ATTEMPTS = 3
+"""A run that takes its worker down this often has failed."""
+
+# Ctrl-C reaches the whole process group, and is the sweep's to handle.
+_START = (
+    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[1:]; "
+    "from weightmax.sweeps.workers import serve; serve()"
+)
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1")
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_locally(jobs: Sequence[Job], luggage: Luggage, count: int) -> Iterator[tuple[Job, Outcome]]:
+    """Yield each job as it ends. One worker is this process itself."""
+    if count == 1:
+        yield from ((job, perform(job, luggage)) for job in jobs)
+        return
+    workers = [_Worker(luggage) for _ in range(min(count, len(jobs)))]
+    idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+    for worker in workers:
+        idle.put(worker)
+
+    def work(job: Job) -> tuple[Job, Outcome]:
+        worker = idle.get()
+        try:
+            return job, worker.perform(job)
+        finally:
+            idle.put(worker)
+
+    threads = ThreadPoolExecutor(len(workers))
+    try:
+        for future in as_completed([threads.submit(work, job) for job in jobs]):
+            yield future.result()
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        for worker in workers:
+            worker.dismiss()
+        threads.shutdown()
+        for worker in workers:
+            worker.reap()
+
+
+class _Worker:
+    """A process that is started when needed, and again if it dies."""
+
+    def __init__(self, luggage: Luggage) -> None:
+        self._luggage = luggage
+        self._process: Any = None
+        self._dismissed, self._starting = False, threading.Lock()
+
+    def perform(self, job: Job) -> Outcome:
+        status = None
+        for _ in range(ATTEMPTS):
+            with self._starting:
+                if self._dismissed:
+                    break
+                message = (job, None if self._process else self._luggage)
+                self._process = self._process or subprocess.Popen(
+                    [sys.executable, "-c", _START, *map(str, sys.path)],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    env=_ONE_THREAD | dict(os.environ),
+                )
+            try:
+                pickle.dump(cloudpickle.dumps(message), self._process.stdin)
+                self._process.stdin.flush()
+                return pickle.load(self._process.stdout)  # type: ignore[no-any-return]
+            except (EOFError, OSError, pickle.UnpicklingError):
+                status = self.reap()
+        return {"error": f"its worker died {ATTEMPTS} times, the last with exit status {status}"}
+
+    def dismiss(self) -> None:
+        with self._starting:
+            self._dismissed = True
+            if self._process:
+                self._process.kill()
+
+    def reap(self) -> int | None:
+        with self._starting:
+            process, self._process = self._process, None
+        if process is None:
+            return None
+        with suppress(OSError), process:
+            process.kill()
+        return process.wait()  # type: ignore[no-any-return]
+
+
+def serve() -> None:
+    """A worker's life. It ends, even in mid-run, when the sweep's end of the pipe closes."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # Whatever an environment reads or prints must stay out of the pipes.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def listen() -> None:
+        with suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                inbox.put(pickle.load(requests))
+        os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    job, luggage = pickle.loads(inbox.get())
+    while True:
+        outcome = perform(job, luggage)
+        sys.stdout.flush()
+        pickle.dump(outcome, replies)
+        replies.flush()
+        job, _ = pickle.loads(inbox.get())
