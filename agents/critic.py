@@ -24,6 +24,7 @@ from weightmax.agents.lanes import (
     splat,
     store,
     total,
+    vectors,
     where,
 )
 from weightmax.agents.optimizer import (
@@ -95,14 +96,14 @@ def _evaluate(me: CriticState, observation: Doubles) -> float:
     for depth in range(me.depth):
         layer = me.layers[depth]
         x, w, width = layer.x, layer.weights, layer.width
-        for unit in range(0, width, LANES):
+        for unit in vectors(width):
             drive = splat(f32(0))
             for i in range(layer.inputs + 1):
                 drive += x[i] * load(w, i * width + unit)
             store(layer.drive, unit, drive)
         if depth + 1 < me.depth:
             above = me.layers[depth + 1]
-            for unit in range(0, width, LANES):
+            for unit in vectors(width):
                 output, slope = _softplus(load(layer.drive, unit))
                 store(above.x, unit, output)
                 store(layer.slope, unit, slope)
@@ -121,7 +122,7 @@ def _learn(me: CriticState, error: float, decay: float, now: int) -> None:
         rate, epsilon = begin_step(layer, now)
         for row in range(layer.inputs + 1):
             x, passed_down = layer.x[row], splat(f32(0))
-            for unit in range(0, width, LANES):
+            for unit in vectors(width):
                 i = row * width + unit
                 passed_down += load(w, i) * load(slope, unit)
                 step = direction(means, squares, i, error * load(trace, i), epsilon)

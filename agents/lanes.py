@@ -1,4 +1,4 @@
-"""Eight numbers at a time, for kernels.
+"""Sixteen numbers at a time, for kernels.
 
 `load` gives a vector that supports arithmetic and comparison, with scalars taking its type. Rows
 are padded to whole vectors, so no loop has a scalar tail and every sum has one fixed order.
@@ -11,9 +11,12 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 8
+from weightmax.agents.pointers import labelled
+
+LANES = 16
 
 _I32 = ir.IntType(32)
 
@@ -50,10 +53,10 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: _Vector) 
 
 def _operator(function: Any, on_floats: str, on_ints: str, symbol: str | None = None) -> None:
     def typer(left: Any, right: Any) -> Any:
-        vectors = {kind for kind in (left, right) if isinstance(kind, _Vector)}
-        if len(vectors) != 1:
+        kinds = {kind for kind in (left, right) if isinstance(kind, _Vector)}
+        if len(kinds) != 1:
             return None
-        return _Vector(types.boolean) if symbol else vectors.pop()
+        return _Vector(types.boolean) if symbol else kinds.pop()
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = next(kind for kind in signature.args if isinstance(kind, _Vector))
@@ -94,7 +97,8 @@ def load(typing: Any, array: Any, start: Any) -> Any:
     vector = _Vector(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_place(context, builder, args[0], args[1], vector), align=4)
+        place = _place(context, builder, args[0], args[1], vector)
+        return labelled(builder, builder.load(place, align=4), array.dtype)
 
     return vector(array, types.int64), emit
 
@@ -106,9 +110,45 @@ def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         spread = _spread(context, builder, args[2], value, vector)
-        builder.store(spread, _place(context, builder, args[0], args[1], vector), align=4)
+        place = _place(context, builder, args[0], args[1], vector)
+        labelled(builder, builder.store(spread, place, align=4), array.dtype)
 
     return types.void(array, types.int64, value), emit
+
+
+class _Starts(types.SimpleIteratorType):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("lane_starts", types.int64)
+
+
+@register_model(_Starts)
+class _StartsModel(models.StructModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, starts: _Starts) -> None:
+        members = [("next", types.EphemeralPointer(types.int64)), ("size", types.int64)]
+        super().__init__(manager, starts, members)
+
+
+@_builtin
+def vectors(typing: Any, size: Any) -> Any:
+    """`range(0, size, LANES)`, without the division that `range` starts with."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        starts = context.make_helper(builder, _Starts())
+        starts.next, starts.size = cgutils.alloca_once_value(builder, args[0].type(0)), args[0]
+        return starts._getvalue()
+
+    return _Starts()(types.int64), emit
+
+
+def _next_start(context: Any, builder: Any, signature: Any, args: Any, result: Any) -> None:
+    starts = context.make_helper(builder, _Starts(), args[0])
+    start = builder.load(starts.next)
+    result.set_valid(builder.icmp_signed("<", start, starts.size))
+    result.yield_(start)
+    builder.store(builder.add(start, start.type(LANES), flags=["nsw"]), starts.next)
+
+
+lower_builtin("iternext", _Starts)(iternext_impl(RefType.UNTRACKED)(_next_start))
 
 
 @_builtin

@@ -15,7 +15,7 @@ from weightmax.agents.clock import Clock, clock_fields, first_wake, time_to_fire
 from weightmax.agents.contract import NONE, CompiledAgent, Mail, Place, Ports, Status
 from weightmax.agents.draws import draw
 from weightmax.agents.jit import Callback, Entry, call, f32, kernel
-from weightmax.agents.lanes import LANES, load, padded, splat, store, total
+from weightmax.agents.lanes import load, padded, splat, store, total, vectors
 from weightmax.agents.optimizer import (
     TOO_LARGE,
     Optimizer,
@@ -104,7 +104,7 @@ def _fire(me: NeuronState, mail: Mail) -> None:
     rate, epsilon = begin_step(me, mail.now)
     for row in range(me.rows):
         drive = splat(f32(0))
-        for column in range(0, width, LANES):
+        for column in vectors(width):
             i = row * width + column
             step = load(G, i) - shrink * load(w, i)
             if adam:
@@ -128,12 +128,12 @@ def _fire(me: NeuronState, mail: Mail) -> None:
     me.trace_cleared = False
     for row in range(me.rows):
         s = me.score[row] * me.coldness
-        for column in range(0, width, LANES):
+        for column in vectors(width):
             i = row * width + column
             store(z, i, flushed(decay * load(old_z, i)) + s * load(x, column))
     if me.payment:
         reads, numbers = onward(me.ledger_reads, me.newest * width), mail.numbers
-        for column in range(0, me.inputs, LANES):
+        for column in vectors(me.inputs):
             store(reads, column, load(numbers, column))
     me.ledger_ticks[me.newest] = mail.now
 
@@ -171,7 +171,7 @@ def _age_to_credit(me: NeuronState, label: int, now: int) -> int:
 def _learn(me: NeuronState, slot: int, R: float) -> None:
     size = me.rows * me.width
     G, z = me.update, onward(me.ledger_traces, slot * size)
-    for i in range(0, size, LANES):
+    for i in vectors(size):
         store(G, i, load(G, i) + R * load(z, i))
 
 
@@ -181,7 +181,7 @@ def _pay(me: NeuronState, mail: Mail, slot: int, R: float) -> None:
     owed = onward(mail.amounts, mail.payment_count * width)
     receipts = onward(mail.receipts, mail.payment_count * width)
     reads = onward(me.ledger_reads, slot * width)
-    for column in range(0, me.inputs, LANES):
+    for column in vectors(me.inputs):
         store(owed, column, 0.0)
         store(receipts, column, load(reads, column))
     bill = me.bill[0]

@@ -3,7 +3,7 @@
 import math
 
 from weightmax.agents.jit import Entry
-from weightmax.agents.lanes import LANES, load, store
+from weightmax.agents.lanes import load, store, vectors
 from weightmax.agents.structs import Float32, Floats, Int32, Struct
 
 
@@ -23,7 +23,7 @@ class Bill(Struct):
 def squared_norm(bill: Bill) -> None:
     """Weight Maximization: the first-order change in `w²`."""
     w, z, owed, reward = bill.w, bill.z, bill.owed, bill.reward
-    for i in range(0, bill.inputs, LANES):
+    for i in vectors(bill.inputs):
         store(owed, i, load(owed, i) + 2.0 * load(w, i) * (reward * load(z, i)))
 
 
@@ -41,5 +41,5 @@ def power_norm(bill: Bill) -> None:
 def gradient(bill: Bill) -> None:
     """Backpropagation: the slope of the reward in each input. The bias's `z` is the score."""
     w, owed, error = bill.w, bill.owed, bill.reward * bill.z[bill.inputs]
-    for i in range(0, bill.inputs, LANES):
+    for i in vectors(bill.inputs):
         store(owed, i, load(owed, i) + load(w, i) * error)

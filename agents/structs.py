@@ -6,7 +6,6 @@ Fields are laid out base by base, so an instance may stand in for its first base
 """
 
 import ctypes
-import operator
 from collections.abc import Mapping
 from typing import (
     Annotated,
@@ -23,12 +22,11 @@ from typing import (
 )
 
 import numpy as np
-from llvmlite import ir
-from numba import from_dtype, types
-from numba.core.extending import lower_getattr_generic, lower_setattr_generic
-from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import from_dtype
+from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from weightmax.agents.pointers import ArrayPointer, StructPointer, offset
 
 Int32 = Annotated[int, np.int32]
 Float32 = Annotated[float, np.float32]
@@ -80,7 +78,7 @@ class Struct:
         cls._header_type = type(cls.__name__, (ctypes.Structure,), {"_fields_": header})
         offsets = [getattr(cls._header_type, name).offset for name in names]
         fields = dict(zip(names, zip(offsets, seen, strict=True), strict=True))
-        cls.pointer_type = _StructPointer(cls.__name__, fields, cls.dtype.itemsize)
+        cls.pointer_type = StructPointer(cls.__name__, fields, cls.dtype.itemsize)
 
     @classmethod
     def _declare(cls, name: str, hint: Any) -> tuple[Any, Any]:
@@ -91,14 +89,14 @@ class Struct:
             return np.uint64, row.pointer_type
         if get_origin(hint) is list:
             cls._nested.add(name)
-            return np.uint64, types.CPointer(get_args(hint)[0].pointer_type)
+            return np.uint64, ArrayPointer(get_args(hint)[0].pointer_type)
         if isinstance(hint, type) and issubclass(hint, Struct):
             cls._nested.add(name)
             return np.uint64, hint.pointer_type
         dtype, *marks = get_args(hint)[1:] or [hint]
         if marks == ["array"]:
             cls._arrays[name] = np.dtype(dtype)
-            return np.uint64, types.CPointer(from_dtype(np.dtype(dtype)))
+            return np.uint64, ArrayPointer(from_dtype(np.dtype(dtype)))
         if hint != Address:
             cls._numbers.append(name)
         return dtype, from_dtype(np.dtype(dtype))
@@ -206,72 +204,17 @@ def doubled(array: Any) -> Any:
     return np.concatenate([array, np.zeros_like(array)])
 
 
-class _StructPointer(types.Type):  # type: ignore[misc]
-    def __init__(self, name: str, fields: dict[str, tuple[int, Any]], size: int) -> None:
-        self.fields, self.size = fields, size
-        super().__init__(name)
-
-    @property
-    def key(self) -> Any:
-        return self.name, tuple(self.fields.items())
-
-
-@register_model(_StructPointer)
-class _PointerModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, struct: _StructPointer) -> None:
-        super().__init__(manager, struct, ir.IntType(8).as_pointer())
-
-
-@infer_getattr
-class _FieldTypes(AttributeTemplate):  # type: ignore[misc]
-    key = _StructPointer
-
-    def generic_resolve(self, struct: _StructPointer, name: str) -> Any:
-        return struct.fields[name][1] if name in struct.fields else None
-
-
-def _field(context: Any, builder: Any, struct: Any, pointer: Any, name: str) -> tuple[Any, Any]:
-    offset, kind = struct.fields[name]
-    place = builder.gep(pointer, [ir.IntType(64)(offset)], inbounds=True)
-    return kind, builder.bitcast(place, context.get_data_type(kind).as_pointer())
-
-
-def _get_field(context: Any, builder: Any, struct: Any, pointer: Any, name: str) -> Any:
-    return context.unpack_value(builder, *_field(context, builder, struct, pointer, name))
-
-
-def _set_field(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
-    kind, place = _field(context, builder, signature.args[0], args[0], name)
-    value = context.cast(builder, args[1], signature.args[1], kind)
-    context.pack_value(builder, kind, value, place)
-
-
-def _row_type(context: Any) -> Any:
-    return lambda table, index: table if isinstance(table, _StructPointer) else None
-
-
-def _get_row(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    index = context.cast(builder, args[1], signature.args[1], types.int64)
-    offset = builder.mul(index, index.type(signature.args[0].size))
-    return builder.gep(args[0], [offset], inbounds=True)
-
-
-lower_getattr_generic(_StructPointer)(_get_field)
-lower_setattr_generic(_StructPointer)(_set_field)
-type_callable(operator.getitem)(_row_type)
-lower_builtin(operator.getitem, _StructPointer, types.Integer)(_get_row)
-
-
-def _onward(typing: Any, array: Any, start: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.gep(args[0], [args[1]])
-
-    return array(array, types.int64), emit
+def aligned(array: Array) -> Array:
+    """A copy that starts on a cache line."""
+    block = np.empty(array.nbytes + _CACHE_LINE, np.uint8)
+    copy: Any = np.ndarray(array.shape, array.dtype, block, -block.ctypes.data % _CACHE_LINE)
+    copy[...] = array
+    return copy  # type: ignore[no-any-return]
 
 
 class _Onward(Protocol):
     def __call__(self, array: Array, start: int) -> Array: ...
 
 
-onward: _Onward = intrinsic(_onward)
+onward: _Onward = intrinsic(offset)
 """In a kernel, `array[start:]`."""

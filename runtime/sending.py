@@ -5,7 +5,17 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from weightmax.agents.contract import CONSUMERS, NONE, Letters, Mail, Status, payload
 from weightmax.agents.jit import call, kernel
-from weightmax.agents.lanes import LANES, as_counts, as_doubles, bits, load, splat, store, where
+from weightmax.agents.lanes import (
+    LANES,
+    as_counts,
+    as_doubles,
+    bits,
+    load,
+    splat,
+    store,
+    vectors,
+    where,
+)
 from weightmax.agents.structs import onward
 from weightmax.runtime.calendar import Kind, schedule
 from weightmax.runtime.channels import LOST, Channel, arrival
@@ -68,7 +78,7 @@ def _send_payment(post: Post, box: Mailbox, mail: Mail, row: int) -> None:
     gains, hops = onward(post.gains, box.first_slot), mail.payments[row].hops
     sums, counts, labels = post.till_sums, post.till_counts, post.till_labels
     first_till, by_receipt = box.first_till, post.by_receipt
-    for start in range(0, box.inputs, LANES):
+    for start in vectors(box.inputs):
         amount, gain = load(amounts, start), load(gains, start)
         amount = amount * gain
         owed = (gain != 0) & (-1 < load(receipts, start))  # noqa: SIM300

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.contract import NONE, Letter, Letters, Mail, Payment, Ports, Reward
-from weightmax.agents.lanes import LANES, padded
+from weightmax.agents.lanes import padded
+from weightmax.agents.structs import aligned
 from weightmax.runtime.channels import Channel, timing_columns
 from weightmax.runtime.edges import Edges
 from weightmax.runtime.paths import bounds
@@ -70,8 +71,8 @@ class Wiring:
             next_letter=[0],
             **fields,
         )
-        for name, array in parts.items():  # assigned, not passed, so that nothing is copied
-            setattr(post, name, array)
+        for name in list(parts):  # one by one, so that only one is ever held twice
+            setattr(post, name, aligned(np.asarray(parts.pop(name), getattr(post, name).dtype)))
         return post
 
     def _hears_letters(self) -> NDArray[np.bool_]:
@@ -183,7 +184,7 @@ class Wiring:
             edges.reward.delay[paid] * self.count + edges.source[paid], return_inverse=True
         )
         # Spare tills on both sides let a whole row of inputs be added, sensors and padding too.
-        margin = int(self.inputs.max()) + LANES
+        margin = padded(int(self.inputs.max()) + 1)
         size = len(pairs) + 2 * margin
         till_of_edge = np.zeros(len(edges.source), np.int32)
         till_of_edge[paid] = till + margin
