@@ -46,6 +46,8 @@ _HOMES = {
     "load_sweep": "sweeps",
     "report": "reports",
     "load_trace": "traces",
+    "Recorder": "traces",
+    "Trace": "traces",
     "record_trace": "traces",
     "view": "viewer",
     "allow_import": "imports",

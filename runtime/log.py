@@ -9,7 +9,8 @@
 | FIRING | node | | | spike | output | its probability, as float32 bits |
 | CREDIT | | node | | label | sum | the spike credited, or -1 if expired |
 
-Messages are logged when sent, in no promised order within a tick.
+Messages are logged when sent, in no promised order within a tick. `hops` means something only for
+a REWARD: it is the label that it travels under when rewards are not labelled by receipt.
 """
 
 from collections.abc import Callable
@@ -23,7 +24,7 @@ from weightmax.agents.jit import Callback, call, kernel
 from weightmax.agents.structs import Address, Bytes, Floats, Ints, Longs, Struct
 
 Rows = dict[str, NDArray[Any]]
-COLUMNS = ("kind", "tick", "sender", "receiver", "due", "number", "value", "cause")
+COLUMNS = ("kind", "tick", "sender", "receiver", "due", "number", "value", "cause", "hops")
 
 
 class Logged(IntEnum):
@@ -49,6 +50,7 @@ class Log(Struct):
     number: Ints
     value: Floats
     cause: Ints
+    hops: Ints
 
 
 @kernel
@@ -70,6 +72,12 @@ def write(
     log.kind[row], log.tick[row], log.due[row] = kind, tick, due
     log.sender[row], log.receiver[row] = sender, receiver
     log.number[row], log.value[row], log.cause[row] = number, value, cause
+
+
+@kernel
+def note_hops(log: Log, hops: int) -> None:
+    """Complete the REWARD row just written."""
+    log.hops[log.count - 1] = hops
 
 
 class Tap:

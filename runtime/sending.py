@@ -19,7 +19,7 @@ from weightmax.agents.lanes import (
 from weightmax.agents.structs import onward
 from weightmax.runtime.calendar import Kind, schedule
 from weightmax.runtime.channels import LOST, Channel, arrival
-from weightmax.runtime.log import Logged, write
+from weightmax.runtime.log import Logged, note_hops, write
 from weightmax.runtime.post import SCATTERED, SHUT, Mailbox, Post
 
 
@@ -103,6 +103,8 @@ def _send_payment(post: Post, box: Mailbox, mail: Mail, row: int) -> None:
             due = _launch(
                 post, channel, Logged.REWARD, receipts[i], value, mail.payments[row].cause
             )
+            if post.log.on:
+                note_hops(post.log, hops)
             if due != LOST:
                 schedule(post.calendar, due, Kind.REWARD, channel.receiver, own_label, 1, value)
 
@@ -164,6 +166,7 @@ def _log_outbox(post: Post, box: Mailbox, node: int, mail: Mail) -> None:
                 channel = post.reward_channels[box.first_input + i]
                 due = now + channel.delay
                 write(log, Logged.REWARD, now, node, channel.receiver, due, receipt, amount, cause)
+                note_hops(log, mail.payments[row].hops)
     number = mail.spike_number
     for voice in range(box.first_voice, box.first_voice + box.voices * (number != NONE)):
         value = mail.spike_values[voice - box.first_voice]
