@@ -30,6 +30,7 @@ class Stream(IntEnum):
     REWARD_CHANNEL = 5
     EPISODES = 6
     CRITIC = 7
+    INTERVENTIONS = 8
 
 
 @kernel

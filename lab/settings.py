@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from weightmax.runtime.interventions import Intervention
 from weightmax.runtime.timing import ExtraTicks, Fraction, Section, Timing
 
 Count = Annotated[int, Meta(ge=1, le=10**9)]
@@ -67,3 +68,4 @@ class Settings(Section, frozen=True):
     learning: Learning = Learning()
     critic: Critic = Critic()
     timing: Timing = Timing()
+    interventions: dict[str, Intervention] = {}  # noqa: RUF012

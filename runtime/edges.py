@@ -57,7 +57,7 @@ def edges_of(
         overrides = {name: given[prefix + name] for name in names if prefix + name in given}
         links = links_of(setting, key_for(seed, stream, source, target), overrides)
         links.loss[own:] = 0
-        _check_bursts(links, prefix or "spike_")
+        check_bursts(links, "timing.reward" if prefix else "timing.spike")
         return links
 
     spike = direction(timing.spike, Stream.SPIKE_CHANNEL, "")
@@ -80,13 +80,13 @@ def edges_of(
     return edges
 
 
-def _check_bursts(links: Links, prefix: str) -> None:
+def check_bursts(links: Links, key: str) -> None:
     bursty = (links.burst > 0) & (links.loss > 0) & (links.loss < 1)
     if bursty.any():
         loss, burst = links.loss[bursty].max(), links.burst[bursty].min()
         if burst < (least := max(1, loss / (1 - loss))):
             raise InputError(
-                f"timing.{prefix[:-1]}.burst = {burst:g}: to lose {loss:g} of the messages, "
+                f"{key}.burst = {burst:g}: to lose {loss:g} of the messages, "
                 f"bursts must average at least {least:g} (or set 0 for independent losses)"
             )
 

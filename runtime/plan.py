@@ -82,10 +82,15 @@ class _Planner:
 
     def _clocks(self, seed: int) -> tuple[PerNode, PerNode]:
         period = np.full(self.world + 1, self.timing.period if self.clocked else 0.0)
+        if self.timing.stragglers and not self.clocked:
+            raise InputError("timing.stragglers needs clocks to slow: set timing.mode to 'clocked'")
         if self.clocked:
             for node, own in self.topology.node_attributes.get("period", {}).items():
                 period[node] = own
             keys = key_for(seed, Stream.CLOCK, np.arange(self.world + 1))
+            hidden = np.arange(self.topology.sensors, self.topology.first_output)
+            hidden = hidden[np.argsort(key_at(keys[hidden], 2))]
+            period[hidden[: round(self.timing.stragglers * len(hidden))]] *= self.timing.slowdown
             period *= 1 + self.timing.drift * (2.0 * uniform(key_at(keys, 0)).astype(float) - 1)
             period = np.maximum(period, 1)
             return period, period * uniform(key_at(keys, 1))

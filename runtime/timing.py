@@ -40,6 +40,9 @@ class Timing(Section, frozen=True):
     period: Annotated[float, Meta(ge=1, le=LONGEST_DELAY)] = 4.0
     drift: Annotated[float, Meta(ge=0, lt=1)] = 0.2
     clock: Literal["regular", "poisson"] = "regular"
+    stragglers: Fraction = 0.0
+    """The share of the hidden neurons whose period is `slowdown` times as long."""
+    slowdown: Annotated[float, Meta(ge=1, le=1000)] = 4.0
     spike: ChannelTiming = ChannelTiming()
     reward: ChannelTiming = ChannelTiming()
 
