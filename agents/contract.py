@@ -182,6 +182,12 @@ class Place:
     poisson: bool
     step: int
     """Ticks in one step of the world."""
+    rate: float = 0.0
+    """The learning rate that a neuron would start with here."""
+    credit: int = 0
+    """A `Credit`: how a reward's label picks one of its firings."""
+    lag: int = 0
+    """Under ALIGNED, the shortest round trip. Under ACTION_TICK, the shortest way to an output."""
 
 
 class Agent(ABC):

@@ -213,6 +213,8 @@ def wake_neuron(me: NeuronState, mail: Mail) -> None:
             _pay(me, mail, _slot(me, age), f32(reward.total))
     if time_to_fire(me, mail):
         _fire(me, mail)
+    if me.failed or me.bill[0].failed:
+        mail.status = Status.RAISED
 
 
 class Neuron(CompiledAgent):

@@ -17,6 +17,8 @@ class Bill(Struct):
     norm: Float32
     inputs: Int32
     """The bias comes after this many inputs."""
+    failed: bool
+    """A user's rule has raised."""
 
 
 @Entry

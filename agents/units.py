@@ -25,6 +25,8 @@ class Choice(Struct):
     output: Float32
     probability: Float32
     """Of the output drawn; a density for continuous units."""
+    failed: bool
+    """A user's unit has raised."""
 
 
 @kernel

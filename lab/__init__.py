@@ -48,6 +48,8 @@ _HOMES = {
     "load_trace": "traces",
     "Recorder": "traces",
     "Trace": "traces",
+    "Letter": "agents.python_agent",
+    "Grid": "envs.grid",
     "record_trace": "traces",
     "view": "viewer",
     "allow_import": "imports",

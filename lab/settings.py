@@ -18,6 +18,19 @@ class Env(Section, frozen=True):
     options: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
 
 
+class Group(Section, frozen=True):
+    """Nodes that are of another kind than the rest."""
+
+    nodes: str | tuple[str | int, ...] | None = None
+    """Names, or patterns such as `h1.*`. By default, every hidden node."""
+    share: Fraction = 1.0
+    unit: str | None = None
+    payment: str | None = None
+    agent: str | None = None
+    options: dict[str, Any] = {}  # noqa: RUF012
+    """Keyword arguments for the agent."""
+
+
 class Network(Section, frozen=True):
     hidden: tuple[Count, ...] = (64, 32)
     graph: str | None = None
@@ -28,10 +41,11 @@ class Network(Section, frozen=True):
     unit: str = "bernoulli"
     temperature: Scale | tuple[Scale, ...] = 1.0
     noise: Scale | tuple[Scale, ...] = 0.3
+    groups: dict[str, Group] = {}  # noqa: RUF012
 
 
 class Learning(Section, frozen=True):
-    rule: Literal["weight-max", "global-reinforce", "ste", "backprop"] = "weight-max"
+    rule: Literal["weight-max", "global-reinforce", "ste", "backprop", "cnr"] = "weight-max"
     credit: Literal["receipt", "aligned", "trace"] = "receipt"
     trace_decay: Fraction = 0.0
     rate: Rate | tuple[Rate, ...] | None = None
@@ -40,6 +54,7 @@ class Learning(Section, frozen=True):
     optimizer: Literal["adam", "sgd"] = "adam"
     weight_decay: Rate = 0.0
     norm: Annotated[float, Meta(ge=1, le=16)] = 2.0
+    payment: str | None = None
     feedback_discount: Fraction = 0.25
     ledger: Count | None = None
     gather: ExtraTicks | None = None
@@ -58,6 +73,20 @@ class Critic(Section, frozen=True):
     td_lambda: Fraction = 0.8
 
 
+class Cnr(Section, frozen=True):
+    value_rate: Fraction = 0.02
+    reward_share: Fraction = 0.1
+    value_start: Fraction = 0.5
+    gate_rate: Fraction = 0.1
+    gate_start: Fraction = 0.1
+    threshold: Annotated[float, Meta(ge=-1, le=1)] = 0.03
+    decay: Fraction = 0.9
+    baseline_rate: Fraction = 0.05
+    explore: Fraction = 0.1
+    plain: Annotated[float, Meta(ge=-1e9, le=1e9)] | None = None
+    best: Annotated[float, Meta(ge=-1e9, le=1e9)] = 1.0
+
+
 class Settings(Section, frozen=True):
     description: str = ""
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
@@ -67,5 +96,6 @@ class Settings(Section, frozen=True):
     network: Network = Network()
     learning: Learning = Learning()
     critic: Critic = Critic()
+    cnr: Cnr = Cnr()
     timing: Timing = Timing()
     interventions: dict[str, Intervention] = {}  # noqa: RUF012
