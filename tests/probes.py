@@ -8,9 +8,9 @@ import numpy as np
 
 from weightmax import Simulation
 from weightmax.agents.draws import key_at, uniform
-from weightmax.runtime.log import COLUMNS, Logged, Tap
+from weightmax.runtime.log import Logged, Tap
 
-Row = namedtuple("Row", COLUMNS)
+Row = namedtuple("Row", "kind tick sender receiver due number value cause")
 
 both_engines = ["compiled", "trio"]
 
@@ -24,7 +24,7 @@ class Wiretap:
         simulation.society.post.log = self._tap.log
 
     def _keep(self, columns):
-        self._rows += zip(*(columns[name].tolist() for name in COLUMNS), strict=True)
+        self._rows += zip(*(columns[name].tolist() for name in Row._fields), strict=True)
 
     def rows(self, *kinds, **wanted):
         """Those of the given kinds, such as "spike", whose fields have the `wanted` values."""
