@@ -37,12 +37,13 @@ class Multiplexer(KernelEnv):
     one_step = True
 
     def __init__(self, address_bits: int = 4) -> None:
-        if type(address_bits) is not int or not 1 <= address_bits <= MOST_ADDRESS_BITS:
+        whole = np.issubdtype(type(address_bits), np.integer)
+        if not whole or not 1 <= address_bits <= MOST_ADDRESS_BITS:
             raise InputError(
                 f"address_bits = {address_bits!r}: "
                 f"expected a whole number from 1 to {MOST_ADDRESS_BITS}"
             )
-        size = address_bits + 2**address_bits
+        size = int(address_bits) + 2 ** int(address_bits)
         self.observation_space = spaces.Box(-1, 1, (size,), np.float32)
         self.action_space = spaces.Discrete(2)
         stage = MultiplexerStage(address_bits=address_bits, action=[0], observation=np.zeros(size))
