@@ -116,7 +116,8 @@ def test_both_engines_send_the_same_messages_and_account_for_all(case):
     tap, trio_tap = Wiretap(compiled), Wiretap(on_trio)
     result = compiled.run()
     assert outcome(on_trio.run()) == outcome(result)
-    assert messages(trio_tap) == (sent := messages(tap))
+    sent = messages(tap)
+    assert messages(trio_tap) == sent
 
     dues = np.array([row.due for row in sent])
     assert all(row.due > row.tick or row.due == -1 for row in sent)
