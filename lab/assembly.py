@@ -36,7 +36,8 @@ def assemble(blueprint: Blueprint) -> Society:
                 name = f"({name})"
             names.append(name)
     alarms = min(max(blueprint.plan.step, int(settings.timing.period)), _LONGEST_CALENDAR)
-    waits = [edges.spike.worst.max(), edges.reward.worst.max(), blueprint.plan.gather.max()]
+    ever = blueprint.script.extremes
+    waits = [ever.spike.worst.max(), ever.reward.worst.max(), blueprint.plan.gather.max()]
     return Society(
         names,
         agents,
@@ -44,7 +45,7 @@ def assemble(blueprint: Blueprint) -> Society:
         step=blueprint.plan.step,
         hop_limit=None if blueprint.by_receipt else cast.hop_limit,
         horizon=int(max(alarms, *waits)),
-        changing=np.zeros(len(edges.source), bool),
+        changing=blueprint.script.changing,
     )
 
 

@@ -15,7 +15,9 @@ from weightmax.envs.hosted import Env, make_env
 from weightmax.envs.spaces import Actions, actions_of, sensor_count
 from weightmax.imports import import_for_env
 from weightmax.runtime.edges import Edges, edges_of
-from weightmax.runtime.plan import Plan, plan_of
+from weightmax.runtime.interventions import with_dormant_edges
+from weightmax.runtime.plan import Plan
+from weightmax.runtime.script import Script, script_of
 from weightmax.runtime.topology import Topology, layered
 from weightmax.settings import Settings
 
@@ -32,6 +34,7 @@ class Blueprint:
     actions: Actions
     topology: Topology
     edges: Edges
+    script: Script
     plan: Plan
     from_graph: bool
 
@@ -103,6 +106,7 @@ def blueprint_of(
         env = make_env(settings.env.id, settings.env.options)
     actions = actions_of(env.action_space)
     topology = _topology(settings, graph, env, len(actions.units))
+    topology = with_dormant_edges(topology, settings.interventions, settings.seed)
     settings = resolved(settings, env, topology)
     learning = settings.learning
     edges = edges_of(
@@ -113,9 +117,10 @@ def blueprint_of(
         pay_everyone=learning.rule == "global-reinforce",
         feedback_discount=learning.feedback_discount,
     )
-    plan = plan_of(topology, edges, settings.timing, settings.seed, learning.gather)
+    script = script_of(settings.interventions, topology, edges, settings.timing, settings.seed)
+    plan = script.plan(topology, settings.timing, settings.seed, learning.gather)
     from_graph = graph is not None or settings.network.graph is not None
-    blueprint = Blueprint(settings, env, actions, topology, edges, plan, from_graph)
+    blueprint = Blueprint(settings, env, actions, topology, edges, script, plan, from_graph)
     if blueprint.ledger_bytes > MOST_LEDGER_BYTES:
         raise InputError(
             f"the ledgers would take {blueprint.ledger_bytes / 2**30:,.0f} GiB, with up to "
