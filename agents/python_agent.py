@@ -1,184 +1,163 @@
 """The agent contract in plain Python: subclass `PythonAgent` and write `on_mail`."""
 
-import ctypes
 import functools
+import inspect
 from abc import abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from weightmax.agents.clock import first_wake
-from weightmax.agents.contract import (
-    CONSUMERS,
-    Agent,
-    Letter,
-    Letters,
-    Mail,
-    Payment,
-    Place,
-    Ports,
-    Reward,
-    Status,
-)
-from weightmax.agents.jit import Callback
-from weightmax.agents.lanes import padded
-from weightmax.agents.structs import State
+from weightmax.agents.clock import Clock, clock_fields, first_wake, time_to_fire
+from weightmax.agents.contract import NONE, Agent, Mail, Place, Ports, Status
+from weightmax.agents.credit import Firings, firing_to_credit, firings_fields, note_firing
+from weightmax.agents.jit import Callback, Entry, call
+from weightmax.agents.mailbag import Inbox as Inbox
+from weightmax.agents.mailbag import Letter as Letter
+from weightmax.agents.mailbag import Outbox as Outbox
+from weightmax.agents.mailbag import array_at, read_letters, read_rewards
+from weightmax.agents.memory import packed, unpacked
+from weightmax.agents.neuron import Credit
+from weightmax.agents.structs import Address, State
 
-
-@dataclass(frozen=True)
-class Received:
-    """A letter from input `link` or, if `backward`, from consumer `link`."""
-
-    link: int
-    backward: bool
-    number: int
-    values: NDArray[np.float64]
+_NEVER = 2**62
+_METHODS = ("state", "restore", "learned", "handler")
+_PLUMBING = ("place", "ports", "_secretary", "_callback", "_learned_names")
 
 
-@dataclass(frozen=True)
-class Inbox:
-    now: int
-    alarm: bool
-    stirred: bool
-    reset: bool
-    values: NDArray[np.float32]
-    """The newest spike on each input; 0 at first."""
-    numbers: NDArray[np.int32]
-    """Their numbers, to be named when paying; -1 at first."""
-    rewards: list[tuple[int, float]]
-    """(label, sum) for each label. Under `receipt` credit a label is one of the agent's spikes."""
-    letters: list[Received]
+class Secretary(Firings, Clock):
+    """Keeps a Python agent's time and receipts as a neuron keeps its own."""
+
+    on_mail: Address
+    beat_at: int
+    alarm_at: int
+    asked_for: int
+    """The earlier of those two: the post holds one wake for each agent."""
+    fire: bool
+    ring: bool
 
 
-def _view(address: int, dtype: Any, count: int) -> NDArray[Any]:
-    size = np.dtype(dtype).itemsize * count
-    return np.frombuffer((ctypes.c_char * size).from_address(address), dtype)
+@Entry
+def wake_python_agent(me: Secretary, mail: Mail) -> None:
+    me.ring, mail.alarm = me.alarm_at <= mail.now, me.beat_at <= mail.now
+    me.alarm_at = _NEVER if me.ring else me.alarm_at
+    me.beat_at = _NEVER if mail.alarm else me.beat_at
+    me.fire = time_to_fire(me, mail)
+    if mail.wake_at != NONE:
+        me.beat_at, mail.wake_at = mail.wake_at, NONE
+    for index in range(mail.reward_count):
+        reward = mail.rewards[index]
+        reward.credited = firing_to_credit(me, reward.label, mail.now)
 
+    call(me.on_mail, mail)
 
-class Outbox:
-    """What an agent can do during one wake."""
-
-    def __init__(self, agent: "PythonAgent", mail: Any, hops: int) -> None:
-        self._agent, self._mail, self._hops = agent, mail, hops
-
-    def spike(self, value: float, probability: float = 1.0) -> int:
-        """Send `value` to every consumer, and return the spike's number. Once a wake."""
-        if self._mail.spike_number >= 0:
-            raise ValueError("an agent can send one spike a wake")
-        number = self._mail.spike_number = int(self._agent.spikes_sent)
-        self._agent.spikes_sent += 1
-        _view(self._mail.spike_values, np.float32, 1)[:] = _finite(value, "a spike")
-        self._mail.probability = probability
-        return number
-
-    def pay(self, amounts: ArrayLike, receipts: ArrayLike, cause: int = -1) -> None:
-        """Send each supplier its amount, naming one of its spikes."""
-        mail, inputs = self._mail, self._agent.place.inputs
-        row, width = mail.payment_count, padded(inputs + 1)
-        if row >= self._agent.ports.open_rewards:
-            raise ValueError(f"its ports allow {row} payments a wake")
-        start = row * width
-        _view(mail.amounts, np.float32, start + inputs)[start:] = _finite(amounts, "a reward")
-        _view(mail.receipts, np.int32, start + inputs)[start:] = receipts
-        _view(mail.payments, Payment.dtype, row + 1)[row] = self._hops, cause
-        mail.payment_count += 1
-
-    def letter(self, values: ArrayLike, number: int = 0, to_input: int | None = None) -> None:
-        """Send a row of numbers to every consumer, or back to the supplier on one input."""
-        row, ports = np.asarray(values, np.float64).ravel(), self._agent.ports
-        posted = Letters.header_at(self._mail.posted)
-        if len(row) > ports.letter_width or posted.count >= ports.letters_per_wake:
-            raise ValueError(
-                f"its ports allow {ports.letters_per_wake} letters a wake, "
-                f"of {ports.letter_width} numbers each"
-            )
-        if to_input is not None and not 0 <= to_input < self._agent.place.inputs:
-            raise ValueError(f"it has no input {to_input}")
-        link = CONSUMERS if to_input is None else to_input
-        _view(posted.heads, Letter.dtype, posted.count + 1)[-1] = link, number, len(row), False
-        start = posted.count * posted.stride
-        _view(posted.payloads, np.float64, start + len(row))[start:] = row
-        posted.count += 1
-
-    def wake_in(self, ticks: int) -> None:
-        """Ring the alarm after `ticks`, in place of any earlier request."""
-        if ticks < 1:
-            raise ValueError(f"a wake must be at least one tick away, not {ticks}")
-        self._mail.wake_at = self._mail.now + ticks
-
-
-def _finite(values: ArrayLike, what: str) -> NDArray[np.float64]:
-    array = np.asarray(values, np.float64)
-    if not (np.abs(array) <= np.finfo(np.float32).max).all():
-        raise ValueError(f"{what} must be a finite float32, not {values!r}")
-    return array
+    if mail.spike_number != NONE:
+        note_firing(me, mail.now)
+    if mail.wake_at != NONE:
+        me.alarm_at = mail.wake_at
+    wanted = min(me.alarm_at, me.beat_at)
+    mail.wake_at = wanted if me.asked_for != wanted != _NEVER else NONE
+    me.asked_for = wanted
 
 
 class PythonAgent(Agent):
-    """Every NumPy array that the agent keeps as an attribute is its state."""
+    """An agent of your own. It knows its `place`, its own attributes and its mail.
 
-    letter_width = 0
-    letters_per_wake = 1
+    Checkpoints hold all its attributes. The public NumPy arrays that `__init__` makes are what it
+    has learned: they go into fingerprints, results and `start_from`. Draw from `self.rng` only.
+    """
+
+    letter_width: ClassVar[int] = 0
+    """The most numbers in a letter that it sends."""
+    letters_per_wake: ClassVar[int] = 1
+    constants: ClassVar[Collection[str]] = ()
+    """Attributes that `__init__` makes and nothing changes, so that checkpoints leave them out."""
 
     def __init__(self, place: Place) -> None:
         self.place = place
-        self.spikes_sent = np.zeros((), np.int64)
+        self.rng = np.random.default_rng(place.key)
         self.ports = Ports(
             first_wake=first_wake(place),
+            patient=place.period > 0,
             gather=place.gather,
-            open_rewards=place.open_rewards,
+            memory=place.ledger if place.credit == Credit.RECEIPT else 0,
+            open_rewards=max(place.open_rewards, 2 * place.ledger),
             letter_width=self.letter_width,
             letters_per_wake=self.letters_per_wake if self.letter_width else 0,
         )
+        self._callback = Callback(self._wake, _stop)
+        beat_at = first_wake(place) if place.period else _NEVER
+        self._secretary = Secretary(
+            **firings_fields(place, place.ledger),
+            **clock_fields(place),
+            on_mail=self._callback.address,
+            beat_at=beat_at,
+            alarm_at=_NEVER,
+            asked_for=beat_at,
+        )
 
     @abstractmethod
-    def on_mail(self, inbox: Inbox, outbox: Outbox) -> None: ...
+    def on_mail(self, inbox: Inbox, outbox: Outbox) -> None:
+        """Called when mail has come, an alarm rings, or it is time to fire."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _METHODS:
+            raise AttributeError(f"self.{name} belongs to PythonAgent; choose another name")
+        super().__setattr__(name, value)
+
+    @functools.cached_property
+    def _learned_names(self) -> list[str]:
+        return [
+            name
+            for name, value in self._memory().items()
+            if isinstance(value, np.ndarray) and not name.startswith("_")
+        ]
 
     def learned(self) -> dict[str, NDArray[Any]]:
-        return {name: array for name, array in self._arrays().items() if name != "spikes_sent"}
+        return {name: np.asarray(getattr(self, name)) for name in self._learned_names}
+
+    def _memory(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not (name in _PLUMBING or name in self.constants or inspect.isroutine(value))
+        }
 
     def state(self) -> State:
-        return {name: array.copy() for name, array in self._arrays().items()}
+        owner = f"agent {self.place.name!r} ({type(self).__name__})"
+        return self._secretary.state() | packed(self._memory(), owner)
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
-        vars(self).update({name: array.copy() for name, array in state.items()})
-
-    def _arrays(self) -> State:
-        return {name: kept for name, kept in vars(self).items() if isinstance(kept, np.ndarray)}
+        self._secretary.restore(state)
+        for name in self._memory():
+            delattr(self, name)
+        vars(self).update(unpacked(state))
 
     @property
     def handler(self) -> tuple[int, int]:
-        return self._callback.address, 0
+        return wake_python_agent.address, self._secretary.address
 
-    @functools.cached_property
-    def _callback(self) -> Callback:
-        def stop(_: int, address: int) -> None:
-            Mail.header_at(address).status = Status.RAISED
-
-        return Callback(self._wake, stop, arguments=2)
-
-    def _wake(self, _: int, address: int) -> None:
-        mail = Mail.header_at(address)
-        rewards = _view(mail.rewards, Reward.dtype, mail.reward_count)
-        labels = rewards["label"].tolist()
-        arrived = Letters.header_at(mail.arrived)
-        payloads = _view(arrived.payloads, np.float64, arrived.count * arrived.stride)
-        heads = _view(arrived.heads, Letter.dtype, arrived.count).tolist()
+    def _wake(self, address: int) -> None:
+        mail, me, inputs = Mail.header_at(address), self._secretary.header, self.place.inputs
+        rewards, label = read_rewards(mail) if mail.reward_count else ([], 0)
         inbox = Inbox(
             now=mail.now,
-            alarm=mail.alarm,
-            stirred=mail.stirred,
+            time_to_fire=me.fire,
+            alarm=me.ring,
             reset=mail.reset,
-            values=_view(mail.values, np.float32, self.place.inputs).copy(),
-            numbers=_view(mail.numbers, np.int32, self.place.inputs).copy(),
-            rewards=list(zip(labels, rewards["total"].tolist(), strict=True)),
-            letters=[
-                Received(link, backward, number, payloads[i * arrived.stride :][:width].copy())
-                for i, (link, number, width, backward) in enumerate(heads)
-            ],
+            values=array_at(mail.values, np.float32, inputs).copy(),
+            receipts=array_at(mail.numbers, np.int32, inputs).copy(),
+            rewards=rewards,
+            letters=read_letters(mail),
         )
-        hops = max(labels, default=0) + 1 if self.place.counts_hops else 0
-        self.on_mail(inbox, Outbox(self, mail, hops))
+        hops = label + 1 if self.place.counts_hops else 0
+        outbox = Outbox(mail, self.ports, inputs, me.firings, hops)
+        try:
+            self.on_mail(inbox, outbox)
+        finally:
+            outbox.close()
+
+
+def _stop(address: int) -> None:
+    Mail.header_at(address).status = Status.RAISED

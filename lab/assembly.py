@@ -3,19 +3,21 @@
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 from numpy.typing import NDArray
 
-from weightmax.agents import payments, units
+from weightmax.agents import own_functions, payments, units
+from weightmax.agents.cnr import Arbiter, Bidder
 from weightmax.agents.contract import Agent, Place
 from weightmax.agents.critic import Critic
 from weightmax.agents.draws import Stream, key_for
-from weightmax.agents.errors import InputError
-from weightmax.agents.jit import Entry
+from weightmax.agents.jit import Callback, Entry
 from weightmax.agents.neuron import Credit, Neuron, Traits
 from weightmax.agents.optimizer import Schedule, first_weights
 from weightmax.blueprint import Blueprint
 from weightmax.defaults import by_depth
 from weightmax.envs.world import World
+from weightmax.kinds import Kind, kinds_of
 from weightmax.runtime.society import Society
 from weightmax.validation import nearest
 
@@ -53,7 +55,7 @@ def check_cast(blueprint: Blueprint) -> None:
     """Raise what `assemble` would about the settings, without making any neuron."""
     cast = _Cast(blueprint)
     for node in range(blueprint.topology.sensors, blueprint.topology.count):
-        cast.traits(node)
+        cast.check(node)
     cast.critic()
 
 
@@ -69,6 +71,7 @@ class _Cast:
             "temperature": by_depth("network.temperature", network.temperature, layers),
             "noise": by_depth("network.noise", network.noise, layers),
         }
+        self.kinds = kinds_of(self.settings, topology)
         self.rows, self.ledger = blueprint.rows, blueprint.ledger
         self.rows_at_depth = np.bincount(topology.depth, self.rows)
         self.consumers = np.bincount(topology.source, minlength=topology.count)
@@ -77,12 +80,24 @@ class _Cast:
         self.hop_limit = 2 * plan.longest_path if topology.cyclic else 1
 
     def agent(self, node: int) -> Agent:
-        maker = self._own(node, "agent")
-        if maker is None:
-            return Neuron(self.place(node), self.traits(node))
-        if not callable(maker):
-            raise InputError(f"node {self.topology.names[node]!r} has agent = {maker!r}")
-        return maker(self.place(node))  # type: ignore[no-any-return]
+        if kind := self.kinds["agent"].get(node):
+            return kind.agent(self.place(node))
+        if self.settings.learning.rule == "cnr":
+            self._refuse_neuron_parts(node)
+            role = Bidder if node < self.topology.first_output else Arbiter
+            return role(self.place(node), asdict(self.settings.cnr))
+        return Neuron(self.place(node), self.traits(node))
+
+    def check(self, node: int) -> None:
+        if node in self.kinds["agent"] or self.settings.learning.rule == "cnr":
+            self.agent(node)
+        else:
+            self.traits(node)
+
+    def _refuse_neuron_parts(self, node: int) -> None:
+        for part in ("unit", "payment"):
+            if kind := self.kinds[part].get(node):
+                raise kind.refusal("under learning.rule = 'cnr' there are no neurons to take it")
 
     def _own(self, node: int, name: str, default: Any = None) -> Any:
         return self.topology.node_attributes.get(name, {}).get(node, default)
@@ -116,6 +131,9 @@ class _Cast:
             phase=float(plan.phase[node]),
             poisson=self.settings.timing.clock == "poisson",
             step=plan.step,
+            rate=self._rate(node),
+            credit=self._credit(),
+            lag=self._lag(node),
         )
 
     def _first_weights(self, node: int, inputs: slice) -> NDArray[np.float32]:
@@ -134,16 +152,21 @@ class _Cast:
             return Credit.ACTION_TICK
         return Credit[learning.credit.upper()]
 
+    def _rate(self, node: int) -> float:
+        return 0.0 if self.settings.learning.frozen else self._by_node(node, "rate")
+
+    def _lag(self, node: int) -> int:
+        plan, by_tick = self.plan, self._credit() == Credit.ACTION_TICK
+        return int((plan.shortest_to_output if by_tick else plan.shortest_round_trip)[node])
+
     def traits(self, node: int) -> Traits:
-        learning, plan, credit = self.settings.learning, self.plan, self._credit()
-        rate, end = self._by_node(node, "rate"), self._by_node(node, "rate_end")
-        lags = plan.shortest_to_output if credit == Credit.ACTION_TICK else plan.shortest_round_trip
+        learning, end = self.settings.learning, self._by_node(node, "rate_end")
         return Traits(
             unit=self._unit(node),
-            payment=self._payment(),
-            schedule=Schedule(0 if learning.frozen else rate, end, learning.rate_steps or 0),
-            credit=credit,
-            lag=int(lags[node]),
+            payment=self._payment(node),
+            schedule=Schedule(self._rate(node), end, learning.rate_steps or 0),
+            credit=self._credit(),
+            lag=self._lag(node),
             adam=learning.optimizer == "adam",
             trace_decay=learning.trace_decay,
             weight_decay=learning.weight_decay,
@@ -152,27 +175,33 @@ class _Cast:
             norm=learning.norm,
         )
 
-    def _unit(self, node: int) -> Entry:
-        name, output = self.topology.names[node], node - self.topology.first_output
-        if output < 0 and (reference := _REFERENCE_UNITS.get(self.settings.learning.rule)):
-            return reference
+    def _unit(self, node: int) -> Entry | Callback:
+        output, rule = node - self.topology.first_output, self.settings.learning.rule
         usual = self.settings.network.unit if output < 0 else self.blueprint.actions.units[output]
-        kind = self._own(node, "unit", usual)
-        subject = "network.unit" if kind is usual else f"the unit of node {name!r}"
-        if (unit := units.UNITS.get(str(kind).lower())) is None:
-            known = ", ".join(units.UNITS)
-            raise InputError(
-                f"{subject} = {kind!r}: expected one of {known}.{nearest(str(kind), units.UNITS)}"
-            )
+        kind = self.kinds["unit"].get(node) or Kind(usual, "network.unit")
+        if output < 0 and rule in _REFERENCE_UNITS:
+            if kind.is_own:
+                raise kind.refusal(f"learning.rule = {rule!r} brings its own hidden units")
+            return _REFERENCE_UNITS[rule]
+        unit: Entry | Callback | None = units.UNITS.get(str(kind.given).lower())
+        if kind.is_own:
+            unit = kind.adapted(own_functions.unit_from)
+        if unit is None:
+            known, advice = ", ".join(units.UNITS), nearest(str(kind.given), units.UNITS)
+            raise kind.refusal(f"expected one of {known}, or your own as module:Name.{advice}")
         if self.rows[node] != 1 and unit is not units.categorical:
-            raise InputError(
-                f"{subject} = {kind!r}, but it must choose among {self.rows[node] + 1} actions, "
-                "which takes 'categorical'"
+            raise kind.refusal(
+                f"it must choose among {self.rows[node] + 1} actions, which takes 'categorical'"
             )
         return unit
 
-    def _payment(self) -> Entry | None:
+    def _payment(self, node: int) -> Entry | Callback | None:
         learning = self.settings.learning
+        usual = Kind(learning.payment, "learning.payment") if learning.payment else None
+        if kind := self.kinds["payment"].get(node, usual):
+            if learning.rule != "weight-max":
+                raise kind.refusal(f"learning.rule = {learning.rule!r} settles who is paid what")
+            return kind.adapted(own_functions.payment_from)
         if learning.rule == "global-reinforce":
             return None
         if learning.rule in _REFERENCE_UNITS:

@@ -8,12 +8,14 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from weightmax import cnr_layout
 from weightmax.agents.errors import InputError
 from weightmax.agents.lanes import padded
 from weightmax.defaults import resolved
 from weightmax.envs.hosted import Env, make_env
 from weightmax.envs.spaces import Actions, actions_of, sensor_count
 from weightmax.imports import import_for_env
+from weightmax.kinds import groups_of
 from weightmax.runtime.edges import Edges, edges_of
 from weightmax.runtime.interventions import with_dormant_edges
 from weightmax.runtime.plan import Plan
@@ -65,6 +67,12 @@ class Blueprint:
         width = padded(np.diff(self.topology.first_input) + 1.0)
         return int((4 * self.ledger * (self.rows + 1) * width).sum())
 
+    @property
+    def groups(self) -> dict[str, list[str]]:
+        """The names of the nodes in each of `network.groups`."""
+        names, groups = self.topology.names, groups_of(self.settings, self.topology)
+        return {group: [names[node] for node in nodes] for group, nodes in groups.items()}
+
     def notes(self) -> list[str]:
         """What a user should know about this run, though it is no error."""
         notes = []
@@ -75,6 +83,8 @@ class Blueprint:
             )
         if unreached := int(np.isinf(self.topology.hops).sum()):
             notes.append(f"no sensor reaches {unreached} of the neurons")
+        if self.settings.learning.rule == "cnr":
+            notes += cnr_layout.notes(self.env)
         return notes
 
     def sizes(self) -> dict[str, Any]:
@@ -104,21 +114,30 @@ def blueprint_of(
     else:
         import_for_env(settings.env.id)
         env = make_env(settings.env.id, settings.env.options)
+        options = settings.env.options | getattr(env.unwrapped, "portable_options", {})
+        settings = replace(settings, env=replace(settings.env, options=options))
+    if settings.steps is None and settings.episodes is None:
+        settings = replace(settings, steps=getattr(env.unwrapped, "usual_steps", None))
+    if cnr := settings.learning.rule == "cnr":
+        settings = cnr_layout.settings_for(settings, env)
     actions = actions_of(env.action_space)
     topology = _topology(settings, graph, env, len(actions.units))
     topology = with_dormant_edges(topology, settings.interventions, settings.seed)
+    if cnr:
+        cnr_layout.check_topology(topology, env)
     settings = resolved(settings, env, topology)
     learning = settings.learning
+    timing = cnr_layout.timing_for(settings.timing) if cnr else settings.timing
     edges = edges_of(
         topology,
-        settings.timing,
+        timing,
         settings.seed,
         critic=bool(learning.critic),
         pay_everyone=learning.rule == "global-reinforce",
         feedback_discount=learning.feedback_discount,
     )
-    script = script_of(settings.interventions, topology, edges, settings.timing, settings.seed)
-    plan = script.plan(topology, settings.timing, settings.seed, learning.gather)
+    script = script_of(settings.interventions, topology, edges, timing, settings.seed)
+    plan = script.plan(topology, timing, settings.seed, learning.gather)
     from_graph = graph is not None or settings.network.graph is not None
     blueprint = Blueprint(settings, env, actions, topology, edges, script, plan, from_graph)
     if blueprint.ledger_bytes > MOST_LEDGER_BYTES:
@@ -137,6 +156,8 @@ def _topology(
     if isinstance(graph, Topology):
         return graph
     if graph is None and network.graph is None:
+        if settings.learning.rule == "cnr":
+            return cnr_layout.usual_topology(sensors, env)
         return layered(sensors, network.hidden, outputs)
     from weightmax.graph_files import read_graph
     from weightmax.runtime.graphs import from_networkx
