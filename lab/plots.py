@@ -109,8 +109,12 @@ def heat_map(
     """A cell for each value, first row on top. Returns the image, for `figure.colorbar`."""
     cells = np.asarray(values, float)
     image = axes.imshow(cells, **{"cmap": "viridis", "aspect": "auto", **style})
-    axes.set_xticks(range(len(columns)), columns)
-    axes.set_yticks(range(len(rows)), rows)
+    for axis, names in [(axes.xaxis, columns), (axes.yaxis, rows)]:
+        stride = 1 + len(names) // 16
+        axis.set_ticks(range(0, len(names), stride), names[::stride])
+    if len(columns) * max(map(len, columns)) > 36:
+        for label in axes.get_xticklabels():
+            label.set(rotation=30, horizontalalignment="right")
     axes.tick_params(length=0)
     axes.grid(False)
     axes.spines[:].set_visible(False)
@@ -126,10 +130,20 @@ def finish(axes: Axes, *, title: str = "", x: str = "", y: str = "", legend: boo
     """Add the title, the names of the axes and, if anything has a label, a legend."""
     axes.set_title(title, loc="left", fontsize=11, fontweight="bold", color=INK)
     axes.set(xlabel=x, ylabel=y)
-    if axes.get_xscale() == "linear" and axes.get_xlim()[1] >= 10_000:
+    counted = isinstance(axes.xaxis.get_major_formatter(), ticker.ScalarFormatter)
+    if counted and axes.get_xlim()[1] >= 10_000:
         axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
     if legend and axes.get_legend_handles_labels()[0]:
         axes.legend(frameon=False, fontsize=9)
+
+
+def shared_legend(figure: Figure, title: str | None = None) -> None:
+    """One legend under all the panels, with each label once."""
+    pairs = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in figure.axes)
+    if lines := {label: line for pair in pairs for line, label in pair}:
+        fitting = int(12 * figure.get_figwidth()) // (9 + max(map(len, lines)))
+        place = {"loc": "outside lower center", "ncols": max(1, fitting)}
+        figure.legend(lines.values(), lines, title=title, frameon=False, **place)
 
 
 def save(figure: Figure, path: str | os.PathLike[str], *, dpi: int = 130) -> Path:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,6 +18,7 @@ from weightmax.cli.common import (
     quiet_stdout,
     say,
 )
+from weightmax.cli.imports import Imports
 
 if TYPE_CHECKING:
     from weightmax.sweeps import Sweep
@@ -87,6 +89,8 @@ def sweep(
     out: Annotated[
         Path | None, _option("DIR", "A new folder, or this sweep's own. Default: one under runs/.")
     ] = None,
+    imports: Imports = None,
+    with_report: Annotated[bool, typer.Option("--report", help="Draw the results too.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run an experiment over settings and seeds. Exits with 1 if any run failed."""
@@ -99,7 +103,10 @@ def sweep(
             raise InputError("--seed goes with a count of --seeds, not with a list")
         changes["seed"] = seed
     try:
-        with quiet_stdout():
+        with (
+            quiet_stdout(),
+            warnings.catch_warnings(action="ignore", category=sweeps.FailedRunsWarning),
+        ):
             result = sweeps.sweep(
                 experiment,
                 changes,
@@ -118,15 +125,16 @@ def sweep(
         say(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]))
         raise typer.Exit(130) from None
     _print_sweep(result, as_json)
+    if with_report:
+        from weightmax import reports
+
+        say(f"The report is {reports.report(result)}")
     raise typer.Exit(1 if result.failures else 0)
 
 
 def _print_sweep(result: "Sweep", as_json: bool) -> None:
-    from weightmax.sweeps.design import label_of
-
     for run in result.failures:
-        place = {axis: run.settings[axis] for axis in result.axes} | {"seed": run.seed}
-        say(f"failed: {label_of(place)}: {run.error}")
+        say(f"failed: {result.label(run)}: {run.error}")
     if as_json:
         rows = [
             {"settings": run.settings, **(run.summary or {"seed": run.seed, "error": run.error})}
@@ -141,5 +149,22 @@ def _print_sweep(result: "Sweep", as_json: bool) -> None:
     print(printable(f"\nEvery run is in {Path(result.folder or '', 'results.csv')}"))
 
 
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder or a sweep folder.")],
+    measure: Annotated[str, _option("COLUMN", "What to compare a sweep by.")] = "mean_return",
+    baseline: Annotated[
+        list[str] | None, _option("KEY=VALUE", "What to compare with. Default: the first value.")
+    ] = None,
+    out: Annotated[Path | None, _option("DIR", "Default: report/ inside DIR.")] = None,
+) -> None:
+    """Draw a run or a sweep, as PNG and SVG and on one HTML page."""
+    from weightmax import reports
+    from weightmax.experiments import parse_changes
+
+    page = reports.report(folder, out, measure=measure, baseline=parse_changes(baseline or []))
+    print(printable(str(page)))
+
+
 def register(app: typer.Typer) -> None:
     app.command()(sweep)
+    app.command()(report)

@@ -2,6 +2,6 @@
 
 from weightmax.sweeps.folder import load_sweep
 from weightmax.sweeps.results import Curve, Run, Sweep
-from weightmax.sweeps.running import sweep
+from weightmax.sweeps.running import FailedRunsWarning, sweep
 
-__all__ = ["Curve", "Run", "Sweep", "load_sweep", "sweep"]
+__all__ = ["Curve", "FailedRunsWarning", "Run", "Sweep", "load_sweep", "sweep"]

@@ -5,7 +5,8 @@ from contextlib import ExitStack
 from typing import Any
 
 from weightmax.agents.errors import InputError
-from weightmax.sweeps.jobs import Job, Luggage, Outcome, perform
+from weightmax.sweeps.jobs import Job, Outcome, perform
+from weightmax.sweeps.luggage import Luggage
 
 
 def run_on_cluster(

@@ -4,14 +4,14 @@ docs/sweeps.md describes each file.
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
 from weightmax import run_folder
 from weightmax.agents.errors import InputError
 from weightmax.runtime import archive
-from weightmax.sweeps.design import flat, text_of
+from weightmax.sweeps.design import text_of
 from weightmax.sweeps.jobs import Outcome
 from weightmax.sweeps.results import Curve, Run, Sweep
 
@@ -28,7 +28,7 @@ class Plan(msgspec.Struct, frozen=True):
     points: list[dict[str, Any]]
     """What `Run.settings` holds."""
     seeds: list[int]
-    inputs: list[dict[str, Any]]
+    inputs: Annotated[list[dict[str, Any]], msgspec.Meta(min_length=1)]
     """Everything that decides each point's results, with a hash in place of each file."""
     tuned: list[str]
 
@@ -43,7 +43,12 @@ class Plan(msgspec.Struct, frozen=True):
                 else:
                     runs.append(Run(settings, seed, outcome["summary"], Curve(*outcome["curve"])))
         missing = len(self.points) * len(self.seeds) - len(runs)
-        return Sweep(self.name, self.axes, runs, self.tuned, missing, folder)
+        shared = {
+            key: value
+            for key, value in self.inputs[0].items()
+            if all(inputs.get(key) == value for inputs in self.inputs)
+        }
+        return Sweep(self.name, self.axes, runs, self.tuned, shared, missing, folder)
 
 
 def begin(folder: Path, plan: Plan) -> Outcomes:
@@ -75,7 +80,6 @@ def _difference(stored: Plan, plan: Plan) -> str | None:
     if stored.axes != plan.axes or len(stored.points) != len(plan.points):
         return "it has other points"
     for theirs, ours in zip(stored.inputs, plan.inputs, strict=True):
-        theirs, ours = dict(flat(theirs)), dict(flat(ours))
         for key in ours | theirs:
             if (there := theirs.get(key)) != (here := ours.get(key)):
                 return f"{key} is {text_of(there)} there and {text_of(here)} here"
@@ -105,6 +109,8 @@ def write_tables(folder: Path, sweep: Sweep) -> None:
 
 def _read_plan(folder: Path) -> Plan:
     path = folder / "sweep.json"
+    if not path.is_file() and (folder / "tuning" / "sweep.json").is_file():
+        raise InputError(f"the sweep in {folder} is still tuning; repeat it to go on")
     if not path.is_file():
         raise InputError(f"{folder} is not a sweep folder: it has no sweep.json")
     record = run_folder.read_json(path)

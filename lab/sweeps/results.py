@@ -72,6 +72,8 @@ class Sweep:
     """By point and then by seed, whatever the order in which they finished."""
     tuned: list[str] = field(default_factory=list)
     """The settings that were chosen for each point on other seeds."""
+    shared: dict[str, Any] = field(default_factory=dict, repr=False)
+    """The settings that are the same at every point."""
     missing: int = 0
     """How many runs an interrupted sweep has yet to do."""
     folder: Path | None = None
@@ -80,16 +82,19 @@ class Sweep:
     def failures(self) -> list[Run]:
         return [run for run in self.runs if run.error is not None]
 
+    def label(self, run: Run) -> str:
+        return label_of({axis: run.settings[axis] for axis in self.axes} | {"seed": run.seed})
+
     @cached_property
     def table(self) -> "pl.DataFrame":
         """A row for each run: the varied settings, `seed`, what was measured, and `error`."""
+        import polars as pl
+
         rows = [
             _columns(run.settings)
             | {"seed": run.seed, **run.measures, "fingerprint": run.summary.get("fingerprint")}
             for run in self.runs
         ]
-        import polars as pl
-
         errors = pl.Series("error", [run.error for run in self.runs], pl.String)
         return _frame(rows).with_columns(errors)
 
@@ -98,7 +103,7 @@ class Sweep:
         self.values(measure)
         rows = []
         for point in self.split():
-            values = point._by_seed(measure)
+            values = point.by_seed(measure)
             estimate = interval(list(values.values()))._asdict()
             estimate = {
                 name: None if np.isnan(value) else value for name, value in estimate.items()
@@ -116,7 +121,7 @@ class Sweep:
             rows.append(
                 [text_of(point.runs[0].settings[name]) for name in shown]
                 + [f"{done} of {len(point.runs)}" if point.failures else str(done)]
-                + [f"{interval(list(point._by_seed(name).values()))}" for name in measures]
+                + [f"{interval(list(point.by_seed(name).values()))}" for name in measures]
             )
         return rows
 
@@ -153,10 +158,11 @@ class Sweep:
 
     def minus(self, other: "Sweep", measure: str = "mean_return") -> NDArray[np.float64]:
         """The difference between two points, for each seed that both have."""
-        ours, theirs = self._by_seed(measure), other._by_seed(measure)
+        ours, theirs = self.by_seed(measure), other.by_seed(measure)
         return np.array([ours[seed] - theirs[seed] for seed in ours if seed in theirs], float)
 
-    def _by_seed(self, measure: str) -> dict[int, float]:
+    def by_seed(self, measure: str = "mean_return") -> dict[int, float]:
+        """One point's values."""
         found = {run.seed: run.measures.get(measure) for run in self.runs}
         if len(found) < len(self.runs):
             raise InputError("these runs are of several points; choose one with `where`")

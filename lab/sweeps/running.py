@@ -1,7 +1,7 @@
 """A sweep from start to end: check every point, do the missing runs, keep each as it ends."""
 
-import hashlib
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import cloudpickle
 import numpy as np
 
 from weightmax.agents.errors import InputError
@@ -20,7 +19,6 @@ from weightmax.settings import Settings
 from weightmax.sweeps import folder as folders
 from weightmax.sweeps.cluster import run_on_cluster
 from weightmax.sweeps.design import (
-    PATH_KEYS,
     Point,
     Points,
     Seeds,
@@ -32,7 +30,8 @@ from weightmax.sweeps.design import (
     points_of,
     seeds_of,
 )
-from weightmax.sweeps.jobs import Job, Luggage, pickled
+from weightmax.sweeps.jobs import Job
+from weightmax.sweeps.luggage import Luggage
 from weightmax.sweeps.results import Sweep
 from weightmax.sweeps.workers import cores, run_locally
 
@@ -80,15 +79,14 @@ def sweep(
     study = _Study(
         name=Path(experiment).stem if named else base.env.id or "sweep",  # type: ignore[arg-type]
         base=base,
-        luggage=Luggage(engine, pickled({"graph": graph, "env": env}, "the graph or environment")),
-        given=_identity(graph, env),
+        engine=engine,
+        luggage=Luggage.of(graph, env),
         workers=workers or cores(),
         cluster=cluster,
         progress=progress,
     )
     if not tune:
-        prepared = study.prepare(design, seeds)
-        return study.run(*prepared, _folder(out))
+        return _warned(study.run(*study.prepare(design, seeds), _folder(out)))
 
     tune_seeds = seeds_of(tune_seeds, max(100, max(seeds) + 1))
     if shared := set(seeds) & set(tune_seeds):
@@ -104,12 +102,19 @@ def sweep(
         joined(point, Point({}, candidates[best].changes))
         for point, best in zip(design, scores.argmax(axis=1), strict=True)
     ]
-    return study.run(
-        *study.prepare(
-            chosen, seeds, dict.fromkeys(key for tried in candidates for key in tried.changes)
-        ),
-        folder,
-    )
+    tuned = dict.fromkeys(key for candidate in candidates for key in candidate.changes)
+    return _warned(study.run(*study.prepare(chosen, seeds, tuned), folder))
+
+
+class FailedRunsWarning(UserWarning):
+    """Means over the runs that are left may flatter their point."""
+
+
+def _warned(result: Sweep) -> Sweep:
+    if failures := result.failures:
+        count = f"{len(failures)} of {len(result.runs)} runs failed"
+        warnings.warn(f"{count}; the first: {failures[0].error}", FailedRunsWarning, stacklevel=3)
+    return result
 
 
 def _folder(out: Folder | Callable[[], Folder] | None) -> Path | None:
@@ -122,34 +127,12 @@ def _score(trial: Sweep) -> float:
     return float(returns.mean()) if len(returns) == len(trial.runs) else -np.inf
 
 
-def _identity(graph: "Graph | None", env: "Env | None") -> dict[str, str]:
-    """Hashes by which a folder knows the objects that it was made with."""
-    found = {}
-    if hasattr(graph, "edges"):
-        parts = [*graph.nodes(data=True), *graph.edges(data=True)]  # type: ignore[union-attr]
-        texts = [
-            repr([*names, sorted((str(key), _stable(value)) for key, value in data.items())])
-            for *names, data in parts
-        ]
-        found["graph"] = "\n".join(sorted(texts)).encode()
-    if env is not None:
-        found["env object"] = cloudpickle.dumps(env)
-    return {name: hashlib.sha256(data).hexdigest() for name, data in found.items()}
-
-
-def _stable(value: Any) -> str:
-    """Unlike `repr`, the same in every process."""
-    if hasattr(value, "func"):
-        return repr([_stable(value.func), value.args, value.keywords])
-    return getattr(value, "__qualname__", None) or repr(value)
-
-
 @dataclass(frozen=True)
 class _Study:
     name: str
     base: Settings
+    engine: str
     luggage: Luggage
-    given: dict[str, str]
     workers: int
     cluster: Any
     progress: bool
@@ -158,22 +141,15 @@ class _Study:
         self, design: list[Point], seeds: list[int], tuned: Iterable[str] = ()
     ) -> tuple[folders.Plan, list[Job]]:
         settings = [self._checked(point, seeds[0]) for point in design]
-        digests = self.luggage.digests()
+        context = {"engine": self.engine, "weightmax": version("weightmax")}
+        inputs = [values | context for values in self.luggage.pack(settings)]
         axes = list(design[0].place)
-        changed = dict.fromkeys(key for point in design for key in point.changes)
-        points, inputs = [], []
-        for point, checked in zip(design, settings, strict=True):
+        changed = dict.fromkeys(key for point in design for key in point.changes if key not in axes)
+        points, jobs = [], []
+        for number, (point, checked) in enumerate(zip(design, settings, strict=True)):
             values = dict(flat(plain(checked)))
-            points.append(
-                point.place | {key: values.get(key) for key in changed if key not in axes}
-            )
-            for key in PATH_KEYS:
-                if isinstance(path := values.get(key), str) and path in digests:
-                    values[key] = f"a file with SHA-256 {digests[path]}"
-            del values["seed"], values["description"]
-            context = {"engine": self.luggage.engine, "weightmax": version("weightmax")}
-            inputs.append(values | self.given | context)
-        jobs = [Job(point, seed, settings[point]) for point in range(len(design)) for seed in seeds]
+            points.append(point.place | {key: values.get(key) for key in changed})
+            jobs += [Job(number, seed, checked, self.engine) for seed in seeds]
         return folders.Plan(self.name, axes, points, seeds, inputs, list(tuned)), jobs
 
     def _checked(self, point: Point, seed: int) -> Settings:
@@ -182,14 +158,13 @@ class _Study:
 
         try:
             settings = load_settings(self.base, point.changes)
-            objects = cloudpickle.loads(self.luggage.objects)
-            simulation = Simulation(settings, seed=seed, engine=self.luggage.engine, **objects)
+            objects = self.luggage.unpack_objects()
+            simulation = Simulation(settings, seed=seed, engine=self.engine, **objects)
         except InputError as error:
             if point.place:
                 error.add_note(f"That is at the point {label_of(point.place)}. Nothing was run.")
             raise
         simulation.blueprint.env.close()
-        self.luggage.add(settings)
         return settings
 
     def run(self, plan: folders.Plan, jobs: list[Job], folder: Path | None) -> Sweep:

@@ -17,7 +17,8 @@ from typing import Any
 
 import cloudpickle
 
-from weightmax.sweeps.jobs import Job, Luggage, Outcome, perform
+from weightmax.sweeps.jobs import Job, Outcome, perform
+from weightmax.sweeps.luggage import Luggage
 
 ATTEMPTS = 3
 """A run that takes its worker down this often has failed."""
@@ -38,7 +39,7 @@ def cores() -> int:
 def run_locally(jobs: Sequence[Job], luggage: Luggage, count: int) -> Iterator[tuple[Job, Outcome]]:
     """Yield each job as it ends. One worker is this process itself."""
     if count == 1:
-        yield from ((job, perform(job, luggage)) for job in jobs)
+        yield from ((job, perform(job, luggage, at_home=True)) for job in jobs)
         return
     workers = [_Worker(luggage) for _ in range(min(count, len(jobs)))]
     idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()

@@ -1,0 +1,187 @@
+"""What the runs of a sweep need besides their settings, so that workers need no shared disk."""
+
+import functools
+import hashlib
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from weightmax import imports
+from weightmax.agents.errors import InputError
+from weightmax.experiments import load_settings
+from weightmax.settings import Settings
+from weightmax.sweeps.design import PATH_KEYS, flat, plain
+
+_sources_here: dict[str, bytes] = {}
+"""On a worker, which outlives sweeps on a cluster: the text of the modules that it was sent."""
+
+
+@dataclass
+class Luggage:
+    objects: bytes
+    """The `graph` and `env` given in Python, pickled, so that each run has its own copy."""
+    identity: dict[str, str]
+    """Their hashes."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """By the path that the settings give."""
+    allowed: list[str] = field(default_factory=list)
+    """Modules, by name or by path."""
+    sources: dict[Path, dict[Path, bytes]] = field(default_factory=dict)
+    """By the folder of each allowed path, the modules that have been imported from there."""
+    registered: dict[str, bytes] = field(default_factory=dict)
+    """Gymnasium's entries for the environments, which a script or notebook may have made."""
+    handed_over: dict[str, bytes] = field(default_factory=dict)
+    """Classes and functions that were given in place of their names."""
+
+    @classmethod
+    def of(cls, graph: Any, env: Any) -> "Luggage":
+        identity = {}
+        if graph is not None:
+            identity["the graph object"] = _digest(_graph_text(graph).encode())
+        if env is not None:
+            identity["the env object"] = _digest(_pickled(env, "the environment"))
+        return cls(_pickled({"graph": graph, "env": env}, "the graph"), identity)
+
+    def pack(self, points: list[Settings]) -> list[dict[str, Any]]:
+        """Take what these points need. Returns, for each, all that decides its results."""
+        import gymnasium
+
+        self.allowed = imports.allowed_imports()
+        folders = {Path(entry).parent for entry in self.allowed if Path(entry).is_absolute()}
+        self.sources = {folder: _modules_from(folder) for folder in sorted(folders)}
+        code = {
+            str(name): _digest(text)
+            for texts in self.sources.values()
+            for name, text in texts.items()
+        }
+        digests, inputs = {}, []
+        for settings in points:
+            values = dict(flat(plain(settings)))
+            if (spec := gymnasium.registry.get(settings.env.id or "")) is not None:
+                self.registered[spec.id] = _pickled(spec, f"the environment {spec.id}")
+            for name in imports._handed_over.keys() & map(str, values.values()):
+                self.handed_over[name] = _pickled(imports._handed_over[name], name)
+            for key, path in _paths(values).items():
+                if path not in digests and (file := Path(path).expanduser()).is_file():
+                    digests[path] = _digest(self.files.setdefault(path, file.read_bytes()))
+                values[key] = digests.get(path, path)
+            del values["seed"], values["description"]
+            inputs.append(values | self.identity | code)
+        return inputs
+
+    def unpack_code(self) -> list[str]:
+        """Make the sender's code known in a worker. Returns what went wrong, if anything did."""
+        import gymnasium
+
+        homes = {folder: _home(folder, texts) for folder, texts in self.sources.items()}
+        troubles = []
+        for entry in self.allowed:
+            path = Path(entry)
+            try:
+                imports.allow_import(
+                    homes[path.parent] / path.name if path.is_absolute() else entry
+                )
+            except InputError as error:
+                troubles.append(str(error))
+        for known, sent in [
+            (gymnasium.registry, self.registered),
+            (imports._handed_over, self.handed_over),
+        ]:
+            known.update({name: cloudpickle.loads(data) for name, data in sent.items()})
+        return troubles
+
+    def unpack_objects(self) -> dict[str, Any]:
+        return cloudpickle.loads(self.objects)  # type: ignore[no-any-return]
+
+    def unpack_files(self, settings: Settings, folder: Path) -> Settings:
+        """The settings, with copies in `folder` in place of the files that they name."""
+        copies = {}
+        for key, path in _paths(dict(flat(plain(settings)))).items():
+            if path in self.files:
+                copies[key] = str(_write(folder / key / Path(path).name, self.files[path]))
+        return load_settings(settings, copies)
+
+
+def _pickled(value: Any, subject: str) -> bytes:
+    try:
+        return cloudpickle.dumps(value)  # type: ignore[no-any-return]
+    except Exception as error:
+        raise InputError(f"{subject} cannot be copied for each run: {error}") from None
+
+
+def _digest(data: bytes) -> str:
+    return f"content with hash {hashlib.sha256(data).hexdigest()[:16]}"
+
+
+def _write(path: Path, data: bytes) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+    return path
+
+
+def _paths(values: dict[str, Any]) -> dict[str, str]:
+    return {key: values[key] for key in PATH_KEYS if isinstance(values.get(key), str)}
+
+
+def _graph_text(graph: Any) -> str:
+    """The same in every process, and in whatever order the graph was built."""
+    if not hasattr(graph, "edges"):
+        return ""
+    lines = [
+        repr([*names, sorted((str(key), _stable(value)) for key, value in data.items())])
+        for *names, data in [*graph.nodes(data=True), *graph.edges(data=True)]
+    ]
+    return "\n".join(sorted(lines))
+
+
+def _stable(value: Any) -> str:
+    if isinstance(value, functools.partial):
+        return repr([_stable(value.func), value.args, value.keywords])
+    return getattr(value, "__qualname__", None) or repr(value)
+
+
+def _module_name(file: Path) -> str:
+    return ".".join(file.with_suffix("").parts).removesuffix(".__init__")
+
+
+def _modules_from(folder: Path) -> dict[Path, bytes]:
+    texts = {}
+    for name, module in list(sys.modules.items()):
+        origin = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(origin, str) and origin.startswith(str(folder)) and origin.endswith(".py"):
+            file = Path(origin.removeprefix(str(folder)).lstrip("/\\"))
+            if _module_name(file) == name and Path(origin).is_file():
+                texts[file] = Path(origin).read_bytes()
+    return texts
+
+
+@functools.cache
+def _scratch() -> "tempfile.TemporaryDirectory[str]":
+    return tempfile.TemporaryDirectory(prefix="weightmax-")
+
+
+def _home(folder: Path, texts: dict[Path, bytes]) -> Path:
+    """A folder that holds these modules: their own if it is here and unchanged, or a copy."""
+    home = folder
+    if not all(_holds(folder / file, text) for file, text in texts.items()):
+        home = Path(_scratch().name, hashlib.sha256(repr(texts).encode()).hexdigest())
+        for file, text in texts.items():
+            if not (home / file).exists():
+                _write(home / file, text)
+    stamp = repr([home, texts]).encode()
+    for name in map(_module_name, texts):
+        if _sources_here.setdefault(name, stamp) != stamp:
+            _sources_here[name] = stamp
+            sys.modules.pop(name, None)
+    return home
+
+
+def _holds(path: Path, text: bytes) -> bool:
+    try:
+        return path.read_bytes() == text
+    except OSError:
+        return False
