@@ -60,6 +60,8 @@ class Inbox:
     now: int
     time_to_fire: bool
     """A neuron in this place would fire now, under the experiment's timing."""
+    stirred: bool
+    """A new spike has woken the agent. On a clock none does, nor does one over a feedback edge."""
     alarm: bool
     """The time asked for with `wake_in` has come."""
     reset: bool

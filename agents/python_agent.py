@@ -144,6 +144,7 @@ class PythonAgent(Agent):
         inbox = Inbox(
             now=mail.now,
             time_to_fire=me.fire,
+            stirred=mail.stirred,
             alarm=me.ring,
             reset=mail.reset,
             values=array_at(mail.values, np.float32, inputs).copy(),

@@ -24,7 +24,7 @@ _MODULE = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 
 _allowed: dict[str, str] = {}
 """By module name, what another process would pass to `allow_import`."""
-_handed_over: dict[str, Any] = {}
+handed_over: dict[str, Any] = {}
 """Classes and functions that the user passed in place of their names."""
 
 
@@ -64,24 +64,25 @@ def name_of(thing: Any) -> str:
     """The `module:Name` of a class or function, which `find` then turns back into it."""
     if not hasattr(thing, "__qualname__"):
         raise InputError(f"{thing!r} has no name to be stored under; pass a class or a function")
-    module = "__main__" if thing.__module__ == "__mp_main__" else thing.__module__
+    module = thing.__module__
     name = plain = f"{module}:{thing.__qualname__}"
     copies = 1
     # Lambdas and local functions can share a name. One at the top level has just been redefined.
-    while "<" in plain and _handed_over.get(name, thing) is not thing:
+    while "<" in plain and handed_over.get(name, thing) is not thing:
         copies += 1
         name = f"{plain}#{copies}"
-    _handed_over[name] = thing
-    if module in sys.modules:
+    handed_over[name] = thing
+    if module in sys.modules and module != "__main__":
         _allowed.setdefault(module, module)
     return name
 
 
 def find(name: str, subject: str) -> Any:
     """The class or function `module:Name`. `subject` is the setting or attribute that names it."""
-    if name in _handed_over:
-        return _handed_over[name]
     module, _, path = name.partition(":")
+    # A notebook may have defined it again since it was handed over.
+    if name in handed_over and not (module == "__main__" in _allowed and path.isidentifier()):
+        return handed_over[name]
     if "<" in path:
         raise InputError(
             f"{subject} = {name!r} was a lambda or was defined inside a function, so no other "
@@ -101,6 +102,8 @@ def find(name: str, subject: str) -> Any:
         origin in _allowed or origin.partition(".")[0] == home.__name__.partition(".")[0]
     ):
         raise InputError(f"{subject} = {name!r} is not a class or function that {module} defines")
+    if module == "__main__":  # which a worker process cannot import
+        handed_over[name] = thing
     return thing
 
 
@@ -114,8 +117,7 @@ def import_for_env(env_id: str) -> None:
 def _imported(module: str, name: str, subject: str) -> ModuleType:
     if not re.fullmatch(_MODULE, module):
         raise InputError(f"{subject} = {name!r}: expected module:Name, with no path or .py")
-    # A worker process is part of the same program, and runs the same main script.
-    if module not in _allowed and not (module == "__main__" and _is_worker()):
+    if module not in _allowed:
         if module == "__main__":
             raise InputError(
                 f"{subject} = {name!r} was defined in a script or notebook. From there, call "
@@ -128,10 +130,6 @@ def _imported(module: str, name: str, subject: str) -> ModuleType:
         )
     with _blaming(module):
         return import_module(module)
-
-
-def _is_worker() -> bool:
-    return sys.modules["__main__"].__name__ == "__mp_main__"
 
 
 def _on_path(package: str) -> bool:

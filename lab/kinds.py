@@ -1,5 +1,6 @@
 """Which kind of agent, unit and payment rule each node has, and loading the user's own."""
 
+import copy
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -53,7 +54,7 @@ class Kind:
         if not (isinstance(maker, type) and issubclass(maker, Agent)):
             raise self.refusal("expected a subclass of weightmax.PythonAgent")
         try:
-            agent: Agent = maker(place, **self.options)
+            agent: Agent = maker(place, **copy.deepcopy(dict(self.options)))
         except Exception as error:
             raise self.refusal(f"making {place.name!r} raised {described(error)}") from error
         if not hasattr(agent, "ports"):
