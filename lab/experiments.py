@@ -1,7 +1,11 @@
 """Finding an experiment (a preset, a TOML file or a table) and applying changes to it."""
 
+import contextlib
 import copy
+import datetime
+import json
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,68 +14,135 @@ from typing import Any, TypeAlias
 import msgspec
 
 from weightmax.agents.errors import InputError
+from weightmax.envs.files import MIB, read_text
+from weightmax.imports import trust
 from weightmax.settings import Settings
-from weightmax.validation import checked, nearest
+from weightmax.validation import check_key, checked, nearest
 
 Experiment: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Settings
 Changes: TypeAlias = Mapping[str, Any]
 """Values by dotted key, such as `{"timing.reward.delay": 16}`. None restores a default."""
 
-_PRESETS = Path(__file__).with_name("preset_files")
-_PATH_KEYS = ("network.graph", "env.options.map", "env.options.data")
+MOST_BYTES = 16 * MIB
+PATH_KEYS = ("network.graph", "env.options.map", "env.options.data")
 """Settings that may name a file, which is then relative to the experiment file."""
+
+_PRESETS = Path(__file__).with_name("preset_files")
+_WORDS = {"true": True, "false": False, "True": True, "False": False, "TRUE": True, "FALSE": False}
+_ITEM = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|(?P<bare>[^][{},="']+)(?P<key>=)?""")
 
 
 def presets() -> dict[str, str]:
     """Each preset's name and description."""
-    files = sorted(_PRESETS.glob("*.toml"), key=lambda path: path.stem)
-    return {path.stem: _read(path)["description"] for path in files}
+    return {name: read_toml(path)["description"] for name, path in _preset_files().items()}
 
 
 def load_settings(experiment: Experiment, changes: Changes | None = None) -> Settings:
     table = _table(experiment)
+    named = isinstance(experiment, str | os.PathLike)
+    # A table or `Settings` may have come out of someone else's run folder.
+    trust(table if named else None)
+    trust(changes)
     for key, value in (changes or {}).items():
+        if isinstance(value, Mapping) and not value:
+            value = None
+        if value is None:
+            check_key(key, Settings)
         _assign(table, key.split("."), value)
-    return checked(table, Settings)
+    try:
+        return checked(table, Settings)
+    except InputError as error:
+        if named and _refusal_of(experiment) == str(error):
+            raise InputError(f"{experiment}: {error}") from None
+        raise
+
+
+def _refusal_of(experiment: Experiment) -> str | None:
+    """What is wrong before any change, and so is the file's own mistake."""
+    try:
+        checked(_table(experiment), Settings)
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def parse_value(text: str) -> Any:
-    """A TOML value or a bare word. `auto` restores the default."""
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        return None if text.strip() == "auto" else text.strip()
+    """A TOML value, in which words need no quotes. `auto` restores the default."""
+    if (text := text.strip()) in ("auto", "None", "null"):
+        return None
+    if not text.startswith(("[", "{")):
+        return _scalar(text)
+    # Shells take the quotes off `["a", "b"]`.
+    if (value := _toml_value(_ITEM.sub(_quoted, text))) is None:
+        raise InputError(f"{text!r} is neither a list like [16, 8] nor a table like {{delay = 2}}")
+    return value
+
+
+def _toml_value(text: str) -> Any:
+    with contextlib.suppress(ValueError, RecursionError):
+        if len(table := tomllib.loads(f"value = {text}")) == 1:
+            return table["value"]
+    return None
+
+
+def _scalar(text: str) -> Any:
+    if re.fullmatch(r"[+-]?(\.[0-9]+|[0-9]+\.)([eE][+-]?[0-9]+)?", text):
+        return float(text)
+    value = None if "#" in text and text[0] not in "\"'" else _toml_value(text)
+    if value is None or isinstance(value, datetime.date | datetime.time):
+        return _WORDS.get(text, text)
+    return value
+
+
+def _quoted(item: re.Match[str]) -> str:
+    if item["key"] or not (word := (item["bare"] or "").strip()):
+        return item[0]
+    value = _scalar(word)
+    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 
 def parse_changes(assignments: Iterable[str]) -> dict[str, Any]:
-    changes = {}
+    changes: dict[str, Any] = {}
     for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals or not key.strip():
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals or not key:
             raise InputError(f"{assignment!r} is not of the form KEY=VALUE")
-        changes[key.strip()] = parse_value(value)
+        value, earlier = parse_value(text), changes.pop(key, None)
+        if isinstance(value, dict) and value and isinstance(earlier, dict):
+            _assign(earlier, [], value)
+            value = earlier
+        changes[key] = value
     return changes
+
+
+def _preset_files() -> dict[str, Path]:
+    return dict(sorted((path.stem, path) for path in _PRESETS.glob("*.toml")))
 
 
 def _table(experiment: Experiment) -> dict[str, Any]:
     if isinstance(experiment, Settings):
         return _unpacked(experiment)  # type: ignore[no-any-return]
-    table: dict[str, Any] = {}
+    known, origin = _preset_files(), ""
     if isinstance(experiment, Mapping):
-        table = _unpacked(experiment)
-    elif isinstance(experiment, str) and experiment in (path.stem for path in _PRESETS.iterdir()):
-        table = _read(_PRESETS / f"{experiment}.toml")
-    elif (path := Path(experiment)).is_file():
-        table = _read(path)
+        table: dict[str, Any] = _unpacked(experiment)
+        for key in [key for key in table if "." in str(key)]:
+            _assign(table, str(key).split("."), table.pop(key))
+    elif not isinstance(experiment, str | os.PathLike):
+        raise InputError(f"{experiment!r:.80} is not a preset's name, a path or a table")
+    elif isinstance(experiment, str) and experiment in known:
+        table = read_toml(known[experiment])
+    elif os.path.isfile(path := Path(experiment).expanduser()):  # noqa: PTH113 (it never raises)
+        table, origin = read_toml(path), f"{path}: "
     else:
+        others = [*known, *map(str, path.parent.glob("*.toml"))]
         raise InputError(
             f"{os.fspath(experiment)!r} is neither a file nor a preset."
-            f"{nearest(str(experiment), presets())} `weightmax presets` lists them."
+            f"{nearest(str(experiment), others)} `weightmax presets` lists the presets."
         )
     if (base := table.pop("preset", None)) is None:
         return table
-    if not isinstance(base, str) or base not in presets():
-        raise InputError(f"preset = {base!r}: no such preset.{nearest(str(base), presets())}")
+    if not isinstance(base, str) or base not in known:
+        raise InputError(f"{origin}preset = {base!r}: no such preset.{nearest(str(base), known)}")
     merged = _table(base) | {"description": ""}
     _assign(merged, [], table)
     return merged
@@ -87,23 +158,52 @@ def _unpacked(value: Any) -> Any:
     return copy.copy(value)
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
+    """With the files that `PATH_KEYS` name as absolute paths."""
+    text = read_text(path, MOST_BYTES)
     try:
-        table = tomllib.loads(path.read_text("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it again as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
-    for key in _PATH_KEYS:
+        table = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}{_faulty_line(text, error)}") from None
+    for key in PATH_KEYS:
         *sections, name = key.split(".")
         section: Any = table
         for part in sections:
             section = section.get(part) if isinstance(section, dict) else None
-        if isinstance(section, dict) and isinstance(value := section.get(name), str):
-            beside = path.resolve().parent / Path(value).expanduser()
-            if beside.is_file() or Path(value).suffix:
-                section[name] = str(beside)
+        if isinstance(section, dict) and isinstance(section.get(name), str):
+            section[name] = beside(path, key, section[name])
     return table
+
+
+def _faulty_line(text: str, error: Exception) -> str:
+    found = re.search(r"at line (\d+)", str(error))
+    lines = text.split("\n") if found else text.rstrip().split("\n")
+    line = lines[int(found[1]) - 1 if found else -1].strip(" \t")
+    for pattern, advice in [
+        (r'"[^"]*\\', "Put a Windows path in single quotes, or write it with /"),
+        ("[\u2018\u2019\u201c\u201d\u201e]", "Use straight quotes"),
+        (r"= *(True|False)\b", "Write true and false in lower case"),
+        (r"= *[-+]?(\d+,\d|\.\d)", "Write decimals as 0.5, thousands as 40000, lists as [16, 8]"),
+        (r"= *\[? *(?!true\b|false\b)[^\W\d]", "Put text in quotes"),
+        (r"^[\w.]+:", "Write key = value"),
+    ]:
+        if re.search(pattern, line):
+            return f": {line!r:.200}. {advice}"
+    return f": {line!r:.200}"
+
+
+def beside(path: Path, key: str, value: str) -> str:
+    """The `value` of one of `PATH_KEYS`, as written in the file `path`."""
+    file = path.resolve().parent / os.path.expanduser(value.replace("\\", "/"))  # noqa: PTH111
+    if key == "env.options.map" and not os.path.isfile(file):  # noqa: PTH113
+        # A map may also be a built-in one's name, or its rows.
+        return str(file) if re.fullmatch(r".*\w\.[a-z]{2,4}", value) else value
+    if re.search(r"[\b\t\n\f\r]", value):
+        raise InputError(
+            f"{path}: {key} = {value!r}. In double quotes a backslash starts an escape; "
+            "put a Windows path in single quotes, or write it with /"
+        )
+    return str(file)
 
 
 def _assign(table: dict[str, Any], path: list[str], value: Any) -> None:
@@ -113,6 +213,8 @@ def _assign(table: dict[str, Any], path: list[str], value: Any) -> None:
             table[name] = {}
         table = table[name]
     if isinstance(value, Mapping):
+        if path and not isinstance(table.get(path[-1]), dict):
+            table[path[-1]] = {}
         for name, item in value.items():
             _assign(table, [*path[-1:], name], item)
     elif value is None:

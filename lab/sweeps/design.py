@@ -18,9 +18,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from weightmax.agents.errors import InputError
-from weightmax.experiments import _PATH_KEYS as PATH_KEYS
-from weightmax.experiments import Changes
-from weightmax.experiments import _read as read_toml
+from weightmax.experiments import PATH_KEYS, Changes, read_toml
 
 Vary: TypeAlias = Mapping[str, Iterable[Any]]
 Points: TypeAlias = Sequence[Changes] | Mapping[str, Sequence[Changes]] | str | os.PathLike[str]
