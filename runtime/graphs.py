@@ -1,88 +1,66 @@
-"""From a networkx graph to a `Topology`, refusing what is not quite a network, and back."""
+"""From a graph to a `Topology`, refusing what is not quite a network, and back."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
-import networkx as nx
 import numpy as np
+from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.timing import LONGEST_DELAY
+from weightmax.envs.names import nearest
+from weightmax.runtime.attributes import NODE_KINDS, NODE_NUMBERS, edge_attributes, node_attribute
+from weightmax.runtime.sketch import Graph as Graph
+from weightmax.runtime.sketch import Sketch, name_of, sketch_of
 from weightmax.runtime.topology import Topology, check_size
 
-Graph: TypeAlias = "nx.DiGraph[Any]"
-
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
-# Lowest, highest, and whether it must be whole.
-_CHANNEL = {
-    "delay": (1, LONGEST_DELAY, True),
-    "spread": (0, LONGEST_DELAY, True),
-    "jitter": (0, LONGEST_DELAY, True),
-    "loss": (0, 1, False),
-}
-_EDGE_NUMBERS = {
-    **_CHANNEL,
-    **{f"reward_{name}": limits for name, limits in _CHANNEL.items()},
-    "initial_weight": (-_FLOAT32_MAX, _FLOAT32_MAX, False),
-}
-_NODE_NUMBERS = {
-    "index": (0, math.inf, True),
-    "rate": (0, _FLOAT32_MAX, False),
-    "rate_end": (0, _FLOAT32_MAX, False),
-    "temperature": (1e-6, 1e6, False),
-    "period": (1, LONGEST_DELAY, False),
-}
-_NODE_KINDS = ("unit", "agent", "payment")
 _ROLES = ("sensor", "hidden", "output")
+_DIGITS = re.compile(r"([0-9]{1,100})")
 
 
 def natural(name: str) -> tuple[list[Any], str]:
     """A sort key that puts 2 before 10."""
-    parts = re.split(r"([0-9]+)", name)
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
+    parts: list[Any] = _DIGITS.split(name)
+    parts[1::2] = map(int, parts[1::2])
+    return parts, name
 
 
 def from_networkx(
-    graph: Graph,
+    graph: "Graph | Sketch",
     sensors: Sequence[Any] | None = None,
     outputs: Sequence[Any] | None = None,
     weight_attribute: str = "initial_weight",
+    merge_parallel: bool = False,
 ) -> Topology:
     """Edges into a sensor are left out: a sensor only reports the world."""
-    _check_kind(graph)
-    roles = _roles(graph, sensors, outputs)
+    sketch = graph if isinstance(graph, Sketch) else sketch_of(graph)
+    check_size(len(sketch.names), len(sketch.source))
+    if not len(sketch.source):
+        raise InputError("the graph has no edges")
+    roles = _roles(sketch, {"sensor": sensors, "output": outputs})
     nodes = [node for role in _ROLES for node in roles[role]]
-    place = {node: i for i, node in enumerate(nodes)}
-    ends, attributes = [], []
-    for node, consumers in graph.adjacency():
-        for consumer, data in consumers.items():
-            ends += [place[node], place[consumer]]
-            attributes.append(next(iter(data.values())) if graph.is_multigraph() else data)
-    source, target = np.array(ends, np.int32).reshape(-1, 2).T
-    order = np.lexsort((source, target))
+    place = np.argsort(nodes).astype(np.int32)
+    source, target = place[sketch.source], place[sketch.target]
+
+    pairs = target.astype(np.int64) * len(nodes) + source
+    order = np.argsort(pairs, kind="stable")
     order = order[target[order] >= len(roles["sensor"])]
+    columns = edge_attributes(sketch, weight_attribute)
+    columns = {name: column[order] for name, column in columns.items()}
+    if not (first := np.diff(pairs[order], prepend=-1) > 0).all():
+        columns = _merged(sketch, order, first, columns, merge_parallel or sketch.merge_parallel)
     topology = Topology(
-        [str(node) for node in nodes],
+        [sketch.names[node] for node in nodes],
         len(roles["sensor"]),
         len(roles["output"]),
-        source[order],
-        target[order],
+        source[order[first]],
+        target[order[first]],
+        edge_attributes={name: own for name, own in columns.items() if not np.isnan(own).all()},
     )
-
-    present = set().union(*attributes)
-    for name, limits in _EDGE_NUMBERS.items():
-        if (key := weight_attribute if name == "initial_weight" else name) in present:
-            column = [attributes[edge].get(key) for edge in order.tolist()]
-            topology.edge_attributes[name] = _edge_column(topology, key, column, limits)
-    if weight_attribute != "initial_weight" and weight_attribute not in present:
-        raise InputError(f"no edge has the attribute {weight_attribute!r} to take weights from")
-    for name in [*_NODE_NUMBERS.keys() - {"index"}, *_NODE_KINDS]:
-        values = {place[node]: _node_value(graph, node, name) for node in nodes}
-        if values := {node: value for node, value in values.items() if value is not None}:
-            topology.node_attributes[name] = values
+    for name in [*NODE_NUMBERS, *NODE_KINDS]:
+        if values := node_attribute(sketch, name, nodes):
+            topology.node_attributes[name] = {int(place[i]): own for i, own in values.items()}
 
     for output in range(topology.first_output, topology.count):
         if not np.isfinite(topology.hops[output]):
@@ -91,66 +69,64 @@ def from_networkx(
 
 
 def to_networkx(topology: Topology) -> Graph:
-    graph: Graph = nx.DiGraph()
-    for node, name in enumerate(topology.names):
-        if node < topology.sensors:
-            graph.add_node(name, role="sensor", index=node)
-        elif node < topology.first_output:
-            graph.add_node(name, role="hidden")
-        else:
-            graph.add_node(name, role="output", index=node - topology.first_output)
+    nodes: list[dict[str, Any]] = [{"role": "hidden"} for _ in topology.names]
+    nodes[: topology.sensors] = [{"role": "sensor", "index": i} for i in range(topology.sensors)]
+    nodes[topology.first_output :] = [
+        {"role": "output", "index": i} for i in range(topology.outputs)
+    ]
     for key, values in topology.node_attributes.items():
         for node, value in values.items():
-            graph.nodes[topology.names[node]][key] = value
-    names = np.array(topology.names, object)
-    edges = list(zip(names[topology.source], names[topology.target], strict=True))
-    graph.add_edges_from(edges)
-    for key, column in topology.edge_attributes.items():
-        for edge in np.flatnonzero(~np.isnan(column)):
-            graph.edges[edges[edge]][key] = float(column[edge])
-    return graph
+            nodes[node][key] = value
+    columns = dict[str, Any](topology.edge_attributes)
+    return Sketch(topology.names, nodes, topology.source, topology.target, columns).to_networkx()
 
 
-def _check_kind(graph: Any) -> None:
-    if not isinstance(graph, nx.Graph):
-        raise InputError(f"the graph must be a networkx.DiGraph, not a {type(graph).__name__}")
-    check_size(len(graph), graph.number_of_edges())
-    if not graph.is_directed():
-        example = "".join(f": {u!r} - {v!r} has no direction" for u, v in list(graph.edges())[:1])
-        raise InputError(f"the graph is undirected{example}")
-    if graph.is_multigraph():
-        for (u, v), count in Counter(graph.edges()).items():
-            if count > 1:
-                raise InputError(f"the edge {u!r} -> {v!r} appears {count} times; keep one")
-    for name, count in Counter(map(str, graph)).items():
-        if count > 1:
-            raise InputError(f"{count} nodes are all written {name!r}; give them distinct names")
-
-
-def _roles(
-    graph: Graph, sensors: Sequence[Any] | None, outputs: Sequence[Any] | None
-) -> dict[str, list[Any]]:
-    """The nodes in each role, in order: as listed, else by attribute, else by their edges."""
-    by_name = {str(node): node for node in graph}
-    nodes = [by_name[name] for name in sorted(by_name, key=natural)]
-    stated = {node: str(_node_value(graph, node, "role") or "").lower() for node in nodes}
-    for node, role in stated.items():
-        if role and role not in _ROLES:
-            raise InputError(
-                f"node {node!r} has role {role!r}; expected one of {', '.join(_ROLES)}"
-            )
-
-    roles = {}
-    for role, listed, edges in [("sensor", sensors, graph.pred), ("output", outputs, graph.succ)]:
-        if listed is not None:
-            for name in listed:
-                if str(name) not in by_name:
-                    raise InputError(f"network.{role}s names {name!r}, which is not in the graph")
-            roles[role] = [by_name[str(name)] for name in listed]
+def _merged(
+    sketch: Sketch,
+    order: NDArray[np.intp],
+    first: NDArray[np.bool_],
+    columns: dict[str, NDArray[np.float64]],
+    allowed: bool,
+) -> dict[str, NDArray[np.float64]]:
+    """One value for each pair: the sum of its weights, and the timing that its edges share."""
+    pair, starts = np.cumsum(first) - 1, np.flatnonzero(first)
+    if not allowed:
+        again = int(first.argmin())
+        raise InputError(
+            f"the edge {sketch.edge_name(order[again])} appears {(pair == pair[again]).sum()} "
+            "times; keep one, or set network.merge_parallel = true"
+        )
+    merged = {}
+    for name, column in columns.items():
+        merged[name] = column[starts]
+        differs = np.isnan(column) != np.isnan(merged[name][pair])
+        if name == "initial_weight":
+            # In order of size, so that rounding does not depend on the order in the file.
+            merged[name] = np.add.reduceat(column[np.lexsort((column, pair))], starts)
         else:
-            members = [node for node in nodes if stated[node] == role]
-            members = members or [node for node in nodes if not stated[node] and not edges[node]]
-            roles[role] = _by_index(graph, role, members)
+            differs |= np.abs(column - merged[name][pair]) > 0
+        if differs.any():
+            edge = sketch.edge_name(order[differs.argmax()])
+            raise InputError(f"the edge {edge} is repeated with another {name}; keep one")
+    return merged
+
+
+def _roles(sketch: Sketch, listed: dict[str, Sequence[Any] | None]) -> dict[str, list[int]]:
+    """The nodes in each role, in order: as listed, else by attribute, else by their edges."""
+    names = sketch.names
+    nodes = sorted(range(len(names)), key=lambda node: natural(names[node]))
+    roles = {role: _named(sketch, role, own) for role, own in listed.items() if own is not None}
+    between = sketch.source != sketch.target
+    fed = np.bincount(sketch.target[between], minlength=len(names)) > 0
+    feeds = np.bincount(sketch.source[between], minlength=len(names)) > 0
+    free = set(nodes).difference(*roles.values())
+    for role, inner in [("sensor", fed), ("output", feeds)]:
+        if role not in roles:
+            stated = _stated_roles(sketch, [node for node in nodes if node in free])
+            members = [node for node, own in stated.items() if own == role] or [
+                node for node in nodes if not inner[node] and node in free and node not in stated
+            ]
+            roles[role] = _by_index(sketch, role, members)
         if not roles[role]:
             raise InputError(
                 f"the graph has no {role}: list them in network.{role}s, "
@@ -158,48 +134,47 @@ def _roles(
             )
     taken = Counter(roles["sensor"] + roles["output"])
     for node, count in taken.items():
+        if count > 1 and node in free:
+            raise InputError(f"node {names[node]!r} has no edges; connect it or give it a role")
         if count > 1:
-            raise InputError(f"node {node!r} counts twice among the sensors and outputs")
+            raise InputError(f"node {names[node]!r} is listed twice among the sensors and outputs")
     return roles | {"hidden": [node for node in nodes if node not in taken]}
 
 
-def _by_index(graph: Graph, role: str, nodes: list[Any]) -> list[Any]:
-    indices = {node: _node_value(graph, node, "index") for node in nodes}
-    if all(index is None for index in indices.values()):
+def _named(sketch: Sketch, role: str, listed: Sequence[Any]) -> list[int]:
+    """By name, or else by a label that only one node has."""
+    known = {name: node for node, name in enumerate(sketch.names)}
+    names = list(map(name_of, listed))
+    if not known.keys() >= set(names):
+        labels = node_attribute(sketch, "label", known.values())
+        uses = Counter(map(name_of, labels.values()))
+        known = {name_of(own): i for i, own in labels.items() if uses[name_of(own)] == 1} | known
+    for name in names:
+        if name not in known:
+            raise InputError(
+                f"network.{role}s names {name!r}, which is not in the graph.{nearest(name, known)}"
+            )
+    return [known[name] for name in names]
+
+
+def _stated_roles(sketch: Sketch, nodes: list[int]) -> dict[int, str]:
+    stated = {i: str(role).lower() for i, role in node_attribute(sketch, "role", nodes).items()}
+    for node, role in stated.items():
+        if role not in _ROLES:
+            raise InputError(
+                f"node {sketch.names[node]!r} has role {role!r}; expected one of "
+                f"{', '.join(_ROLES)}. Or list both network.sensors and network.outputs"
+            )
+    return stated
+
+
+def _by_index(sketch: Sketch, role: str, nodes: list[int]) -> list[int]:
+    if not (indices := node_attribute(sketch, "index", nodes)):
         return nodes
-    owners: dict[float, Any] = {}
-    for node, index in indices.items():
-        if index is None:
-            raise InputError(f"{role} {node!r} has no index, although other {role}s have one")
-        if owners.setdefault(index, node) != node:
-            raise InputError(f"{role}s {owners[index]!r} and {node!r} share index {index:g}")
+    names, owners = sketch.names, dict[float, int]()
+    for node in nodes:
+        if (index := indices.get(node)) is None:
+            raise InputError(f"{role} {names[node]!r} has no index, although other {role}s do")
+        if (other := owners.setdefault(index, node)) != node:
+            raise InputError(f"{role}s {names[other]!r} and {names[node]!r} share index {index:g}")
     return [owners[index] for index in sorted(owners)]
-
-
-def _node_value(graph: Graph, node: Any, name: str) -> Any:
-    value = graph.nodes[node].get(name)
-    if isinstance(value, str):
-        value = value.strip() or None
-    if value is None or name not in _NODE_NUMBERS:
-        return value
-    return _number(value, _NODE_NUMBERS[name], f"node {node!r} has {name}")
-
-
-def _edge_column(topology: Topology, name: str, column: list[Any], limits: Any) -> Any:
-    numbers = {None: math.nan, "": math.nan}
-    for edge, value in enumerate(column):
-        if not isinstance(value, str | float | int | np.number | None) or value not in numbers:
-            numbers[value] = _number(value, limits, f"edge {topology.edge_name(edge)} has {name}")
-    return np.array([numbers[value] for value in column])
-
-
-def _number(value: Any, limits: tuple[float, float, bool], subject: str) -> float:
-    low, high, whole = limits
-    try:
-        number = float(value)
-    except (TypeError, ValueError):
-        number = math.nan
-    if not low <= number <= high or (whole and not number.is_integer()):
-        kind = "a whole number" if whole else "a number"
-        raise InputError(f"{subject} = {value!r}; expected {kind} from {low:,g} to {high:,g}")
-    return number

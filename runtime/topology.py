@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.paths import Indices, bounds, origins, shortest, topological_rank
+from weightmax.runtime.paths import Indices, bounds, topological_rank
+from weightmax.runtime.walks import fewest_hops, strong_components
 
 MOST_NODES = 1_000_000
 MOST_EDGES = 30_000_000
@@ -45,7 +46,7 @@ class Topology:
     @cached_property
     def hops(self) -> NDArray[np.float64]:
         """The fewest from a sensor; inf if no sensor reaches the node."""
-        return shortest(origins(self.count, slice(self.sensors)), self.source, self.target, 1)
+        return fewest_hops(self.count, self.sensors, self.source, self.target)
 
     @cached_property
     def depth(self) -> NDArray[np.int64]:
@@ -57,16 +58,9 @@ class Topology:
     @cached_property
     def feedback(self) -> NDArray[np.bool_]:
         """The edges that lie on a cycle and lead to no greater depth."""
-        stuck = topological_rank(self.count, self.source, self.target) < 0
-        if not stuck.any():
+        if (self.source < self.target).all():
             return np.zeros(len(self.source), bool)
-        import networkx as nx
-
-        among = stuck[self.source]
-        pairs = zip(self.source[among].tolist(), self.target[among].tolist(), strict=True)
-        component = np.arange(self.count)
-        for members in nx.strongly_connected_components(nx.DiGraph(pairs)):
-            component[list(members)] = min(members)
+        component = strong_components(self.count, self.source, self.target)
         on_cycle = component[self.source] == component[self.target]
         return on_cycle & (self.depth[self.target] <= self.depth[self.source])  # type: ignore[no-any-return]
 

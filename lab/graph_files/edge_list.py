@@ -1,0 +1,90 @@
+"""An edge list: a table with a row for each edge."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from weightmax.agents.errors import InputError
+from weightmax.envs.names import key_of
+from weightmax.envs.tables import Table, read_table
+from weightmax.runtime.attributes import edge_keys
+from weightmax.runtime.sketch import Sketch
+from weightmax.runtime.topology import check_size
+
+_ENDS = [
+    ("source", "target"),
+    ("from", "to"),
+    ("pre", "post"),
+    ("presynaptic", "postsynaptic"),
+    ("src", "dst"),
+    ("origin", "target"),
+    ("prerootid", "postrootid"),
+    ("bodyidpre", "bodyidpost"),
+]
+
+
+def read_edge_list(path: Path, weight_attribute: str) -> Sketch:
+    table = read_table(
+        path,
+        lambda keys: any(keys.issuperset(pair) for pair in _ENDS),
+        "the columns source and target (or from and to, or pre and post)",
+    )
+    keys = set(map(key_of, table.cells.columns))
+    ends = [str(table.find(end)) for end in next(filter(keys.issuperset, _ENDS))]
+    for end in ends:
+        table.refuse(end, table.cells[end].is_null(), "every edge needs both its nodes")
+    _refuse_undirected(table)
+
+    both = pl.concat([table.cells[end] for end in ends]).str.normalize("NFC")
+    names = both.unique().sort()
+    check_size(len(names), table.cells.height)
+    _refuse_twins(table, ends, names)
+    source, target = both.cast(pl.Enum(names)).to_physical().to_numpy().reshape(2, -1)
+
+    others = [name for name in table.cells.columns if name not in ends]
+    read = edge_keys(others, weight_attribute).values()
+    return Sketch(
+        names.to_list(),
+        [{}] * len(names),
+        source.astype(np.int32),
+        target.astype(np.int32),
+        {name: table.numbers(name) if name in read else _extra(table, name) for name in others},
+        table.lines,
+        merge_parallel=_repeats_are_meant(table, ends, [n for n in others if n not in read]),
+    )
+
+
+def _extra(table: Table, name: str) -> Any:
+    """A column that runs ignore, as numbers if it holds them."""
+    cells = table.cells[name]
+    if not cells.str.contains(r"^\pL{3}").any():
+        try:
+            return table.numbers(name)
+        except InputError:
+            pass
+    return cells.to_list()
+
+
+def _repeats_are_meant(table: Table, ends: list[str], extras: list[str]) -> bool:
+    """Connectomes give a pair one row for each kind of synapse, told apart by another column."""
+    extras = [name for name in extras if key_of(name) not in ("id", "key")]
+    return bool(extras) and not table.cells[ends + extras].is_duplicated().any()
+
+
+def _refuse_undirected(table: Table) -> None:
+    for key, words in [("type", ["undirected"]), ("directed", ["false", "0", "no"])]:
+        if name := table.find(key):
+            loose = table.cells[name].str.to_lowercase().is_in(words)
+            table.refuse(name, loose, "every edge must be directed")
+
+
+def _refuse_twins(table: Table, ends: list[str], names: pl.Series) -> None:
+    """`2.0` beside `2` is one node that a spreadsheet has split; `#a` beside `a` is a comment."""
+    for name in names.filter(names.str.contains(r"^#|^\d+[.,]0$")):
+        if (twin := re.sub(r"^#|[.,]0$", "", name)) in names:
+            cause = f"there is also a node {twin!r}. Write it one way; comments begin with '# '"
+            for end in ends:
+                table.refuse(end, table.cells[end] == name, cause)
