@@ -169,7 +169,8 @@ def drawn(node, extra=""):
     return "".join(node.format(id=9 - i, name=name) for i, name in enumerate("abc")) + (
         f'<edge id="e" source="9" target="8" {extra}><data key="d">3.0</data>'
         '<data key="l">0.25</data><data key="weight">1.0</data></edge>'
-        f'<edge id="e" source="8" target="7" {extra}><data key="d">1200</data><data key="l"/></edge>'
+        f'<edge id="e" source="8" target="7" {extra}><data key="d">1200</data>'
+        '<data key="l"/></edge>'
     )
 
 

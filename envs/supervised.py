@@ -1,0 +1,138 @@
+"""Supervised learning as a one-step environment: see a row, answer, and be paid minus the loss."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike, NDArray
+
+from weightmax.agents.draws import below, draw, key_at
+from weightmax.agents.errors import InputError
+from weightmax.agents.jit import Entry
+from weightmax.agents.structs import Doubles, Floats, State, Struct
+from weightmax.envs.stage import KernelEnv, Stage
+
+
+class Examples(Struct):
+    rows: int
+    features: int
+    targets: int
+    inputs: Floats
+    answers: Doubles
+
+    def state(self) -> State:
+        """Nothing here changes, so checkpoints need no copy."""
+        return {}
+
+    def restore(self, state: Mapping[str, NDArray[Any]], prefix: str = "") -> None:
+        pass
+
+
+class SupervisedStage(Stage):
+    examples: Examples
+    row: int
+
+
+@Entry
+def show_row(me: SupervisedStage) -> None:
+    examples = me.examples
+    me.row = below(draw(me.seed, 0), examples.rows)
+    for i in range(examples.features):
+        me.observation[i] = examples.inputs[me.row * examples.features + i]
+
+
+@Entry
+def judge_class(me: SupervisedStage) -> None:
+    me.reward = 0.0 if me.action[0] == me.examples.answers[me.row] else -1.0
+    me.terminated = True
+
+
+@Entry
+def judge_estimate(me: SupervisedStage) -> None:
+    examples, loss = me.examples, 0.0
+    for i in range(examples.targets):
+        loss += (me.action[i] - examples.answers[me.row * examples.targets + i]) ** 2
+    me.reward = -loss / examples.targets
+    me.terminated = True
+
+
+class Supervised(KernelEnv):
+    """Each episode shows a row drawn at random.
+
+    `data` is a CSV file, a data frame or an array with a row for each example. `target` names its
+    column (or several, for regression), or is an array of the answers. Classification pays 0 for
+    the right class and -1 for any other. Regression pays minus the squared error, measured in
+    standard deviations of the target, so always answering the mean earns -1.
+
+    `ignore` names columns to leave out, and `categories` those whose numbers are really labels.
+    `test_share` of the rows are held back, and are the ones shown if `split` is "test".
+    """
+
+    one_step = True
+    scaled = False
+
+    def __init__(
+        self,
+        data: Any = None,
+        target: Any = None,
+        *,
+        task: str | None = None,
+        ignore: str | Sequence[str] = (),
+        categories: str | Sequence[str] = (),
+        test_share: float = 0.0,
+        split: str = "train",
+    ) -> None:
+        from weightmax.envs.datasets import dataset_of
+
+        dataset = dataset_of(data, target, task, ignore, categories)
+        self.features, self.classes = dataset.features, dataset.classes
+        """What each sensor reports, and what each action answers (None for regression)."""
+        inputs, answers = dataset.inputs, dataset.answers
+        self.observation_space = spaces.Box(-np.inf, np.inf, inputs.shape[1:], np.float32)
+        if self.classes is None:
+            training = answers[_shown(len(inputs), test_share, "train")]
+            self._mean, self._deviation = training.mean(axis=0), training.std(axis=0)
+            self._deviation[self._deviation == 0] = 1
+            answers = (answers - self._mean) / self._deviation
+            self.action_space = spaces.Box(-np.inf, np.inf, answers.shape[1:], np.float64)
+        else:
+            self.action_space = spaces.Discrete(len(self.classes))
+        shown = _shown(len(inputs), test_share, split)
+        examples = Examples(
+            rows=int(shown.sum()),
+            features=inputs.shape[1],
+            targets=answers.shape[1],
+            inputs=inputs[shown],
+            answers=answers[shown],
+        )
+        stage = SupervisedStage(
+            examples=examples,
+            action=np.zeros(examples.targets),
+            observation=np.zeros(examples.features),
+        )
+        super().__init__(stage, show_row, judge_estimate if self.classes is None else judge_class)
+
+    def prediction(self, action: ArrayLike) -> Any:
+        """An action as a label, or as numbers in the target's own units."""
+        if self.classes is None:
+            return self._mean + self._deviation * np.asarray(action)
+        return self.classes[int(np.asarray(action).item())]
+
+
+def _shown(rows: int, test_share: float, split: str) -> NDArray[np.bool_]:
+    """The same rows are held back under every seed."""
+    if split not in ("train", "test"):
+        raise InputError(f"split = {split!r}: expected 'train' or 'test'")
+    if (
+        type(test_share) is bool
+        or not isinstance(test_share, int | float)
+        or not 0 <= test_share < 1
+    ):
+        raise InputError(f"test_share = {test_share!r}: expected a number from 0 to below 1")
+    shown = np.full(rows, split == "train")
+    shuffled = np.argsort(key_at(np.uint64(0), np.arange(rows)))
+    shown[shuffled[: round(rows * test_share)]] = split == "test"
+    if not shown.any():
+        raise InputError(f"test_share = {test_share} leaves none of {rows} rows to {split} on")
+    return shown
