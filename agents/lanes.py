@@ -196,6 +196,17 @@ def bits(typing: Any, mask: Any) -> Any:
     return types.int64(mask), emit
 
 
+@_builtin
+def mask_of(typing: Any, lanes: Any) -> Any:
+    """The inverse of `bits`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        narrow = builder.trunc(args[0], ir.IntType(LANES))
+        return builder.bitcast(narrow, ir.VectorType(ir.IntType(1), LANES))
+
+    return _Vector(types.boolean)(types.int64), emit
+
+
 def _conversion(instruction: str, dtype: Any) -> Callable[..., Any]:
     vector = _Vector(dtype)
 

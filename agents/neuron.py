@@ -25,7 +25,7 @@ from weightmax.agents.optimizer import (
     flushed,
     optimizer_fields,
 )
-from weightmax.agents.payments import Bill
+from weightmax.agents.payments import Bill, change_in_square, squared_norm
 from weightmax.agents.structs import (
     Address,
     Float32,
@@ -37,7 +37,7 @@ from weightmax.agents.structs import (
     Table,
     onward,
 )
-from weightmax.agents.units import Choice
+from weightmax.agents.units import Choice, bernoulli, flip
 
 TICK_MASK = 2**31 - 1
 """A tick used as a reward's label wraps around to fit."""
@@ -73,6 +73,9 @@ class Traits:
 class NeuronState(Choice, Optimizer, Clock):
     unit: Address
     payment: Address
+    # The commonest unit and payment rule are inlined rather than called.
+    flips: bool
+    pays_squares: bool
     key: Key
     firings: int
     lag: int
@@ -87,7 +90,12 @@ class NeuronState(Choice, Optimizer, Clock):
     weight_decay: Float32
     trace_cleared: bool
     bill: Table[Bill]
-    update: Floats
+    # G is `last_reward` times the trace in `last_slot`, plus `earlier_update` if `paid_twice`.
+    # Most firings are paid once, and so G is seldom written out.
+    last_reward: Float32
+    last_slot: Int32
+    paid_twice: bool
+    earlier_update: Floats
     # The ledger is a ring. Its newest trace is `z`, unless a reset has cleared that.
     ledger_size: Int32
     newest: Int32
@@ -97,44 +105,52 @@ class NeuronState(Choice, Optimizer, Clock):
 
 
 @kernel
-def _fire(me: NeuronState, mail: Mail) -> None:
-    x, w, G, width = mail.values, me.weights, me.update, me.width
-    means, squares, adam, shrink = me.mean, me.mean_square, me.adam, f32(2) * me.weight_decay
+def _fire(me: NeuronState, mail: Mail, rows: int) -> None:
+    x, w, width, shrink = mail.values, me.weights, me.width, f32(2) * me.weight_decay
+    size = rows * width
 
     rate, epsilon = begin_step(me, mail.now)
-    for row in range(me.rows):
-        drive = splat(f32(0))
+    R, paid_z = me.last_reward, onward(me.ledger_traces, me.last_slot * size)
+    for row in range(rows):
+        wx = splat(f32(0))
         for column in vectors(width):
             i = row * width + column
-            step = load(G, i) - shrink * load(w, i)
-            if adam:
-                step = direction(means, squares, i, step, epsilon)
-            weights = load(w, i) + rate * step
-            store(w, i, weights)
-            store(G, i, 0.0)
-            drive += weights * load(x, column)
-        me.drive[row] = total(drive) * me.coldness
-        if not abs(me.drive[row]) < TOO_LARGE:
+            G = R * load(paid_z, i) - shrink * load(w, i)
+            if me.paid_twice:
+                G += load(me.earlier_update, i)
+                store(me.earlier_update, i, 0.0)
+            if me.adam:
+                G = direction(me.mean, me.mean_square, i, G, epsilon)
+            stepped = load(w, i) + rate * G
+            store(w, i, stepped)
+            wx += stepped * load(x, column)
+        me.drive[row] = total(wx) * me.coldness
+        if not abs(me.drive[row]) < f32(TOO_LARGE):
             mail.status = Status.DIVERGED
+    me.last_reward, me.paid_twice = 0, False
 
     me.random_bits = draw(me.key, me.firings)
-    call(me.unit, me)
+    if me.flips:
+        flip(me)
+    else:
+        call(me.unit, me)
+        if me.failed:
+            mail.status = Status.RAISED
 
-    size = me.rows * width
     old_z = onward(me.ledger_traces, me.newest * size)
     me.newest = me.newest + 1 if me.newest + 1 < me.ledger_size else 0
     z = onward(me.ledger_traces, me.newest * size)
     decay = f32(0) if me.trace_cleared else me.trace_decay
     me.trace_cleared = False
-    for row in range(me.rows):
+    for row in range(rows):
         s = me.score[row] * me.coldness
         for column in vectors(width):
             i = row * width + column
             store(z, i, flushed(decay * load(old_z, i)) + s * load(x, column))
     if me.payment:
-        reads, numbers = onward(me.ledger_reads, me.newest * width), mail.numbers
+        reads = onward(me.ledger_reads, me.newest * width)
         for column in vectors(me.inputs):
-            store(reads, column, load(numbers, column))
+            store(reads, column, load(mail.numbers, column))
     me.ledger_ticks[me.newest] = mail.now
 
     mail.spike_number = me.firings
@@ -168,33 +184,42 @@ def _age_to_credit(me: NeuronState, label: int, now: int) -> int:
 
 
 @kernel
-def _learn(me: NeuronState, slot: int, R: float) -> None:
-    size = me.rows * me.width
-    G, z = me.update, onward(me.ledger_traces, slot * size)
-    for i in vectors(size):
-        store(G, i, load(G, i) + R * load(z, i))
+def _learn(me: NeuronState, slot: int, R: float, rows: int) -> None:
+    if me.last_reward != 0:
+        G, z = me.earlier_update, onward(me.ledger_traces, me.last_slot * rows * me.width)
+        for i in vectors(rows * me.width):
+            store(G, i, load(G, i) + me.last_reward * load(z, i))
+        me.paid_twice = True
+    me.last_slot, me.last_reward = slot, R
 
 
 @kernel
-def _pay(me: NeuronState, mail: Mail, slot: int, R: float) -> None:
+def _pay(me: NeuronState, mail: Mail, slot: int, R: float, rows: int) -> None:
     width = me.width
     owed = onward(mail.amounts, mail.payment_count * width)
     receipts = onward(mail.receipts, mail.payment_count * width)
     reads = onward(me.ledger_reads, slot * width)
-    for column in vectors(me.inputs):
-        store(owed, column, 0.0)
-        store(receipts, column, load(reads, column))
-    bill = me.bill[0]
-    bill.owed, bill.reward = owed, R
-    for row in range(me.rows):
-        bill.w = onward(me.weights, row * width)
-        bill.z = onward(me.ledger_traces, (slot * me.rows + row) * width)
-        call(me.payment, bill)
     mail.payment_count += 1
+    for column in vectors(me.inputs):
+        store(receipts, column, load(reads, column))
+        if me.pays_squares:
+            z = load(me.ledger_traces, slot * width + column)
+            store(owed, column, change_in_square(load(me.weights, column), R * z))
+        else:
+            store(owed, column, 0.0)
+    if not me.pays_squares:
+        bill = me.bill[0]
+        bill.owed, bill.reward = owed, R
+        for row in range(rows):
+            bill.w = onward(me.weights, row * width)
+            bill.z = onward(me.ledger_traces, (slot * rows + row) * width)
+            call(me.payment, bill)
+        if bill.failed:
+            mail.status = Status.RAISED
 
 
-@Entry
-def wake_neuron(me: NeuronState, mail: Mail) -> None:
+@kernel
+def _wake(me: NeuronState, mail: Mail, rows: int) -> None:
     if mail.reset:
         me.trace_cleared = True
     for index in range(mail.reward_count):
@@ -206,15 +231,22 @@ def wake_neuron(me: NeuronState, mail: Mail) -> None:
         reward.credited = me.firings - 1 - age
         if not abs(reward.total) < TOO_LARGE:
             mail.status = Status.DIVERGED
-        _learn(me, _slot(me, age), f32(reward.total))
+        slot, R = _slot(me, age), f32(reward.total)
+        _learn(me, slot, R, rows)
         if me.payment:
             payment = mail.payments[mail.payment_count]
             payment.hops, payment.cause = me.hop * (reward.label + 1), reward.credited
-            _pay(me, mail, _slot(me, age), f32(reward.total))
+            _pay(me, mail, slot, R, rows)
     if time_to_fire(me, mail):
-        _fire(me, mail)
-    if me.failed or me.bill[0].failed:
-        mail.status = Status.RAISED
+        _fire(me, mail, rows)
+
+
+@Entry
+def wake_neuron(me: NeuronState, mail: Mail) -> None:
+    if me.rows == 1:  # as a constant, it lets the compiler drop the loops over rows
+        _wake(me, mail, 1)
+    else:
+        _wake(me, mail, me.rows)
 
 
 class Neuron(CompiledAgent):
@@ -235,6 +267,8 @@ class Neuron(CompiledAgent):
             noise=traits.noise,
             unit=traits.unit.address,
             payment=payment,
+            flips=traits.unit is bernoulli,
+            pays_squares=traits.payment is squared_norm and rows == 1,
             key=place.key,
             lag=traits.lag,
             inputs=place.inputs,
@@ -245,7 +279,7 @@ class Neuron(CompiledAgent):
             trace_decay=traits.trace_decay,
             weight_decay=traits.weight_decay,
             bill=Bill.table(1, norm=traits.norm, inputs=place.inputs),
-            update=np.zeros_like(weights),
+            earlier_update=np.zeros_like(weights),
             ledger_size=place.ledger,
             ledger_traces=np.zeros((place.ledger, rows, width), np.float32),
             ledger_reads=np.zeros((place.ledger if payment else 0, width), np.int32),

@@ -1,8 +1,9 @@
 """Payment rules: what a neuron owes each supplier for the update `g = R·z` to its weights `w`."""
 
 import math
+from typing import Any
 
-from weightmax.agents.jit import Entry
+from weightmax.agents.jit import Entry, kernel
 from weightmax.agents.lanes import load, store, vectors
 from weightmax.agents.structs import Float32, Floats, Int32, Struct
 
@@ -21,12 +22,17 @@ class Bill(Struct):
     """A user's rule has raised."""
 
 
+@kernel
+def change_in_square(w: Any, g: Any) -> Any:
+    """Weight Maximization: the first-order change in `w²`."""
+    return 2.0 * w * g
+
+
 @Entry
 def squared_norm(bill: Bill) -> None:
-    """Weight Maximization: the first-order change in `w²`."""
-    w, z, owed, reward = bill.w, bill.z, bill.owed, bill.reward
+    w, z, owed = bill.w, bill.z, bill.owed
     for i in vectors(bill.inputs):
-        store(owed, i, load(owed, i) + 2.0 * load(w, i) * (reward * load(z, i)))
+        store(owed, i, load(owed, i) + change_in_square(load(w, i), bill.reward * load(z, i)))
 
 
 @Entry

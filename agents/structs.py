@@ -40,6 +40,7 @@ Doubles = Annotated[NDArray[np.float64], np.float64, "array"]
 
 State = dict[str, NDArray[Any]]
 Row_co = TypeVar("Row_co", covariant=True)
+Rows = TypeVar("Rows")
 Array = TypeVar("Array", bound=NDArray[Any])
 
 _CACHE_LINE = 64
@@ -213,7 +214,7 @@ def aligned(array: Array) -> Array:
 
 
 class _Onward(Protocol):
-    def __call__(self, array: Array, start: int) -> Array: ...
+    def __call__(self, array: Rows, start: int) -> Rows: ...
 
 
 onward: _Onward = intrinsic(offset)

@@ -35,22 +35,21 @@ def sigmoid(drive: float) -> float:
 
 
 @kernel
-def _flip(me: Choice) -> float:
+def flip(me: Choice) -> None:
     p = sigmoid(me.drive[0])
     heads = f32(uniform(me.random_bits) < p)
-    me.score[0] = heads - p
-    me.probability = abs(ONE - heads - p)
-    return heads
+    me.output, me.score[0], me.probability = heads, heads - p, abs(ONE - heads - p)
 
 
 @Entry
 def bernoulli(me: Choice) -> None:
-    me.output = _flip(me)
+    flip(me)
 
 
 @Entry
 def signed(me: Choice) -> None:
-    me.output = f32(2) * _flip(me) - ONE
+    flip(me)
+    me.output = f32(2) * me.output - ONE
 
 
 @Entry
@@ -95,7 +94,7 @@ def gaussian_linear(me: Choice) -> None:
 
 @Entry
 def straight_through(me: Choice) -> None:
-    me.output = _flip(me)
+    flip(me)
     me.score[0] = me.probability * (ONE - me.probability)
 
 

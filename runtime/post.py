@@ -20,7 +20,7 @@ SHUT = -2
 """The label of a till with nothing in it."""
 
 SCATTERED = -1
-"""An agent's tills do not lie side by side."""
+"""As a stripe's first till: its tills do not lie side by side, and are paid one by one."""
 
 
 class Mailbox(Struct):
@@ -40,7 +40,8 @@ class Mailbox(Struct):
     inputs: Int32
     board: Int32
     first_slot: Int32
-    first_till: Int32
+    first_stripe: Int32
+    end_stripe: Int32
     # The nodes whose spikes this agent sends: its own or, for the world, the sensors.
     first_voice: Int32
     voices: Int32
@@ -86,6 +87,14 @@ class Till(Struct):
     delay: Int32
 
 
+class Stripe(Struct):
+    """Some of one vector of an agent's inputs, whose tills lie side by side just as they do."""
+
+    first_input: Int32
+    first_till: Int32
+    lanes: Int32
+
+
 class Post(Struct):
     now: int
     status: int
@@ -125,6 +134,7 @@ class Post(Struct):
 
     tills: Table[Till]
     till_of_edge: Ints
+    stripes: Table[Stripe]
     till_labels: Ints
     till_sums: Doubles
     till_counts: Ints

@@ -1,5 +1,7 @@
 """Taking an agent's outbox into the post."""
 
+from typing import Any
+
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
@@ -11,12 +13,13 @@ from weightmax.agents.lanes import (
     as_doubles,
     bits,
     load,
+    mask_of,
     splat,
     store,
     vectors,
     where,
 )
-from weightmax.agents.structs import onward
+from weightmax.agents.structs import Floats, Ints, onward
 from weightmax.runtime.calendar import Kind, schedule
 from weightmax.runtime.channels import LOST, Channel, arrival
 from weightmax.runtime.log import Logged, note_hops, write
@@ -72,41 +75,49 @@ def _pay_into_till(post: Post, till: int, label: int, amount: float) -> None:
 
 
 @kernel
+def _owed(box: Mailbox, amounts: Floats, gains: Floats, receipts: Ints, start: int) -> Any:
+    """One vector of a payment: the amounts, and which of them are sent."""
+    gain = load(gains, start)
+    amount = load(amounts, start) * gain
+    sent = (gain != 0) & (-1 < load(receipts, start))  # noqa: SIM300
+    return amount, sent if box.exact else sent & (amount != 0)
+
+
+@kernel
 def _send_payment(post: Post, box: Mailbox, mail: Mail, row: int) -> None:
-    width = (box.inputs + LANES) & -LANES
+    width, hops = (box.inputs + LANES) & -LANES, mail.payments[row].hops
     amounts, receipts = onward(mail.amounts, row * width), onward(mail.receipts, row * width)
-    gains, hops = onward(post.gains, box.first_slot), mail.payments[row].hops
+    gains = onward(post.gains, box.first_slot)
+    if not box.pays_steadily:
+        channels, cause = onward(post.reward_channels, box.first_input), mail.payments[row].cause
+        for start in vectors(box.inputs):
+            lanes = bits(_owed(box, amounts, gains, receipts, start)[1])
+            while lanes:
+                i, lanes = start + trailing_zeros(lanes), lanes & (lanes - 1)
+                value, label = amounts[i] * gains[i], receipts[i] if post.by_receipt else hops
+                due = _launch(post, channels[i], Logged.REWARD, receipts[i], value, cause)
+                if post.log.on:
+                    note_hops(post.log, hops)
+                if due != LOST:
+                    schedule(post.calendar, due, Kind.REWARD, channels[i].receiver, label, 1, value)
+        return
     sums, counts, labels = post.till_sums, post.till_counts, post.till_labels
-    first_till, by_receipt = box.first_till, post.by_receipt
-    for start in vectors(box.inputs):
-        amount, gain = load(amounts, start), load(gains, start)
-        amount = amount * gain
-        owed = (gain != 0) & (-1 < load(receipts, start))  # noqa: SIM300
-        if not box.exact:
-            owed = owed & (amount != 0)
-        if first_till != SCATTERED:
-            till = first_till + start
-            label = load(receipts, start) if by_receipt else splat(hops)
-            if bits(owed & (load(labels, till) != label)) == 0:
-                store(sums, till, load(sums, till) + as_doubles(where(owed, amount, 0.0)))
-                store(counts, till, load(counts, till) + as_counts(owed))
-                continue
-        lanes = bits(owed)
-        while lanes:
-            i = start + trailing_zeros(lanes)
-            lanes &= lanes - 1
-            value, own_label = amounts[i] * gains[i], receipts[i] if by_receipt else hops
-            if box.pays_steadily:
-                _pay_into_till(post, post.till_of_edge[box.first_input + i], own_label, value)
-                continue
-            channel = post.reward_channels[box.first_input + i]
-            due = _launch(
-                post, channel, Logged.REWARD, receipts[i], value, mail.payments[row].cause
-            )
-            if post.log.on:
-                note_hops(post.log, hops)
-            if due != LOST:
-                schedule(post.calendar, due, Kind.REWARD, channel.receiver, own_label, 1, value)
+    for index in range(box.first_stripe, box.end_stripe):
+        start, till = post.stripes[index].first_input, post.stripes[index].first_till
+        amount, sent = _owed(box, amounts, gains, receipts, start)
+        sent = sent & mask_of(post.stripes[index].lanes)
+        label = load(receipts, start) if post.by_receipt else splat(hops)
+        if till == SCATTERED or bits(sent & (load(labels, till) != label)):
+            lanes = bits(sent)
+            while lanes:
+                i, lanes = start + trailing_zeros(lanes), lanes & (lanes - 1)
+                own_till, own_label = post.till_of_edge[box.first_input + i], hops
+                if post.by_receipt:
+                    own_label = receipts[i]
+                _pay_into_till(post, own_till, own_label, amounts[i] * gains[i])
+        else:
+            store(sums, till, load(sums, till) + as_doubles(where(sent, amount, 0.0)))
+            store(counts, till, load(counts, till) + as_counts(sent))
 
 
 @kernel

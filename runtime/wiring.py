@@ -7,17 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.contract import NONE, Letter, Letters, Mail, Payment, Ports, Reward
-from weightmax.agents.lanes import padded
+from weightmax.agents.lanes import LANES, padded
 from weightmax.agents.structs import aligned
 from weightmax.runtime.channels import Channel, timing_columns
 from weightmax.runtime.edges import Edges
 from weightmax.runtime.paths import bounds
-from weightmax.runtime.post import SCATTERED, SHUT, Board, Fan, Mailbox, Outlet, Post, Till
+from weightmax.runtime.post import SCATTERED, SHUT, Board, Fan, Mailbox, Outlet, Post, Stripe, Till
 
 Numbers = NDArray[Any]
 
 _LETTERS_PER_LINK = 16
 """An agent reads at most this many letters a wake for each of its edges; the rest wait a tick."""
+
+_THINNEST_STRIPE = 2
+"""With fewer inputs than this to a stripe, paying them one by one is quicker."""
 
 
 def _starts(sizes: Numbers) -> Numbers:
@@ -180,29 +183,47 @@ class Wiring:
         edges, boxes = self.edges, self.boxes
         steadily = np.bincount(edges.target[~self.tilled], minlength=self.count) == 0
         paid = np.flatnonzero(steadily[edges.target] & (edges.gain != 0))
-        pairs, till = np.unique(
-            edges.reward.delay[paid] * self.count + edges.source[paid], return_inverse=True
-        )
-        # Spare tills on both sides let a whole row of inputs be added, sensors and padding too.
-        margin = padded(int(self.inputs.max()) + 1)
-        size = len(pairs) + 2 * margin
+        delays, rank = np.unique(edges.reward.delay[paid], return_inverse=True)
+        pairs = rank * self.count + edges.source[paid]
+        # A till for every node and delay keeps neighbours side by side, if there is room for that.
+        roomy = len(delays) * self.count <= 2 * len(paid)
+        kept = np.arange(len(delays) * self.count) if roomy else np.unique(pairs)
+        # Spare tills on both sides take the lanes that hang over, and put the first on a vector.
+        margin = LANES + (-self.sensors % LANES if roomy else 0)
         till_of_edge = np.zeros(len(edges.source), np.int32)
-        till_of_edge[paid] = till + margin
-        offset = till + margin - self.place[paid]
-        least, most = np.full(self.count, size), np.full(self.count, -1)
-        np.minimum.at(least, edges.target[paid], offset)
-        np.maximum.at(most, edges.target[paid], offset)
+        till_of_edge[paid] = np.searchsorted(kept, pairs) + margin
+        rank, payee = np.divmod(kept, self.count)
+        size = len(kept) + 2 * margin
         boxes["pays_steadily"] = steadily
-        boxes["first_till"] = np.where(least == most, least, SCATTERED)
-        delay, payee = np.divmod(np.pad(pairs, margin), self.count)
         return {
-            "tills": Till.table(size, payee=payee, delay=delay),
+            "tills": Till.table(
+                size, payee=np.pad(payee, margin), delay=np.pad(delays[rank], margin)
+            ),
             "till_of_edge": till_of_edge,
+            "stripes": self._stripes(paid, till_of_edge[paid]),
             "till_labels": np.full(size, SHUT),
             "till_sums": np.zeros(size),
             "till_counts": np.zeros(size),
             "open_tills": np.zeros(size),
         }
+
+    def _stripes(self, paid: Numbers, tills: Numbers) -> Any:
+        payer, lane = self.edges.target[paid], self.place[paid] % LANES
+        first_input, first_till = self.place[paid] - lane, tills - lane
+        vector = np.cumsum(_runs(payer, first_input)) - 1
+        order = np.lexsort((first_till, vector))
+        stripes = np.bincount(vector[_runs(vector, first_till[order])])
+        thin = np.bincount(vector) < _THINNEST_STRIPE * stripes
+        first_till = np.where(thin[vector], SCATTERED, first_till)[order]
+        starts = np.flatnonzero(_runs(vector, first_till))
+        first = bounds(payer[starts], self.count)
+        self.boxes["first_stripe"], self.boxes["end_stripe"] = first[:-1], first[1:]
+        return Stripe.table(
+            len(starts),
+            first_input=first_input[starts],
+            first_till=first_till[starts],
+            lanes=np.add.reduceat(1 << lane[order], starts),
+        )
 
     def _trays(self) -> dict[str, Any]:
         sizes = np.ones(self.count, np.int64)
