@@ -305,5 +305,12 @@ class Neuron(CompiledAgent):
         newest = self.me.ledger_traces[self.me.newest, :, : self.me.inputs + 1]
         return np.zeros_like(newest) if self.me.trace_cleared else newest.copy()
 
+    @property
+    def update(self) -> NDArray[np.float32]:
+        """`G`, the update gathered since the last firing, shaped like the weights."""
+        me = self.me
+        G = me.earlier_update + np.float32(me.last_reward) * me.ledger_traces[me.last_slot]
+        return np.asarray(G[:, : me.inputs + 1])
+
     def learned(self) -> dict[str, NDArray[Any]]:
         return {"weights": self.weights}

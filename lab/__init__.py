@@ -43,6 +43,7 @@ _HOMES = {
     "evaluate": "evaluation",
     "load_policy": "evaluation",
     "sweep": "sweeps",
+    "Sweep": "sweeps",
     "load_sweep": "sweeps",
     "report": "reports",
     "load_trace": "traces",

@@ -5,7 +5,7 @@ woke, `collect` its mail, run its handler and `dispatch` the outbox; then `close
 0, so nothing that one handler does can reach another in the same tick.
 """
 
-from weightmax.agents.contract import NONE, Mail, Status
+from weightmax.agents.contract import NONE, Mail, Reward, Status
 from weightmax.agents.jit import kernel
 from weightmax.agents.structs import onward
 from weightmax.runtime.calendar import BLOCK, Event, Kind, release_block, schedule, take_slot
@@ -152,6 +152,12 @@ def deliver(post: Post, tick: int) -> None:
 
 
 @kernel
+def _copy_reward(source: Reward, target: Reward) -> None:
+    target.label, target.total, target.messages = source.label, source.total, source.messages
+    target.credited = source.label
+
+
+@kernel
 def collect(post: Post, node: int, mail: Mail) -> None:
     """Fill `mail` from one mailbox, and clear its outbox."""
     box = post.boxes[node]
@@ -166,9 +172,12 @@ def collect(post: Post, node: int, mail: Mail) -> None:
         waiting = post.trays[box.tray_start + (box.tray_head & box.tray_mask)]
         if waiting.ready_at > post.now:
             break
-        reward = mail.rewards[count]
-        reward.label, reward.total, reward.messages = waiting.label, waiting.total, waiting.messages
-        reward.credited = waiting.label
+        # By label, because the order of arrival within a tick depends on what travelled in bulk.
+        place = count
+        while place > 0 and mail.rewards[place - 1].label > waiting.label:
+            _copy_reward(mail.rewards[place - 1], mail.rewards[place])
+            place -= 1
+        _copy_reward(waiting, mail.rewards[place])
         box.tray_head += 1
         count += 1
     mail.reward_count = count

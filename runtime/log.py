@@ -87,6 +87,7 @@ class Tap:
         self.listener = listener
         self._callback = Callback(self.flush, lambda _: setattr(self.log, "failed", True))
         self.log = Log(on=True, capacity=capacity, flush=self._callback.address)
+        vars(self.log)["_tap"] = self  # whoever holds the log must keep its callback alive
         for name in COLUMNS:
             setattr(self.log, name, np.zeros(capacity, getattr(self.log, name).dtype))
 

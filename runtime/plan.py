@@ -66,6 +66,11 @@ class _Planner:
             self.window[:] = timing.window
         own = slice(len(topology.source))
         self.gather = self._most(edges.source[own], (reward.spread + reward.jitter)[own])
+        if gather and timing.mode == "lockstep":
+            raise InputError(
+                f"learning.gather = {gather}, but in lockstep a firing's rewards arrive together; "
+                "set timing.mode to 'reactive' or 'clocked'"
+            )
         if gather is not None:
             self.gather[:] = gather
         self.gather[topology.first_output :] = 0
@@ -159,9 +164,10 @@ class _Planner:
         hop = edges.spike.worst[forward] + held + back + own_wait[source]
         start = origins(self.world + 1, slice(self.world, None), -np.inf)
         trip = longest(start, target[::-1], source[::-1], hop[::-1])
-        trip = np.maximum(trip, 0) + np.where(
-            np.arange(len(trip)) < self.topology.first_output, direct, 0
-        )
+        # A broadcast reward reaches a hidden unit even if none of its spikes leads to an output.
+        outputs = slice(self.topology.first_output, self.world)
+        broadcast = np.where(np.arange(len(trip)) < outputs.start, direct, 0)
+        trip = np.maximum(trip, trip[outputs].max() * (broadcast > 0)) + broadcast
         if self.topology.cyclic:
             loop = np.flatnonzero(edges.feedback)
             around = (edges.spike.worst + edges.reward.worst)[loop] + trip[edges.target[loop]]

@@ -1,5 +1,6 @@
 """What must hold on any graph, under any timing, on both engines."""
 
+import gc
 import itertools
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ import pytest
 from probes import Wiretap
 
 from weightmax import InputError, Simulation
+from weightmax.runtime.log import Tap
 
 STEPS = 25
 NEVER_HAPPENS = 1e-300
@@ -106,8 +108,9 @@ def messages(tap):
     return sorted(tap.rows("spike", "reward", "reset", "letter"))
 
 
-@pytest.fixture(params=range(30))
+@pytest.fixture(params=[*range(30), 56])
 def case(request):
+    """In the last, a reward is broadcast to neurons that have no path to the output."""
     return random_case(request.param)
 
 
@@ -142,8 +145,9 @@ def test_watching_and_stopping_change_nothing(case):
     assert messages(tap)
 
 
-@pytest.mark.parametrize("seed", [*range(100, 150, 5), *range(101, 150, 5)])
+@pytest.mark.parametrize("seed", [*range(100, 150, 5), *range(101, 150, 5), 152, 186, 350, 356])
 def test_bulk_delivery_gives_what_single_messages_give(seed):
+    """In the last four cases, rewards for several firings reach a neuron in the same tick."""
     case = random_case(seed)
     steady = {f"timing.{way}.{key}": 0 for way in ("spike", "reward") for key in ("jitter", "loss")}
     single = {f"timing.{way}.loss": NEVER_HAPPENS for way in ("spike", "reward")}
@@ -178,8 +182,17 @@ def test_seeds_differ_and_timing_leaves_the_first_weights_alone():
         ("timing.reward.loss", 0.1),
         ("timing.window", 1),
         ("timing.step", 2),
+        ("learning.gather", 3),
     ],
 )
 def test_lockstep_refuses_timing_of_the_users(key, value):
     with pytest.raises(InputError, match=f"{key} = {value}.*lockstep"):
         Simulation("mux6", {"timing.mode": "lockstep", key: value})
+
+
+def test_a_log_goes_on_working_when_only_the_post_holds_it():
+    simulation, batches = Simulation("mux6"), []
+    simulation.society.post.log = Tap(batches.append, capacity=100).log
+    gc.collect()
+    simulation.advance(steps=2)
+    assert len(batches) > 4

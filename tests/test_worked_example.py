@@ -135,8 +135,7 @@ def test_probabilities_rewards_and_updates_match_the_authors(engine):
         return row.value, np.int32(row.cause).view(np.float32)
 
     def update(name):
-        neuron = simulation.agents[name]
-        return neuron.state()["update"][:, : neuron.weights.shape[1]]
+        return simulation.agents[name].update
 
     simulation.advance(ticks=8)
     for number, step in enumerate(STEPS):
