@@ -202,7 +202,10 @@ class _Planner:
         return np.where(np.isfinite(way), way, 0).astype(np.int64)
 
     def _shortest_round_trips(self) -> PerNode:
-        spike, reward = (way.delay - way.drawn for way in (self.edges.spike, self.edges.reward))
+        """By base delays, but with the world's edges as drawn: every path shares those."""
+        inside = self.edges.target < self.world
+        ways = self.edges.spike, self.edges.reward
+        spike, reward = (way.delay - way.drawn * inside for way in ways)
         outputs = self.edges.source[self.actions]
         start = np.full(self.world + 1, np.inf)
         start[outputs] = spike[self.actions] + self._reward_from_world(reward)[outputs]
