@@ -4,3 +4,4 @@ import gymnasium
 
 gymnasium.register("weightmax/Multiplexer-v0", "weightmax.envs.multiplexer:Multiplexer")
 gymnasium.register("weightmax/Grid-v0", "weightmax.envs.grid:Grid")
+gymnasium.register("weightmax/Supervised-v0", "weightmax.envs.supervised:Supervised")
