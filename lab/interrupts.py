@@ -1,29 +1,54 @@
-"""Holding Ctrl-C back until a simulation is between two ticks."""
+"""Holding Ctrl-C, or a request to terminate, back until a simulation is between two ticks."""
 
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, NoReturn
+
+_UNTOUCHED: dict[int, Any] = {
+    signal.SIGINT: signal.default_int_handler,
+    signal.SIGTERM: signal.SIG_DFL,
+}
+"""A signal with any other handler belongs to the program that we are part of."""
+
+
+class Interrupt:
+    """True once a signal has come."""
+
+    number = 0
+
+    def __bool__(self) -> bool:
+        return self.number != 0
+
+    def __call__(self, number: int, _frame: object) -> None:
+        impatient, self.number = number == self.number == signal.SIGINT, number
+        if impatient:
+            self.throw()
+
+    def throw(self) -> NoReturn:
+        raise KeyboardInterrupt if self.number == signal.SIGINT else SystemExit(128 + self.number)
 
 
 @contextmanager
-def deferred_interrupt() -> Iterator[threading.Event]:
-    """The first Ctrl-C sets the event, and is raised on leaving. A second is raised at once."""
-    pressed = threading.Event()
-    ours = threading.current_thread() is threading.main_thread()
-    if not ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield pressed
+def deferred_interrupt(*, terminate: bool = False) -> Iterator[Interrupt]:
+    """A signal is raised on leaving the outermost such block. A second Ctrl-C is raised at once."""
+    numbers = [signal.SIGINT, signal.SIGTERM] if terminate else [signal.SIGINT]
+    if threading.current_thread() is not threading.main_thread():
+        yield Interrupt()
         return
-
-    def note(*_: object) -> None:
-        if pressed.is_set():
-            raise KeyboardInterrupt
-        pressed.set()
-
-    signal.signal(signal.SIGINT, note)
+    for number in _UNTOUCHED:
+        if isinstance(outer := signal.getsignal(number), Interrupt):
+            yield outer
+            return
+    interrupt = Interrupt()
+    taken = [number for number in numbers if signal.getsignal(number) == _UNTOUCHED[number]]
+    for number in taken:
+        signal.signal(number, interrupt)
     try:
-        yield pressed
+        yield interrupt
     finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-    if pressed.is_set():
-        raise KeyboardInterrupt
+        for number in taken:
+            signal.signal(number, _UNTOUCHED[number])
+    if interrupt:
+        interrupt.throw()

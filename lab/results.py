@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from weightmax.runtime.topology import Topology
 from weightmax.settings import Settings
 
 Weights = dict[str, dict[str, NDArray[Any]]]
@@ -28,6 +29,8 @@ class Result:
     seconds: float
     """Spent simulating, not starting or compiling."""
     folder: Path | None = None
+    topology: Topology | None = field(default=None, repr=False)
+    """Of a network that came from a graph, rather than from `network.hidden`."""
 
     @property
     def episodes(self) -> int:

@@ -5,34 +5,62 @@ is a run that has not finished. docs/formats.md describes each file.
 """
 
 import json
+import math
 import os
 import platform
+import shlex
 from importlib.metadata import version
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
+from weightmax import run_inputs
 from weightmax.agents.errors import InputError
-from weightmax.experiments import Changes, load_settings
+from weightmax.experiments import Changes
+from weightmax.imports import allowed_imports
 from weightmax.results import Result
+from weightmax.run_inputs import VERSION, Record
 from weightmax.runtime import archive
 
 if TYPE_CHECKING:
     from weightmax.simulation import Simulation
 
 Folder = str | os.PathLike[str]
+Shape = TypeVar("Shape")
 
-VERSION = 1
+FAILURE = "failure.json"
+_FORMAT = "weightmax run"
 _LIBRARIES = ("weightmax", "numpy", "numba", "gymnasium", "trio", "networkx")
+_ROW = np.dtype([("episode", np.int64), ("steps", np.int64), ("return", np.float64)])
+_ROWS_AT_ONCE = 2**16
+
+
+class _Summary(msgspec.Struct):
+    engine: str
+    steps: int
+    messages: dict[str, int]
+    metrics: dict[str, float | None]
+    seconds: float
+    fingerprint: str
+
+
+class _Failure(msgspec.Struct):
+    error: str
 
 
 def claim(folder: Folder) -> Path:
     """Make `folder`, unless something is in it already."""
     path = Path(folder)
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise InputError(f"{path} already exists, and is never overwritten; choose another folder")
+        stopped = (path / "run.json").is_file() and not is_finished(path)
+        raise InputError(
+            f"{path} already exists, and is never overwritten; choose another folder"
+            + f", or go on with its run by `{resume_command(path)}`" * stopped
+        )
     path.mkdir(parents=True, exist_ok=True)
     return path
 
@@ -76,96 +104,133 @@ def read_json(path: Path) -> Any:
 
 def write_start(folder: Path, simulation: "Simulation") -> None:
     """Store the inputs, so that the folder does not depend on any file outside it."""
-    blueprint = simulation.blueprint
-    if blueprint.from_graph:
-        topology = blueprint.topology
-        stored = {name: getattr(topology, name) for name in topology.__dataclass_fields__}
-        stored["node_attributes"] = {
-            key: {
-                node: msgspec.to_builtins(value, enc_hook=_recorded)
-                for node, value in values.items()
-            }
-            for key, values in topology.node_attributes.items()
-        }
-        archive.save(folder / "graph.msgpack.zst", "weightmax graph", VERSION, stored)
-    if simulation.started_from:
-        archive.save(
-            folder / "start.msgpack.zst", "weightmax weights", VERSION, simulation.started_from
-        )
     versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
-    record = {
-        "format": "weightmax run",
-        "version": VERSION,
-        "engine": simulation.engine_name,
-        "own_graph": blueprint.from_graph,
-        "own_start": bool(simulation.started_from),
-        "versions": versions,
-        "platform": f"{platform.system()} {platform.machine()}",
-        "settings": simulation.settings,
-    }
+    record = Record(
+        format=_FORMAT,
+        version=VERSION,
+        engine=simulation.engine_name,
+        pace=simulation.pace,
+        versions=versions,
+        platform=f"{platform.system()} {platform.machine()}",
+        **run_inputs.store(folder, simulation),
+    )
     write_json(folder / "run.json", record)
 
 
 def write_result(folder: Path, result: Result) -> None:
-    import polars as pl
-
-    episodes = {"episode": np.arange(result.episodes), "steps": result.lengths}
-    with archive.replacing(folder / "returns.csv") as file:
-        file.write(pl.DataFrame(episodes | {"return": result.returns}).write_csv().encode())
-    archive.save(folder / "weights.msgpack.zst", "weightmax weights", VERSION, result.weights)
+    _write_returns(folder, result.returns, result.lengths)
+    archive.save(folder / "weights.msgpack.zst", run_inputs.WEIGHTS, VERSION, result.weights)
     write_json(folder / "result.json", result.summary())
 
 
-def read_record(folder: Folder) -> dict[str, Any]:
+def write_failure(folder: Path, simulation: "Simulation", error: Exception) -> None:
+    """The returns up to the failure are kept. The weights are not, since they may be NaN."""
+    _write_returns(folder, simulation.returns, simulation.lengths)
+    progress = {"steps": simulation.steps, "episodes": simulation.episodes}
+    write_json(folder / FAILURE, {"error": str(error), **progress})
+
+
+def _write_returns(folder: Path, returns: NDArray[Any], lengths: NDArray[Any]) -> None:
+    with archive.replacing(folder / "returns.csv") as file:
+        file.write(b"episode,steps,return\n")
+        for start in range(0, len(returns), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            columns = count(start), lengths[part].tolist(), returns[part].tolist()
+            file.write(b"".join(map(b"%d,%d,%a\n".__mod__, zip(*columns, strict=False))))
+
+
+def _read_returns(path: Path) -> NDArray[Any]:
+    try:
+        rows = path.read_bytes().splitlines()[1:]
+        return np.loadtxt(rows, _ROW, delimiter=",", ndmin=1) if rows else np.zeros(0, _ROW)
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing") from None
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def read_record(folder: Folder) -> Record:
     path = Path(folder, "run.json")
     if not path.is_file():
-        raise InputError(f"{folder} is not a run folder: it has no run.json")
+        cause = "it has no run.json" if path.parent.is_dir() else "there is no such folder"
+        raise InputError(f"{folder} is not a run folder: {cause}")
     record = read_json(path)
-    archive.check_version(path, record, "weightmax run", VERSION)
-    if missing := {"engine", "own_graph", "own_start", "settings"} - record.keys():
-        raise InputError(f"{path} is damaged: it lacks {', '.join(sorted(missing))}")
-    return record  # type: ignore[no-any-return]
+    archive.check_version(path, record, _FORMAT, VERSION)
+    return converted(record, Record, path)
+
+
+def converted(content: Any, kind: type[Shape], path: Path) -> Shape:
+    try:
+        return msgspec.convert(content, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def is_finished(folder: Folder) -> bool:
+    return Path(folder, "result.json").is_file()
+
+
+def resume_command(folder: Folder) -> str:
+    """What a user can type to go on with the run."""
+    imports = [word for module in allowed_imports() for word in ("--import", module)]
+    return shlex.join(["weightmax", "resume", os.fspath(folder), *imports])
 
 
 def load_run(folder: Folder) -> Result:
     """The result stored in a finished run's folder."""
-    import polars as pl
-
     path, record = Path(folder), read_record(folder)
-    if not (path / "result.json").is_file():
-        raise InputError(f"the run in {path} has not finished; `weightmax resume {path}` goes on")
-    summary = read_json(path / "result.json")
-    weights = archive.load(path / "weights.msgpack.zst", "weightmax weights", VERSION)
-    try:
-        schema = {"episode": pl.Int64, "steps": pl.Int64, "return": pl.Float64}
-        episodes = pl.read_csv((path / "returns.csv").read_bytes(), schema=schema)
-        result = Result(
-            settings=load_settings(record["settings"]),
-            returns=episodes["return"].to_numpy(),
-            lengths=episodes["steps"].to_numpy(),
-            weights=weights,
-            folder=path,
-            **{key: summary[key] for key in ("engine", "steps", "messages", "metrics", "seconds")},
+    if not is_finished(path):
+        if (path / FAILURE).is_file():
+            failure = converted(read_json(path / FAILURE), _Failure, path / FAILURE)
+            raise InputError(f"the run in {path} failed, and has no result: {failure.error}")
+        raise InputError(f"the run in {path} has not finished; `{resume_command(path)}` goes on")
+    summary = converted(read_json(path / "result.json"), _Summary, path / "result.json")
+    episodes = _read_returns(path / "returns.csv")
+    result = Result(
+        settings=run_inputs.settings(path, record),
+        engine=summary.engine,
+        steps=summary.steps,
+        returns=episodes["return"].copy(),
+        lengths=episodes["steps"].copy(),
+        weights=archive.load(path / "weights.msgpack.zst", run_inputs.WEIGHTS, VERSION),
+        messages=summary.messages,
+        metrics={
+            key: math.nan if value is None else value for key, value in summary.metrics.items()
+        },
+        seconds=summary.seconds,
+        folder=path,
+        topology=run_inputs.topology(path, record),
+    )
+    if result.fingerprint != summary.fingerprint:
+        raise InputError(
+            f"{path} is damaged: returns.csv and weights.msgpack.zst do not match "
+            "the fingerprint in result.json"
         )
-        intact = result.fingerprint == summary["fingerprint"]
-    except (pl.exceptions.PolarsError, FileNotFoundError, KeyError, TypeError) as error:
-        raise InputError(f"returns.csv or result.json in {path} is damaged: {error}") from None
-    if not intact:
-        raise InputError(f"returns.csv and the weights in {path} do not match its fingerprint")
     return result
 
 
-def rebuild(folder: Folder, changes: Changes | None = None, **options: Any) -> "Simulation":
-    """The simulation of a run folder, before its first tick. `options` go to `Simulation`."""
-    from weightmax.runtime.topology import Topology
+def rebuild(
+    folder: Folder, changes: Changes | None = None, *, replay: bool = True, **options: Any
+) -> "Simulation":
+    """The simulation of a run folder, before its first tick. `options` go to `Simulation`.
+
+    With `replay`, a run that it would not repeat is refused.
+    """
     from weightmax.simulation import Simulation
 
     path, record = Path(folder), read_record(folder)
-    if record["own_graph"]:
-        stored = archive.load(path / "graph.msgpack.zst", "weightmax graph", VERSION)
-        options.setdefault("graph", Topology(**stored))
-    if record["own_start"] and "start_from" not in options:
-        options["start_from"] = archive.load(
-            path / "start.msgpack.zst", "weightmax weights", VERSION
+    if replay and record.pace is not None:
+        raise InputError(
+            f"the run in {path} was paced by the wall clock, so it cannot be replayed; "
+            "to see inside such a run, record a trace while it runs"
         )
-    return Simulation(record["settings"], changes, **{"engine": record["engine"], **options})
+    given = {name: option for name, option in options.items() if option is not None}
+    run_inputs.check_passed(path, record, changes, given)
+    if "graph" not in given:
+        given["graph"] = run_inputs.topology(path, record)
+    if record.own_start and "start_from" not in given:
+        given["start_from"] = run_inputs.start(path)
+    given = {"engine": record.engine, "pace": record.pace} | given
+    simulation = Simulation(run_inputs.settings(path, record, changes), **given)
+    run_inputs.check_same_env(path, record, simulation)
+    return simulation

@@ -1,18 +1,28 @@
-"""Running an experiment from start to end, into a folder if one is given."""
+"""Running an experiment to its end, into a folder if one is given, and resuming it from there."""
 
-from contextlib import nullcontext
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from weightmax import run_folder
+from weightmax import checkpoints, run_folder
+from weightmax.agents.errors import InputError, SimulationError
+from weightmax.checkpoints import Checkpoint
 from weightmax.envs.hosted import Env
 from weightmax.experiments import Changes, Experiment
+from weightmax.interrupts import deferred_interrupt
 from weightmax.results import Result, Weights
+from weightmax.runtime import archive
 from weightmax.simulation import Simulation
 
 if TYPE_CHECKING:
     from weightmax.runtime.graphs import Graph
+
+_log = logging.getLogger("weightmax.runs")
 
 
 def run(
@@ -24,28 +34,180 @@ def run(
     graph: "Graph | None" = None,
     env: Env | None = None,
     start_from: Result | Weights | None = None,
+    pace: float | None = None,
     out: run_folder.Folder | None = None,
+    checkpoint_every: float | None = None,
     progress: bool = False,
 ) -> Result:
-    """Make a `Simulation` from the same arguments and run it. `out` must be new or empty."""
+    """Make a `Simulation` from the same arguments and run it.
+
+    `out` must be new or empty. It gets a checkpoint on Ctrl-C, and every `checkpoint_every` seconds
+    (by default 30, or fewer checkpoints if they are slow to write).
+    """
     simulation = Simulation(
-        experiment, changes, seed=seed, engine=engine, graph=graph, env=env, start_from=start_from
+        experiment,
+        changes,
+        seed=seed,
+        engine=engine,
+        graph=graph,
+        env=env,
+        start_from=start_from,
+        pace=pace,
     )
-    folder = None if out is None else run_folder.claim(out)
-    return start(simulation, folder, progress=progress)
-
-
-def start(simulation: Simulation, folder: Path | None, *, progress: bool = False) -> Result:
-    if folder:
-        run_folder.write_start(folder, simulation)
-    return finish(simulation, folder, progress=progress)
-
-
-def finish(simulation: Simulation, folder: Path | None, *, progress: bool = False) -> Result:
-    if progress:
-        from weightmax.progress import progress_bar
-    with progress_bar(simulation) if progress else nullcontext():
-        result = replace(simulation.run(), folder=folder)
-    if folder:
-        run_folder.write_result(folder, result)
+    if out is not None:
+        return start(simulation, partial(run_folder.claim, out), checkpoint_every, progress)
+    if checkpoint_every is not None:
+        raise InputError("checkpoint_every needs `out`, a folder to write checkpoints in")
+    with showing_progress(simulation, progress):
+        result = simulation.run()
+    _note_unreached(simulation)
     return result
+
+
+def start(
+    simulation: Simulation,
+    make_folder: Callable[[], Path],
+    checkpoint_every: float | None,
+    progress: bool,
+) -> Result:
+    """The folder is made last, so that a refusal leaves nothing behind."""
+    _check_interval(checkpoint_every)
+    with deferred_interrupt(terminate=True):
+        folder = make_folder()
+        try:
+            run_folder.write_start(folder, simulation)
+        except OSError as error:
+            error.add_note(f"Nothing was run. Put that right, delete {folder} and start again.")
+            raise
+        return _finish(simulation, folder, checkpoint_every, progress)
+
+
+def resume(
+    folder: run_folder.Folder,
+    changes: Changes | None = None,
+    *,
+    engine: str | None = None,
+    graph: "Graph | None" = None,
+    env: Env | None = None,
+    replay: bool = False,
+    checkpoint_every: float | None = None,
+    progress: bool = False,
+) -> Result:
+    """Finish the run in `folder`, with the result that it would have had without stopping.
+
+    `graph`, `env` and `changes` are only for passing again the objects that a folder cannot hold.
+    `replay` reaches the checkpoint by running from the start, rather than by loading its state.
+    """
+    path, record = Path(folder), run_folder.read_record(folder)
+    _check_interval(checkpoint_every)
+    if other := {*(changes or {}), *["graph"] * (graph is not None)} - set(record.pass_again):
+        raise InputError(
+            f"resuming cannot change {', '.join(sorted(other))}; to train on under other "
+            "settings, begin a new run with start_from"
+        )
+    if env is not None and "env" not in record.pass_again:
+        raise InputError(f"the run in {path} makes its own environment, so leave `env` out")
+    if run_folder.is_finished(path):
+        _log.warning("the run in %s had finished already", path)
+        return run_folder.load_run(path)
+
+    rebuild = partial(
+        run_folder.rebuild, path, changes, replay=False, engine=engine, graph=graph, env=env
+    )
+    simulation = rebuild()
+    if (checkpoint := checkpoints.load(path)) is None:
+        _log.warning("%s has no checkpoint, so its run starts again from step 0", path)
+    elif replay:
+        _replay(simulation, checkpoint, "replay was asked for", progress)
+    elif checkpoint.layout != checkpoints.layout_of(simulation):
+        cause = "the checkpoint comes from another version of weightmax, or from other settings"
+        _replay(simulation, checkpoint, cause, progress)
+    elif not checkpoints.restore(simulation, checkpoint):
+        cause = "playing its last episode again did not bring the environment back to its state"
+        if env is not None:
+            raise InputError(f"{cause}; resume with a newly made `env` and replay=True")
+        simulation = rebuild()
+        _replay(simulation, checkpoint, cause, progress)
+    with deferred_interrupt(terminate=True):
+        (path / run_folder.FAILURE).unlink(missing_ok=True)
+        return _finish(simulation, path, checkpoint_every, progress)
+
+
+def _replay(simulation: Simulation, checkpoint: Checkpoint, cause: str, progress: bool) -> None:
+    if simulation.pace is not None:
+        raise InputError(
+            f"{cause}, and a run that was paced by the wall clock cannot be replayed. "
+            f"Without its {checkpoints.FILE}, it starts again from step 0"
+        )
+    _log.warning("%s; replaying the run up to step %s", cause, f"{checkpoint.steps:,}")
+    settings = simulation.settings
+    with showing_progress(simulation, progress):
+        simulation.advance(
+            ticks=checkpoint.tick + 1, steps=settings.steps, episodes=settings.episodes
+        )
+    if simulation.result().fingerprint != checkpoint.fingerprint:
+        _log.warning(
+            "the replay has parted from the original run, because the code, the platform or the "
+            "environment behaves differently; the result will be that of the replay"
+        )
+
+
+def _finish(
+    simulation: Simulation, folder: Path, checkpoint_every: float | None, progress: bool
+) -> Result:
+    """Interrupts are being deferred, so the simulation may stop short of its end."""
+    simulation.watchers.append(checkpoints.Checkpointer(folder, checkpoint_every))
+    with _reporting(folder, simulation), showing_progress(simulation, progress):
+        result = replace(simulation.run(), folder=folder)
+        if not simulation.finished:
+            checkpoints.save(folder, simulation)
+        else:
+            run_folder.write_result(folder, result)
+            (folder / checkpoints.FILE).unlink(missing_ok=True)
+            archive.remove_partials(folder)
+    if simulation.finished:
+        _note_unreached(simulation)
+    else:
+        _log.warning("stopped at step %s; %s", f"{simulation.steps:,}", _way_on(folder))
+    return result
+
+
+@contextmanager
+def _reporting(folder: Path, simulation: Simulation) -> Iterator[None]:
+    """Whatever ends a run early says what has become of its folder."""
+    try:
+        yield
+    except SimulationError as error:
+        run_folder.write_failure(folder, simulation, error)
+        error.add_note(f"{folder} has the returns up to there, and this in {run_folder.FAILURE}.")
+        raise
+    except OSError as error:
+        error.add_note(f"What was written earlier is whole. Put that right, and {_way_on(folder)}.")
+        raise
+    except KeyboardInterrupt:
+        _log.warning("stopped without a new checkpoint; %s", _way_on(folder))
+        raise
+
+
+def _way_on(folder: Path) -> str:
+    if again := run_folder.read_record(folder).pass_again:
+        return f"weightmax.resume({str(folder)!r}) goes on, given {', '.join(again)} again"
+    return f"`{run_folder.resume_command(folder)}` goes on"
+
+
+def _check_interval(seconds: float | None) -> None:
+    if seconds is not None and not (isinstance(seconds, Real) and seconds >= 0):
+        raise InputError(f"checkpoint_every = {seconds!r}: expected seconds, from 0 up")
+
+
+def _note_unreached(simulation: Simulation) -> None:
+    if waiting := simulation.surgeon.waiting:
+        _log.warning("the run ended before %s", ", ".join(repr(act.key) for act in waiting))
+
+
+def showing_progress(simulation: Simulation, shown: bool) -> AbstractContextManager[None]:
+    if not shown:
+        return nullcontext()
+    from weightmax.progress import progress_bar
+
+    return progress_bar(simulation)

@@ -1,9 +1,10 @@
 """A simulation that can be advanced a piece at a time and read agent by agent."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator
+from contextlib import closing
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +12,17 @@ from numpy.typing import NDArray
 from weightmax.agents.errors import InputError
 from weightmax.assembly import assemble
 from weightmax.blueprint import blueprint_of
+from weightmax.engines import check_engine, drive_async, engine_for
 from weightmax.envs.hosted import Env
 from weightmax.envs.world import World
 from weightmax.experiments import Changes, Experiment, load_settings
 from weightmax.interrupts import deferred_interrupt
 from weightmax.results import Result, Weights
 from weightmax.runtime.calendar import NEVER
-from weightmax.runtime.society import Society
+from weightmax.runtime.interventions import dormant
+from weightmax.runtime.surgery import Surgeon
 from weightmax.runtime.topology import Topology
-from weightmax.validation import nearest
+from weightmax.task_metrics import task_metrics
 
 if TYPE_CHECKING:
     from weightmax.runtime.graphs import Graph
@@ -28,8 +31,12 @@ _SLICE_SECONDS = 0.05
 """How often the engine comes up for air. Where it stops never changes a result."""
 
 
-class Engine(Protocol):
-    def drive(self, stops: Iterable[int]) -> None: ...
+class _Goal(NamedTuple):
+    """Reached as soon as any one of these is."""
+
+    step: int
+    episode: int
+    tick: int = NEVER
 
 
 class Watcher:
@@ -42,12 +49,16 @@ class Watcher:
     def look(self, simulation: "Simulation") -> None:
         """Called before the first tick of each advance, and after every stop."""
 
+    def flush(self) -> None:
+        """Called before a checkpoint is written."""
+
 
 class Simulation:
     """`experiment` is a preset's name, a TOML file or a table; `changes` has dotted keys.
 
     A `graph` or `env` given here replaces the one that the settings name. `start_from` is a
-    `Result`, or its `weights`, from a network of the same shape.
+    `Result`, or its `weights`, from a network of the same shape. With a `pace`, in seconds a tick,
+    the trio engine follows the wall clock, and the run cannot be repeated.
     """
 
     def __init__(
@@ -60,10 +71,12 @@ class Simulation:
         graph: "Graph | Topology | None" = None,
         env: Env | None = None,
         start_from: Result | Weights | None = None,
+        pace: float | None = None,
     ) -> None:
         changes = {**(changes or {}), **({} if seed is None else {"seed": seed})}
         self.blueprint = blueprint_of(load_settings(experiment or {}, changes), graph, env)
         self.settings = self.blueprint.settings
+        check_engine(engine, pace, self.settings)
         self.society = assemble(self.blueprint)
         self.agents: dict[str, Any] = {
             self.society.names[node]: agent for node, agent in self.society.agents.items()
@@ -72,12 +85,18 @@ class Simulation:
         self.world: World = self.agents[self.society.names[self.blueprint.topology.count]]
         self.started_from = start_from.weights if isinstance(start_from, Result) else start_from
         self._adopt(self.started_from or {})
-        self.engine_name, self.engine = engine, _engine(engine, self.society)
+        self.engine_name, self.engine = engine, engine_for(self.society, engine, pace)
+        self.pace = pace
+        self.surgeon = Surgeon(
+            self.society, self.blueprint.script, dormant(self.blueprint.topology)
+        )
+        self.surgeon.catch_up(steps=0, episodes=0)
         self.watchers: list[Watcher] = []
         self.seconds = 0.0
         self.history = [self.world.take_episodes()]
         """The returns and lengths of the finished episodes, in pieces."""
         self._slice_ticks = self.society.step
+        self._advancing = False
 
     @property
     def tick(self) -> int:
@@ -97,58 +116,95 @@ class Simulation:
         return np.concatenate([returns for returns, _ in self.history])
 
     @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.concatenate([lengths for _, lengths in self.history])
+
+    @property
     def finished(self) -> bool:
         """Whether the experiment's `episodes` or `steps` has been reached."""
-        settings = self.settings
-        return self.episodes >= (settings.episodes or NEVER) or self.steps >= (
-            settings.steps or NEVER
-        )
+        return self._reached(self._end())
 
     def run(self) -> Result:
         """Advance to the experiment's end."""
-        with deferred_interrupt() as interrupt:
-            self.engine.drive(self.stops(*self.end(), interrupt.is_set))
+        self._drive(self._end())
         return self.result()
 
     def advance(
         self, *, steps: int | None = None, episodes: int | None = None, ticks: int | None = None
     ) -> None:
         """Go on by this much, whichever is reached first, even past the experiment's end."""
+        self._drive(self._ahead(steps, episodes, ticks))
+
+    async def run_async(self) -> Result:
+        """`run`, as a trio task. Cancelling it leaves the simulation whole, ready to go on."""
+        with closing(self._stops(self._end())) as stops:
+            await drive_async(self.engine, stops)
+        return self.result()
+
+    async def advance_async(
+        self, *, steps: int | None = None, episodes: int | None = None, ticks: int | None = None
+    ) -> None:
+        """`advance`, as a trio task."""
+        with closing(self._stops(self._ahead(steps, episodes, ticks))) as stops:
+            await drive_async(self.engine, stops)
+
+    def _drive(self, goal: _Goal) -> None:
+        with deferred_interrupt() as interrupt, closing(self._stops(goal, interrupt)) as stops:
+            self.engine.drive(stops)
+
+    def _end(self) -> _Goal:
+        return _Goal(self.settings.steps or NEVER, self.settings.episodes or NEVER)
+
+    def _ahead(self, steps: int | None, episodes: int | None, ticks: int | None) -> _Goal:
         for name, amount in [("steps", steps), ("episodes", episodes), ("ticks", ticks)]:
             if amount is not None and not (isinstance(amount, int | np.integer) and amount >= 0):
                 raise InputError(f"{name} = {amount!r}: expected a whole number from 0 up")
         if steps is None and episodes is None and ticks is None:
             raise InputError("say how far to advance: steps, episodes or ticks")
-        last_tick = min(
-            NEVER if steps is None else (self.steps + steps) * self.society.step,
-            NEVER if ticks is None else self.tick + ticks,
-        )
-        last_episode = NEVER if episodes is None else self.episodes + episodes
-        with deferred_interrupt() as interrupt:
-            self.engine.drive(self.stops(last_tick, last_episode, interrupt.is_set))
+        pairs = [(self.steps, steps), (self.episodes, episodes), (self.tick, ticks)]
+        return _Goal(*(NEVER if by is None else min(now + int(by), NEVER) for now, by in pairs))
 
-    def end(self) -> tuple[int, int]:
-        """The tick and the episode, either of which ends the experiment."""
-        steps, episodes = self.settings.steps, self.settings.episodes
-        return steps * self.society.step if steps else NEVER, episodes or NEVER
+    def _reached(self, goal: _Goal) -> bool:
+        return self.steps >= goal.step or self.episodes >= goal.episode or self.tick >= goal.tick
 
-    def stops(self, last_tick: int, last_episode: int, interrupted: Any = bool) -> Iterator[int]:
+    def _stops(self, goal: _Goal, interrupted: object = False) -> Generator[int, None, None]:
         """The ticks for an engine to run to, with the bookkeeping done in between."""
-        self.world.me.pause_at_episode = last_episode
-        while True:
-            for watcher in self.watchers:
-                watcher.look(self)
-            if self.tick >= last_tick or self.episodes >= last_episode or interrupted():
-                return
-            start, began = self.tick, time.perf_counter()
-            wanted = (watcher.next_stop(self) for watcher in self.watchers)
-            yield max(min(last_tick, start + self._slice_ticks, *wanted), start + 1)
-            took = time.perf_counter() - began
-            self.seconds += took
-            if self.world.me.held:
-                self.history.append(self.world.take_episodes())
-            fitting = int((self.tick - start) * _SLICE_SECONDS / max(took, 1e-6))
-            self._slice_ticks = max(1, min(fitting, 4 * self._slice_ticks))
+        if self._advancing:
+            raise InputError("this simulation is already being advanced")
+        self._advancing = True
+        try:
+            while True:
+                for watcher in self.watchers:
+                    watcher.look(self)
+                if self._reached(goal) or interrupted:
+                    return
+                start, began = self.tick, time.perf_counter()
+                try:
+                    yield max(self._next_stop(goal), start + 1)
+                finally:
+                    took = time.perf_counter() - began
+                    self.seconds += took
+                    if self.world.me.held:
+                        self.history.append(self.world.take_episodes())
+                    self.surgeon.catch_up(self.steps, self.episodes)
+                fitting = int((self.tick - start) * _SLICE_SECONDS / max(took, 1e-6))
+                self._slice_ticks = max(1, min(fitting, 4 * self._slice_ticks))
+        finally:
+            self._advancing = False
+
+    def _next_stop(self, goal: _Goal) -> int:
+        step, episode = goal.step, goal.episode
+        if upcoming := self.surgeon.upcoming:
+            step, episode = (
+                min(step, upcoming.step or NEVER),
+                min(episode, upcoming.episode or NEVER),
+            )
+        self.world.me.pause_at_episode = episode
+        # Counted from the world's next step, because a paced world can fall behind.
+        next_step = int(self.society.post.boxes["alarm_at"][self.blueprint.topology.count])
+        step_tick = next_step + (step - self.world.me.observations) * self.society.step
+        wanted = (watcher.next_stop(self) for watcher in self.watchers)
+        return min(goal.tick, step_tick, self.tick + self._slice_ticks, *wanted)
 
     def weights(self) -> Weights:
         """A copy of what every agent has learned."""
@@ -160,7 +216,7 @@ class Simulation:
         }
 
     def edge_weights(self) -> NDArray[np.float64]:
-        """By edge of the topology. Several rows give their norm; an agent without weights, 0."""
+        """By edge of the topology. Several rows give their norm; a cut edge, or no weights, 0."""
         topology = self.blueprint.topology
         strengths = np.zeros(len(topology.source))
         for node in range(topology.sensors, topology.count):
@@ -169,7 +225,7 @@ class Simulation:
             if rows is not None and rows.ndim == 2 and rows.shape[1] == end - first + 1:
                 rows = rows[:, :-1]
                 strengths[first:end] = rows[0] if len(rows) == 1 else np.linalg.norm(rows, axis=0)
-        return strengths
+        return np.where(self.surgeon.cut[: len(strengths)], 0.0, strengths)
 
     def outgoing_norms(self) -> dict[str, float]:
         """The length of each hidden neuron's outgoing weights: what it is trying to grow."""
@@ -179,15 +235,21 @@ class Simulation:
         return {topology.names[node]: float(np.sqrt(squares[node])) for node in hidden}
 
     def graph(self) -> "Graph":
-        """The network as it is now, with `weight` on edges and `depth` on nodes."""
+        """The network as it is now, with `weight` on edges and `depth` and `silent` on nodes."""
         from weightmax.runtime.graphs import to_networkx
 
         topology = self.blueprint.topology
         graph, names = to_networkx(topology), topology.names
-        for name, depth in zip(names, topology.depth.tolist(), strict=True):
-            graph.nodes[name]["depth"] = depth
+        silent = self.society.post.boxes["silent"].tolist()
+        for node, depth in enumerate(topology.depth.tolist()):
+            graph.nodes[names[node]].update(depth=depth, silent=silent[node])
         edges = zip(topology.source, topology.target, self.edge_weights().tolist(), strict=True)
         graph.add_weighted_edges_from((names[u], names[v], weight) for u, v, weight in edges)
+        for edge in np.flatnonzero(dormant(topology) | self.surgeon.cut[: len(topology.source)]):
+            ends = names[topology.source[edge]], names[topology.target[edge]]
+            graph.edges[ends].pop("dormant", None)
+            if self.surgeon.cut[edge]:
+                graph.remove_edge(*ends)
         return graph
 
     def result(self) -> Result:
@@ -197,11 +259,15 @@ class Simulation:
             engine=self.engine_name,
             steps=self.steps,
             returns=self.returns,
-            lengths=np.concatenate([lengths for _, lengths in self.history]),
+            lengths=self.lengths,
             weights=self.weights(),
             messages=asdict(self.society.messages()),
-            metrics={"firings_per_step": self.society.post.firings / max(self.steps, 1)},
+            metrics={
+                "firings_per_step": self.society.post.firings / max(self.steps, 1),
+                **task_metrics(self.blueprint, self.agents),
+            },
             seconds=self.seconds,
+            topology=self.blueprint.topology if self.blueprint.from_graph else None,
         )
 
     def _adopt(self, weights: Weights) -> None:
@@ -219,16 +285,3 @@ class Simulation:
                         f"but here it has {expected}"
                     )
                 own[key][...] = array
-
-
-def _engine(name: str, society: Society) -> Engine:
-    if name == "compiled":
-        from weightmax.runtime.compiled_engine import CompiledEngine
-
-        return CompiledEngine(society)
-    if name == "trio":
-        from weightmax.runtime.trio_engine import TrioEngine
-
-        return TrioEngine(society)
-    known = ["compiled", "trio"]
-    raise InputError(f"engine = {name!r}: expected 'compiled' or 'trio'.{nearest(name, known)}")

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 
 import trio
 
-from weightmax.agents.contract import Agent, Mail, Status
+from weightmax.agents.contract import Mail, Status
+from weightmax.agents.errors import InputError
 from weightmax.agents.jit import Entry, bind
 from weightmax.agents.structs import Struct
 from weightmax.runtime.calendar import next_tick
@@ -47,15 +48,12 @@ def take_back(post: Post, round_: Round) -> None:
     close_tick(post)
 
 
-async def live(
-    agent: Agent, inbox: trio.MemoryReceiveChannel[Mail], outbox: trio.MemorySendChannel[Mail]
-) -> None:
-    """An agent's whole life. It blocks only on its inbox, and ends when that is closed."""
-    handler, state = agent.handler
-    handle = bind(handler, state, unbound=1)
-    async for mail in inbox:
-        handle(mail.address)
-        outbox.send_nowait(mail)
+def inside_trio() -> bool:
+    try:
+        trio.lowlevel.current_task()
+    except RuntimeError:
+        return False
+    return True
 
 
 class TrioEngine:
@@ -63,43 +61,54 @@ class TrioEngine:
         self.society = society
         post = society.post
         self._mails = {node: new_mail(post, {node: port}) for node, port in society.ports.items()}
-        self._round = Round(mails=list(self._mails.values()))
-        self._hand_out = bind(hand_out.address, post.address, self._round.address)
-        self._take_back = bind(take_back.address, post.address, self._round.address)
+        self._inboxes: dict[int, trio.MemorySendChannel[Mail]] = {}
+        self._outbox, self._replies = trio.open_memory_channel[Mail](len(self._mails))
+        self._compile()
         for agent in society.agents.values():
             _ = agent.handler  # compile now, not in the time of the run
 
+    def _compile(self) -> None:
+        post, self._round = self.society.post, Round(mails=list(self._mails.values()))
+        self._hand_out = bind(hand_out.address, post.address, self._round.address)
+        self._take_back = bind(take_back.address, post.address, self._round.address)
+
     def drive(self, stops: Iterable[int]) -> None:
         """Run through the tick of each stop in turn, or until an agent asks for a pause."""
+        if inside_trio():
+            raise InputError("inside a trio task, await simulation.run_async() or advance_async()")
         trio.run(self.drive_async, stops)
 
     async def drive_async(self, stops: Iterable[int]) -> None:
         """Cancelling takes effect between two ticks, so the society stays whole."""
         failure: BaseException | None = None
-        outbox, replies = trio.open_memory_channel[Mail](len(self._mails))
-        inboxes = {}
         async with trio.open_nursery() as nursery:
-            for node, agent in self.society.agents.items():
-                inboxes[node], inbox = trio.open_memory_channel[Mail](1)
-                nursery.start_soon(_shielded, agent, inbox, outbox, name=self.society.names[node])
+            for node in self.society.agents:
+                self._inboxes[node], inbox = trio.open_memory_channel[Mail](1)
+                nursery.start_soon(self._shielded, node, inbox, name=self.society.names[node])
             try:
                 for stop in stops:
-                    await self._run_until(stop, inboxes, replies)
+                    await self._run_until(stop)
                     self.society.check()
             except BaseException as error:  # raised below, where no exception group wraps it
                 failure = error
-            for sender in inboxes.values():
+            for sender in self._inboxes.values():
                 sender.close()
         if failure:
             raise failure
 
-    async def _run_until(
-        self,
-        stop: int,
-        inboxes: dict[int, trio.MemorySendChannel[Mail]],
-        replies: trio.MemoryReceiveChannel[Mail],
-    ) -> None:
-        post, due = self.society.post.header, self.society.post.due
+    async def _shielded(self, node: int, inbox: trio.MemoryReceiveChannel[Mail]) -> None:
+        with trio.CancelScope(shield=True):
+            await self._live(node, inbox)
+
+    async def _live(self, node: int, inbox: trio.MemoryReceiveChannel[Mail]) -> None:
+        """An agent's whole life. It blocks only on its inbox, and ends when that is closed."""
+        handle, outbox = bind(*self.society.agents[node].handler, unbound=1), self._outbox
+        async for mail in inbox:
+            handle(mail.address)
+            outbox.send_nowait(mail)
+
+    async def _run_until(self, stop: int) -> None:
+        post, due, replies = self.society.post.header, self.society.post.due, self._replies
         self._round.until = stop
         while post.status == Status.RUNNING:
             await trio.lowlevel.checkpoint_if_cancelled()
@@ -107,7 +116,7 @@ class TrioEngine:
             if not (waiting := post.due_count):
                 return
             for node in due[:waiting].tolist():
-                inboxes[node].send_nowait(self._mails[node])
+                self._inboxes[node].send_nowait(self._mails[node])
             with trio.CancelScope(shield=True):
                 for _ in range(waiting):
                     try:
@@ -115,10 +124,3 @@ class TrioEngine:
                     except trio.WouldBlock:
                         await replies.receive()
             self._take_back()
-
-
-async def _shielded(
-    agent: Agent, inbox: trio.MemoryReceiveChannel[Mail], outbox: trio.MemorySendChannel[Mail]
-) -> None:
-    with trio.CancelScope(shield=True):
-        await live(agent, inbox, outbox)

@@ -13,11 +13,19 @@ from weightmax.cli.common import (
     EngineName,
     ExperimentName,
     Out,
+    RunFolder,
     print_result,
     print_rows,
     quiet_stdout,
     say,
 )
+from weightmax.cli.imports import Imports
+
+Pace = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="On trio, let each tick take this long in real time."),
+]
+CheckpointEvery = Annotated[float | None, typer.Option(metavar="SECONDS", help="Default: 30.")]
 
 
 def presets() -> None:
@@ -27,7 +35,9 @@ def presets() -> None:
     print_rows(experiments.presets())
 
 
-def describe(experiment: ExperimentName, assignments: Assignments = None) -> None:
+def describe(
+    experiment: ExperimentName, assignments: Assignments = None, imports: Imports = None
+) -> None:
     """Show an experiment's resolved settings, sizes and latencies."""
     import msgspec
 
@@ -58,7 +68,10 @@ def run(
     assignments: Assignments = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Default: 0.")] = None,
     engine: EngineName = "compiled",
+    pace: Pace = None,
     out: Out = None,
+    checkpoint_every: CheckpointEvery = None,
+    imports: Imports = None,
     as_json: AsJson = False,
 ) -> None:
     """Run an experiment, and write its run folder."""
@@ -66,16 +79,63 @@ def run(
     from weightmax.experiments import parse_changes
     from weightmax.simulation import Simulation
 
+    def make_folder() -> Path:
+        return run_folder.claim(out) if out else run_folder.fresh_folder(Path(experiment).stem)
+
     with quiet_stdout():
         changes = parse_changes(assignments or [])
-        simulation = Simulation(experiment, changes, seed=seed, engine=engine)
-        folder = run_folder.claim(out) if out else run_folder.fresh_folder(Path(experiment).stem)
+        simulation = Simulation(experiment, changes, seed=seed, engine=engine, pace=pace)
         for note in simulation.blueprint.notes():
             say(f"note: {note}")
-        result = running.start(simulation, folder, progress=True)
+        if pace is not None:
+            say("note: a run that is paced by the wall clock cannot be repeated or replayed")
+        result = running.start(simulation, make_folder, checkpoint_every, progress=True)
+    print_result(result, as_json)
+
+
+def resume(
+    folder: RunFolder,
+    engine: Annotated[
+        str | None, typer.Option(metavar="compiled|trio", help="Default: the run's own.")
+    ] = None,
+    replay: Annotated[
+        bool, typer.Option("--replay", help="Reach the checkpoint by running from the start.")
+    ] = False,
+    checkpoint_every: CheckpointEvery = None,
+    imports: Imports = None,
+    as_json: AsJson = False,
+) -> None:
+    """Finish a run that was stopped or killed, as though it never had been."""
+    from weightmax import running
+
+    with quiet_stdout():
+        result = running.resume(
+            folder, engine=engine, replay=replay, checkpoint_every=checkpoint_every, progress=True
+        )
+    print_result(result, as_json)
+
+
+def evaluate(
+    folder: RunFolder,
+    assignments: Assignments = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Picks the fresh episodes.")] = 0,
+    engine: EngineName = "compiled",
+    pace: Pace = None,
+    imports: Imports = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a trained network on fresh episodes, without learning."""
+    from weightmax import evaluation
+    from weightmax.experiments import parse_changes
+
+    with quiet_stdout():
+        changes = parse_changes(assignments or [])
+        result = evaluation.evaluate(
+            folder, changes, seed=seed, engine=engine, pace=pace, progress=True
+        )
     print_result(result, as_json)
 
 
 def register(app: typer.Typer) -> None:
-    for command in (presets, describe, run):
+    for command in (presets, describe, run, resume, evaluate):
         app.command()(command)
