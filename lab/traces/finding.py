@@ -1,0 +1,147 @@
+"""Getting the trace that a question needs: a stored one if there is one, or else a replay."""
+
+import math
+import os
+import re
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from weightmax.agents.errors import InputError
+from weightmax.traces.selection import (
+    FOREVER,
+    Names,
+    Selection,
+    Steps,
+    Window,
+    merged,
+    spelled,
+    windows_of,
+)
+from weightmax.traces.trace import Trace
+
+if TYPE_CHECKING:
+    from weightmax.results import Result
+
+Source: TypeAlias = "str | os.PathLike[str] | Result"
+
+_MOST_REPLAYED_UNASKED = 200_000_000
+"""Messages, so that a question does not fill the folder for temporary files."""
+
+
+class TraceWarning(UserWarning):
+    """A trace was cut short, or its replay parted from the original."""
+
+
+def path_of(source: Source) -> Path:
+    path = source if isinstance(source, str | os.PathLike) else source.folder
+    if path is None:
+        raise InputError("this run has no folder to replay from; pass `out` to `run`")
+    if not Path(path).exists():
+        raise InputError(f"{path} does not exist")
+    return Path(path)
+
+
+def stored_traces(folder: Path) -> list[Path]:
+    """The newest first."""
+    found = (re.fullmatch(r"trace(?:-(\d+))?\.msgpack", path.name) for path in folder.iterdir())
+    numbered = sorted(((int(match[1] or 1), match[0]) for match in found if match), reverse=True)
+    return [folder / name for _, name in numbered]
+
+
+def _widened(windows: list[Window], before: int, after: int) -> list[Window]:
+    return merged((max(start - before, 0), min(stop + after, FOREVER)) for start, stop in windows)
+
+
+def _answers(trace: Trace, steps: Steps | None, whole: bool) -> bool:
+    if steps is None:
+        return trace.selection.keeps_all or not whole
+    if not trace.knows_the_end and any(a < 0 or b == FOREVER for a, b in windows_of(steps)):
+        return False
+    margin = math.ceil(trace.about["round_trip"] / trace.step_ticks) * whole
+    return _answers(trace, None, whole) and trace.holds(_widened(trace.windows(steps), margin, 0))
+
+
+def find_trace(
+    source: Source,
+    steps: Steps | None = None,
+    whole: bool = False,
+    progress: bool = False,
+    **options: Any,
+) -> Trace:
+    """`load_trace`, leaving the trace's warnings to the caller."""
+    path = path_of(source)
+    if path.is_dir():
+        stored = map(Trace, stored_traces(path))
+        trace = next((each for each in stored if _answers(each, steps, whole)), None)
+        if trace is None:
+            return _replayed(path, steps, progress, options)
+    else:
+        trace = Trace(path)
+    if steps is not None:
+        trace.spans_of(steps)
+        trace.steps = trace.windows(steps)
+    return trace
+
+
+def _replayed(folder: Path, steps: Steps | None, progress: bool, options: dict[str, Any]) -> Trace:
+    from weightmax.traces.replay import Replay
+    from weightmax.traces.schedule import messages_per_step, round_trip_ticks
+
+    wanted = None if steps is None else windows_of(steps)
+    replay = Replay(folder, **options)
+    if wanted is None:
+        return replay.record(Selection(), None, progress)
+    # The steps before hold the causes, and those after tell what became of the rewards.
+    asked = replay.windows(wanted)
+    messages = sum(stop - start for start, stop in asked) * messages_per_step(replay.simulation)
+    if messages > _MOST_REPLAYED_UNASKED:
+        raise InputError(
+            f"steps {spelled(asked)} were not recorded, and may hold {messages:,.0f} messages. Ask "
+            f"for fewer, or store them: weightmax trace record {folder} --steps {spelled(asked)}"
+        )
+    margin = math.ceil(round_trip_ticks(replay.simulation) / replay.simulation.society.step)
+    trace = replay.record(Selection(steps=_widened(asked, margin, margin)), None, progress)
+    if not trace.holds(asked):
+        raise InputError("; ".join(trace.warnings))
+    trace.steps = asked
+    return trace
+
+
+def warned(trace: Trace) -> Trace:
+    for warning in trace.warnings:
+        warnings.warn(warning, TraceWarning, stacklevel=3)
+    return trace
+
+
+def load_trace(
+    source: Source, steps: Steps | None = None, *, whole: bool = False, **options: Any
+) -> Trace:
+    """The trace of a run folder, a `Result` or a trace file, narrowed to `steps` if given.
+
+    A folder's newest trace that holds `steps` is used; if there is none, they are replayed into a
+    temporary file. `whole` passes over traces that were filtered or that lack the causes of the
+    first step. `options` go to the replay's `Simulation`.
+    """
+    return warned(find_trace(source, steps, whole, **options))
+
+
+def record_trace(
+    source: Source,
+    steps: Steps | None = None,
+    *,
+    agents: Names | None = None,
+    kinds: Names | None = None,
+    sample: float | None = None,
+    every: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> Trace:
+    """Replay a run, and keep its trace in `out`; by default in a new file in the run's folder."""
+    from weightmax.traces.replay import Replay, fresh_path
+
+    filters = {"steps": steps, "agents": agents, "kinds": kinds, "sample": sample, "every": every}
+    selection, folder = Selection.of(filters), path_of(source)
+    replay = Replay(folder, **options)
+    return warned(replay.record(selection, Path(out) if out else fresh_path(folder), progress))

@@ -1,0 +1,261 @@
+"""Recording a simulation as it runs."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weightmax.agents.clock import LONGEST_POISSON_GAP
+from weightmax.agents.errors import InputError
+from weightmax.agents.neuron import Neuron
+from weightmax.runtime.log import Log, Rows, Tap
+from weightmax.runtime.recording import Columns, Kind, TraceFile, TraceWriter, tick_spans
+from weightmax.simulation import Simulation, Watcher
+from weightmax.traces.schedule import Schedule, round_trip_ticks
+from weightmax.traces.selection import Selection, agent_mask, kind_mask, spelled, steps_of
+
+_ROWS_IN_A_CHUNK = 2**17
+_LARGEST_STATE_SHOWN = 16
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Recorder(Watcher):
+    """Writes `path`, a new file, while its `with` block advances `simulation`.
+
+    `filters` are `steps`, `agents`, `kinds`, `sample` and `every`.
+    """
+
+    def __init__(
+        self,
+        simulation: Simulation,
+        path: str | os.PathLike[str],
+        selection: Selection | None = None,
+        **filters: Any,
+    ) -> None:
+        self.simulation, self.path = simulation, Path(path)
+        self.selection = selection or Selection.of(filters)
+        self.warnings: list[str] = []
+        """Stored with the index, and shown by whatever reads the trace."""
+        self._sieve = _Sieve(simulation, self.selection)
+        self._schedule = Schedule(simulation, self.selection)
+        self._tap = Tap(self._take, _ROWS_IN_A_CHUNK)
+        self._earlier: TraceFile | None = None
+        self._since: int | None = None
+        """The first tick that no chunk has completed; None between windows."""
+        self._next_decision = simulation.tick + 1
+        self._returns_seen = simulation.episodes
+
+    @classmethod
+    def resume(cls, simulation: Simulation, path: str | os.PathLike[str]) -> Self:
+        """Carry on in `path` from a restored `simulation`, dropping whatever lies after it."""
+        earlier = TraceFile(Path(path))
+        recorder = cls(simulation, path, Selection.of(_as_given(earlier.about["selection"])))
+        recorder._earlier = earlier
+        return recorder
+
+    def __enter__(self) -> Self:
+        if any(isinstance(watcher, Recorder) for watcher in self.simulation.watchers):
+            raise InputError("this simulation is already being recorded")
+        self._writer = self._reopen(self._earlier) if self._earlier else self._create()
+        self.simulation.watchers.insert(0, self)
+        return self
+
+    def _create(self) -> TraceWriter:
+        about = _about(self.simulation, self.selection)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            writer = TraceWriter(self.path)
+        except FileExistsError:
+            raise InputError(f"{self.path} already exists, and is never overwritten") from None
+        writer.begin(about)
+        return writer
+
+    def _reopen(self, earlier: TraceFile) -> TraceWriter:
+        now, records = self.simulation.tick + 1, earlier.records
+        kept = next((i for i, record in enumerate(records) if record.end > now), len(records))
+        # A chunk is written when it fills, so it may follow snapshots later than its start.
+        redone = [(record, earlier.read(record)) for record in records[kept:] if record.start < now]
+        if kept:
+            writer = TraceWriter(self.path, records[:kept])
+        else:
+            self.path.unlink()
+            writer = self._create()
+        for record, columns in redone:
+            if record.type == "events":
+                early = columns["tick"] < now
+                fired = early[columns["kind"] == Kind.FIRING]
+                for name, column in columns.items():
+                    columns[name] = column[fired if name == "probability" else early]
+            writer.write(record.type, record.start, min(record.end, now), columns)
+        return writer
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        simulation = self.simulation
+        simulation.watchers.remove(self)
+        try:
+            if not (self._tap.log.failed or (kind and issubclass(kind, OSError))):
+                self._listen(False)
+                if kind is None:
+                    self._snapshot()
+                last_tick = simulation.tick if simulation.finished else None
+                self._writer.finish({"last_tick": last_tick, "warnings": self.warnings})
+        finally:
+            simulation.society.post.log = Log()
+            self._writer.close()
+
+    def summary(self) -> str:
+        """What was recorded, to tell the user once the `with` block has ended."""
+        windows = steps_of(tick_spans(self._writer.records), self.simulation.society.step)
+        said = f"recorded steps {spelled(windows) or '(none)'} in {self.path}"
+        if self.selection.steps is None and (
+            len(windows) != 1 or windows[0][1] <= self.simulation.steps
+        ):
+            said += (
+                ". With no --trace-steps only an early and a late window are kept; "
+                f"`weightmax trace record {self.path.parent} --steps A:B` replays any other"
+            )
+        return said
+
+    def next_stop(self, simulation: Simulation) -> int:
+        return self._next_decision - 1
+
+    def look(self, simulation: Simulation) -> None:
+        now, step_ticks = simulation.tick + 1, simulation.society.step
+        if now >= self._next_decision:
+            listen, snapshot, next_step = self._schedule.decide(now // step_ticks)
+            self._next_decision = min(next_step * step_ticks, 2**62)
+            self._listen(listen)
+            if snapshot:
+                self._snapshot()
+
+    def flush(self) -> None:
+        """Between two ticks, write out all that has happened so far."""
+        if self._since is not None:
+            self._tap.flush()
+            if self._since <= self.simulation.tick:
+                self._write({}, self.simulation.tick + 1)
+
+    def _listen(self, on: bool) -> None:
+        if on and self._since is None:
+            self._since, self.simulation.society.post.log = self.simulation.tick + 1, self._tap.log
+        elif not on:
+            self.flush()
+            self._since, self.simulation.society.post.log = None, Log()
+
+    def _take(self, rows: Rows) -> None:
+        # The log may have filled in the middle of a tick.
+        self._write(self._sieve.columns(rows), int(rows["tick"][-1]))
+
+    def _write(self, columns: Columns, end: int) -> None:
+        assert self._since is not None
+        self._writer.write("events", self._since, end, columns)
+        self._since = end
+
+    def _snapshot(self) -> None:
+        simulation, now = self.simulation, self.simulation.tick + 1
+        columns = _snapshot_of(simulation)
+        if simulation.episodes > self._returns_seen:
+            returns = simulation.returns[self._returns_seen :]
+            columns["return"], self._returns_seen = returns.mean(keepdims=True), simulation.episodes
+        self._writer.write("snapshot", now, now, columns)
+
+
+class _Sieve:
+    """Turns the log's rows into the file's columns, keeping those that were selected."""
+
+    def __init__(self, simulation: Simulation, selection: Selection) -> None:
+        self.selection, self.by_receipt = selection, simulation.blueprint.by_receipt
+        self.kinds = kind_mask(selection.kinds)
+        # What became of a reward is told by its payee's credit.
+        self.kinds[Kind.CREDIT] |= self.kinds[Kind.REWARD]
+        names, edges = simulation.society.names, simulation.blueprint.edges
+        chosen = agent_mask(selection.agents, names)
+        self.agents = np.append(chosen, False)  # for the sender or receiver -1
+        self.payees = self.agents.copy()
+        self.payees[edges.source[chosen[edges.target]]] |= self.kinds[Kind.REWARD]
+
+    def columns(self, rows: Rows) -> Columns:
+        if not self.selection.keeps_all:
+            kept = np.flatnonzero(self._selected(rows))
+            rows = {name: column[kept] for name, column in rows.items()}
+        firings = np.flatnonzero(rows["kind"] == Kind.FIRING)
+        columns = {name: rows[name] for name in ("kind", "tick", "sender", "receiver", "number")}
+        columns["delay"] = np.maximum(rows["due"] - rows["tick"], -1)
+        columns["probability"] = rows["cause"][firings].view(np.float32)
+        rows["cause"][firings] = 0
+        columns |= {"value": rows["value"], "cause": rows["cause"]}
+        if not self.by_receipt:
+            columns["hops"] = rows["hops"] * (rows["kind"] == Kind.REWARD)
+        return columns
+
+    def _selected(self, rows: Rows) -> NDArray[np.bool_]:
+        kind, sender, receiver = rows["kind"], rows["sender"], rows["receiver"]
+        credit = kind == Kind.CREDIT
+        kept = self.agents[sender] | self.agents[receiver] | credit & self.payees[receiver]
+        kept &= self.kinds[kind]
+        if self.selection.sample < 1:
+            # A firing is kept or dropped together with its spikes and the rewards that name it.
+            owner = np.where(credit | (kind == Kind.REWARD), receiver, sender).astype(np.uint64)
+            numbered = (kind != Kind.RESET) & (kind != Kind.LETTER)
+            key = np.where(numbered, rows["number"], rows["tick"]).astype(np.uint64)
+            key = (key + (owner << np.uint64(32)) + np.uint64(1)) * _GOLDEN
+            key = (key ^ (key >> np.uint64(32))) * _GOLDEN
+            kept &= (key < self.selection.sample * 2.0**64) | credit & (not self.by_receipt)
+        return kept  # type: ignore[no-any-return]
+
+
+def _as_given(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {**stored, "steps": stored["steps"] and spelled(stored["steps"])}
+
+
+def _about(simulation: Simulation, selection: Selection) -> dict[str, Any]:
+    blueprint, society, settings = simulation.blueprint, simulation.society, simulation.settings
+    topology, plan, learning = blueprint.topology, blueprint.plan, settings.learning
+    roles = ["sensor"] * topology.sensors
+    roles += ["hidden"] * (topology.first_output - topology.sensors) + ["output"] * topology.outputs
+    roles += ["world", "critic"][: len(society.names) - topology.count]
+    waits = [
+        port.gather + port.patient * int(LONGEST_POISSON_GAP * plan.period.max() + 1)
+        for port in society.ports.values()
+    ]
+    return {
+        "title": settings.description or settings.env.id or "",
+        "seed": settings.seed,
+        "mode": settings.timing.mode,
+        "credit": "action tick" if learning.rule == "global-reinforce" else learning.credit,
+        "step_ticks": society.step,
+        "round_trip": round_trip_ticks(simulation),
+        "longest_wait": max(*waits, int(plan.window.max()), society.step),
+        "names": society.names,
+        "roles": roles,
+        "neurons": [isinstance(society.agents.get(node), Neuron) for node in range(len(roles))],
+        "depths": topology.depth.tolist(),
+        "sources": topology.source.tolist(),
+        "targets": topology.target.tolist(),
+        "selection": asdict(selection),
+    }
+
+
+def _snapshot_of(simulation: Simulation) -> Columns:
+    topology, weights = simulation.blueprint.topology, simulation.edge_weights()
+    traces = np.zeros(len(weights), np.float32)
+    columns = {
+        "weights": weights.astype(np.float32),
+        "traces": traces,
+        "norms": np.bincount(topology.source, weights**2, topology.count).astype(np.float32) ** 0.5,
+        "episodes": np.array([simulation.episodes]),
+    }
+    for node in range(topology.sensors, topology.count):
+        agent = simulation.society.agents[node]
+        if isinstance(agent, Neuron):
+            rows, (first, end) = agent.trace[:, :-1], topology.first_input[node : node + 2]
+            traces[first:end] = rows[0] if len(rows) == 1 else np.linalg.norm(rows, axis=0)
+            continue
+        for name, array in agent.learned().items():
+            if array.size <= _LARGEST_STATE_SHOWN and array.dtype.kind in "biuf":
+                columns[f"state/{node}/{name}"] = array.astype(np.float64).ravel()
+    return columns

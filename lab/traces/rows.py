@@ -1,0 +1,70 @@
+"""Events as NumPy columns, which is how queries work on them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weightmax.runtime.recording import Columns
+
+Indices = NDArray[np.int64]
+NEVER = 2**62
+_NODE_BITS = 21
+
+
+def taken(rows: Columns, which: NDArray[Any] | slice) -> Columns:
+    if isinstance(which, np.ndarray) and which.dtype == bool:
+        which = np.flatnonzero(which)
+    return {name: column[which] for name, column in rows.items()}
+
+
+def joined(parts: Sequence[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def lane(node: Indices, label: Indices | int) -> Indices:
+    """One key for a node and a number."""
+    return (label << _NODE_BITS) + node
+
+
+class Timeline:
+    """Moments, each on a lane and at a tick. Their places run lane by lane, in order of time."""
+
+    def __init__(self, lanes: Indices, ticks: Indices) -> None:
+        self._lanes, rank = np.unique(np.append(lanes, NEVER), return_inverse=True)
+        self._first = int(ticks.min(initial=NEVER))
+        self._span = max(int(ticks.max(initial=0)) - self._first, 0) + 2
+        keys = rank[:-1] * self._span + (ticks - self._first)
+        self._keys, self.origins, self.places = np.unique(keys, True, True)
+        """The first moment given for each place, and the place of each moment given."""
+        self.ticks = ticks[self.origins]
+        self._ranks = np.append(rank[self.origins], -1)
+
+    def bound(self, lanes: Indices, ticks: Indices) -> tuple[Indices, NDArray[np.bool_]]:
+        """The first place on each lane that is not before its tick, and whether there is one.
+
+        Where there is none, the place is the one after the lane's last.
+        """
+        rank = np.searchsorted(self._lanes, lanes)
+        known = self._lanes[rank] == lanes
+        offset = np.clip(ticks - self._first, 0, self._span - 1) * known
+        places = np.searchsorted(self._keys, rank * self._span + offset)
+        return places, known & (self._ranks[places] == rank)
+
+
+def replaced_at(spikes: Columns) -> Indices:
+    """When a newer spike reaches each one's receiver over the same edge; NEVER if none does.
+
+    `spikes` are in the order sent, and none was lost.
+    """
+    edges = lane(spikes["sender"], spikes["receiver"])
+    order = np.argsort(edges, kind="stable")
+    due = spikes["due"][order] - spikes["due"].min(initial=NEVER)
+    span = int(due.max(initial=0)) + 1
+    floor = np.cumsum(np.diff(edges[order], prepend=0) != 0) * span
+    soonest = np.minimum.accumulate((floor + due)[::-1])[::-1]
+    later = np.append(soonest[1:], NEVER)[: len(due)] - floor
+    replaced = np.empty(len(due), np.int64)
+    replaced[order] = np.where(later < span, later + spikes["due"].min(initial=NEVER), NEVER)
+    return replaced

@@ -1,0 +1,84 @@
+"""When a recorder listens and when it takes a snapshot, in steps.
+
+Every decision depends on the simulation alone, never on where an engine happened to stop.
+"""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from weightmax.traces.selection import FOREVER, Selection, Window
+
+if TYPE_CHECKING:
+    from weightmax.simulation import Simulation
+
+_MESSAGES_IN_A_WINDOW = 2_000_000
+_LONGEST_WINDOW = 500
+_WEIGHTS_IN_SNAPSHOTS = 2_000_000
+_MOST_SNAPSHOTS = 200
+
+
+def messages_per_step(simulation: "Simulation") -> float:
+    """An estimate: each firing sends a spike along each edge, and each spike is paid for."""
+    edges, plan = simulation.blueprint.edges, simulation.blueprint.plan
+    period = plan.period[edges.source]
+    return 2 * float((plan.step / np.where(period > 0, period, plan.step)).sum())
+
+
+def round_trip_ticks(simulation: "Simulation") -> int:
+    """The longest chain from an observation to the last reward for its action, with some slack."""
+    plan = simulation.blueprint.plan
+    return int(plan.worst_round_trip.max()) + plan.action_latency + 2 * plan.step
+
+
+def default_windows(
+    simulation: "Simulation", messages: int = _MESSAGES_IN_A_WINDOW
+) -> list[Window]:
+    """The first steps and the last, with about `messages` each at most."""
+    length = int(np.clip(messages / messages_per_step(simulation), 1, _LONGEST_WINDOW))
+    return [(0, length), (-length, FOREVER)]
+
+
+class Schedule:
+    def __init__(self, simulation: "Simulation", selection: Selection) -> None:
+        self._simulation, self._every = simulation, selection.every
+        wanted = selection.steps or default_windows(simulation)
+        self._windows = [window for window in wanted if window[0] >= 0]
+        self._last_steps = max((-start for start, _ in wanted if start < 0), default=0)
+        self._longest_tail = FOREVER if selection.steps else 2 * self._last_steps + 1
+        edges = len(simulation.blueprint.topology.source)
+        self._snapshots = int(np.clip(_WEIGHTS_IN_SNAPSHOTS / edges, 2, _MOST_SNAPSHOTS))
+        self._next_snapshot = self._next_estimate = 0
+
+    def decide(self, step: int) -> tuple[bool, bool, int]:
+        """As `step` starts: whether to listen, whether to take a snapshot, and when to ask next."""
+        if self._last_steps and step >= self._next_estimate:
+            self._look_for_the_end(step)
+        edges = [end for window in self._windows for end in window]
+        inside = [stop - start for start, stop in self._windows if start <= step < stop]
+        snapshot = step >= self._next_snapshot or step in edges
+        if snapshot:
+            stride = self._every or math.ceil(min([self._length(step), *inside]) / self._snapshots)
+            self._next_snapshot = step - step % stride + stride
+        ahead = [self._next_snapshot, self._next_estimate, *edges]
+        return bool(inside), snapshot, min(later for later in ahead if later > step)
+
+    def _length(self, step: int) -> float:
+        """An estimate of the run's steps."""
+        settings, ended = self._simulation.settings, self._simulation.episodes
+        by_episodes = (settings.episodes or FOREVER) * max(step / (ended + 1), 1)
+        return max(min(settings.steps or FOREVER, by_episodes), step, 1)
+
+    def _look_for_the_end(self, step: int) -> None:
+        """Open the last window if it is time. Episodes may vary in length, so this is a guess."""
+        settings, wanted = self._simulation.settings, self._last_steps
+        steps_left = (settings.steps or FOREVER) - step
+        # The world ends an episode on the first tick of a step, and that tick is still to come.
+        episodes_left = (settings.episodes or FOREVER) - self._simulation.episodes - 1
+        episode_length = max((step - 1) / max(self._simulation.episodes, 1), 1)
+        if min(steps_left, episodes_left * episode_length) <= wanted:
+            self._windows.append((step, min(step + self._longest_tail, FOREVER)))
+            self._last_steps = 0
+        else:
+            self._next_estimate = step + max(min(steps_left, episodes_left) - wanted, 1)

@@ -1,0 +1,156 @@
+"""What to record or read: windows of steps, agents, kinds and a sample."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weightmax.agents.errors import InputError
+from weightmax.runtime.recording import Kind
+
+FOREVER = 2**40
+"""As a window's end: as far as the run goes."""
+KINDS = tuple(kind.name.lower() for kind in Kind)
+
+Window: TypeAlias = tuple[int, int]
+"""From its first step to just before its second. A negative start counts from the run's end."""
+Steps: TypeAlias = str | int | range | tuple[int, int | None] | list["Steps"]
+Names: TypeAlias = str | int | Iterable[str | int]
+
+
+def _unknown(what: str, name: str, known: Sequence[str]) -> InputError:
+    from weightmax.validation import nearest
+
+    listed = ", ".join(known if len(known) <= 12 else [*known[:6], "...", *known[-4:]])
+    return InputError(f"there is no {what} {name!r}; there are {listed}.{nearest(name, known)}")
+
+
+def windows_of(steps: Steps) -> list[Window]:
+    """From `120`, `"100:200"`, `":50,-50:"`, `"all"`, a range, a pair or a list of these."""
+    if isinstance(steps, list):
+        return [window for part in steps for window in windows_of(part)]
+    text = str(steps)
+    if isinstance(steps, range) and steps.step == 1:
+        text = f"{steps.start}:{steps.stop}"
+    elif isinstance(steps, tuple) and len(steps) == 2:
+        text = ":".join("" if end is None else str(end) for end in steps)
+    return [_window(part, steps) for part in re.sub(r"[\s_]", "", text).split(",")]
+
+
+def _window(text: str, given: Steps) -> Window:
+    # With a leading zero, "1,000" would pass for the steps 1 and 0.
+    number = r"(?:0|[1-9]\d{0,11})"
+    if text.lower() == "all":
+        return 0, FOREVER
+    if re.fullmatch(number, text):
+        return int(text), int(text) + 1
+    if re.fullmatch(rf"{number}?:{number}?|-(?!0){number}:", text):
+        start, stop = text.split(":")
+        window = int(start or 0), int(stop or FOREVER)
+        if window[0] < window[1]:
+            return window
+    raise InputError(
+        f"steps = {given!r}: expected a step (1200), a window that ends before its second number "
+        "(100:200, :50, 100:), the last steps (-50:) or all, with commas only between windows"
+    )
+
+
+def merged(windows: Iterable[Window]) -> list[Window]:
+    """In order, with those that touch joined."""
+    joined: list[Window] = []
+    for start, stop in sorted(windows):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(stop, joined[-1][1])
+        else:
+            joined.append((start, stop))
+    return joined
+
+
+def steps_of(spans: Iterable[tuple[int, int]], step_ticks: int) -> list[Window]:
+    """The steps that spans of ticks reach into."""
+    return merged((start // step_ticks, -(-end // step_ticks)) for start, end in spans)
+
+
+def within_run(windows: Iterable[Window], last_step: int) -> list[Window]:
+    """`windows` in a run whose last tick falls in `last_step`."""
+    windows = [(max(last_step + a, 0) if a < 0 else a, b) for a, b in windows]
+    if beyond := [start for start, _ in windows if start > last_step]:
+        raise InputError(f"there is no step {beyond[0]:,}: the run ends at step {last_step:,}")
+    return merged((start, min(stop, last_step + 1)) for start, stop in windows)
+
+
+def spelled(windows: Iterable[Window]) -> str:
+    """As they would be typed."""
+    return ",".join(f"{start}:{'' if stop == FOREVER else stop}" for start, stop in windows)
+
+
+def _listed(names: Names) -> list[str]:
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        return [str(names)]
+    return [str(name) for name in names]
+
+
+def agent_mask(wanted: Names | None, names: Sequence[str]) -> NDArray[np.bool_]:
+    """By node; all of them for None. Each of `wanted` is a name or else a pattern, like `h1.*`."""
+    mask = np.full(len(names), wanted is None)
+    for name in [] if wanted is None else _listed(wanted):
+        nodes = [node for node, own in enumerate(names) if own == name]
+        nodes = nodes or [node for node, own in enumerate(names) if fnmatchcase(own, name)]
+        if not nodes:
+            raise _unknown("agent", name, names)
+        mask[nodes] = True
+    return mask
+
+
+def kind_mask(wanted: Names | None) -> NDArray[np.bool_]:
+    mask = np.full(len(KINDS), wanted is None)
+    for name in [] if wanted is None else re.split(r"\s*,\s*", ",".join(_listed(wanted)).strip()):
+        if (kind := name.lower().removesuffix("s")) not in KINDS:
+            raise _unknown("kind", name, KINDS)
+        mask[KINDS.index(kind)] = True
+    return mask
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What a recorder keeps. With no `steps`, an early and a late window of bounded size."""
+
+    steps: list[Window] | None = None
+    agents: list[str] | None = None
+    kinds: list[str] | None = None
+    sample: float = 1.0
+    every: int | None = None
+    """Steps between snapshots."""
+
+    @classmethod
+    def of(cls, options: "bool | Mapping[str, Any] | Selection") -> "Selection":
+        """From `True`, or a table of the fields as a user may give them."""
+        if isinstance(options, Selection):
+            return options
+        if not isinstance(options, bool | Mapping):
+            raise InputError(f"trace = {options!r}: expected True or a table of filters")
+        given = {} if isinstance(options, bool) else dict(options)
+        for name in given.keys() - cls.__dataclass_fields__.keys():
+            raise _unknown("trace filter", name, list(cls.__dataclass_fields__))
+        steps, agents, kinds, sample, every = map(given.get, cls.__dataclass_fields__)
+        if sample is not None and not (isinstance(sample, Real) and 0 < float(sample) <= 1):
+            raise InputError(f"sample = {sample!r}: expected a share above 0 and up to 1")
+        if every is not None and not (isinstance(every, Integral) and 0 < int(every) < FOREVER):
+            raise InputError(f"every = {every!r}: expected a whole number of steps from 1 up")
+        return cls(
+            steps=None if steps is None else windows_of(steps),
+            agents=None if agents is None else _listed(agents),
+            kinds=None if kinds is None else np.compress(kind_mask(kinds), KINDS).tolist(),
+            sample=1.0 if sample is None else float(sample),
+            every=None if every is None else int(every),
+        )
+
+    @property
+    def keeps_all(self) -> bool:
+        """Whether every event inside the windows is kept."""
+        return self.agents is None and self.kinds is None and self.sample == 1

@@ -1,0 +1,163 @@
+"""Totals over a trace, gathered a chunk at a time."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from weightmax.runtime.recording import Columns, Kind
+from weightmax.traces.causes import payments_among
+from weightmax.traces.rows import Timeline, joined, lane, replaced_at, taken
+from weightmax.traces.selection import KINDS, Names, Steps
+from weightmax.traces.trace import FATES, Fate, Trace
+
+AGES = ("input at firing", "firing at credit")
+
+
+@dataclass(frozen=True)
+class Stats:
+    steps: float
+    traffic: pl.DataFrame
+    """By kind of message: how many were sent, and their fates."""
+    latency: pl.DataFrame
+    """By kind and ticks from sending to arrival: a count."""
+    staleness: pl.DataFrame
+    """By `age` and ticks: a count. Empty if the trace was recorded with filters."""
+    earnings: pl.DataFrame
+    """By payee, payer and kind: what arrived in time. A letter counts as its first number."""
+    firings: int
+    overtaken: int | None
+    """Spikes that were never read, because a newer one arrived no later."""
+    credited: int
+    """Rewards that name a firing, and whose credit is known."""
+    misplaced: int
+    """Those that were credited to another firing."""
+
+    @property
+    def misplaced_share(self) -> float | None:
+        return self.misplaced / self.credited if self.credited else None
+
+
+def quantiles(histogram: pl.DataFrame) -> pl.DataFrame:
+    """One row for each distribution in `Stats.latency` or `Stats.staleness`."""
+    ticks, count = pl.col("ticks"), pl.col("count")
+    shares = {"median": 0.5, "90%": 0.9, "99%": 0.99}
+    return histogram.group_by(histogram.columns[0], maintain_order=True).agg(
+        mean=(ticks * count).sum() / count.sum(),
+        least=ticks.min(),
+        **{n: ticks.filter(count.cum_sum() >= p * count.sum()).first() for n, p in shares.items()},
+        most=ticks.max(),
+    )
+
+
+class _Tally:
+    """Sums by key, in memory that grows with the keys alone."""
+
+    def __init__(self, *keys: str) -> None:
+        self.keys, self._parts = keys, list[pl.DataFrame]()
+
+    def add(self, **columns: NDArray[Any]) -> None:
+        rows = pl.DataFrame(columns).with_columns(count=pl.lit(1, pl.Int64))
+        self._parts.append(rows.group_by(self.keys).sum())
+        if len(self._parts) > 16:
+            self._parts = [self.total()]
+
+    def total(self) -> pl.DataFrame:
+        return pl.concat(self._parts).group_by(self.keys).sum().sort(self.keys)
+
+
+class _Staleness:
+    """Carries the spikes still held and the recent firings from one batch to the next."""
+
+    def __init__(self, trace: Trace, ages: _Tally) -> None:
+        self.trace, self.ages, self.overtaken = trace, ages, 0
+        self._held: list[Columns] = []
+        self._fired: list[Columns] = []
+
+    def add(self, rows: Columns, chosen: NDArray[np.bool_]) -> None:
+        now = int(rows["tick"].max(initial=0))
+        few = {name: rows[name] for name in ("tick", "sender", "receiver", "due", "number")}
+        firings = taken(few, rows["kind"] == Kind.FIRING)
+        arriving = (rows["kind"] == Kind.SPIKE) & (rows["due"] >= 0) & chosen
+        self._read(joined([*self._held, taken(few, arriving)]), firings, now)
+
+        firings = joined([*self._fired, firings])
+        self._fired = [taken(firings, firings["tick"] >= now - self.trace.about["round_trip"])]
+        paid = np.flatnonzero(self.trace.judged(rows) & chosen)
+        timeline = Timeline(lane(firings["sender"], firings["number"]), firings["tick"])
+        places, found = timeline.bound(lane(rows["receiver"][paid], rows["number"][paid]), paid * 0)
+        self._count(1, rows["learned"][paid[found]] - timeline.ticks[places[found]])
+
+    def _read(self, spikes: Columns, firings: Columns, now: int) -> None:
+        replaced = replaced_at(spikes)
+        unread = replaced <= spikes["due"]
+        self.overtaken += int(unread.sum())
+        self._held = [taken(spikes, (replaced > now) & ~unread)]
+        timeline = Timeline(firings["sender"], firings["tick"])
+        first, _ = timeline.bound(spikes["receiver"], spikes["due"])
+        reads = np.maximum(timeline.bound(spikes["receiver"], replaced)[0] - first, 0)
+        places = np.arange(reads.sum()) + np.repeat(first - (np.cumsum(reads) - reads), reads)
+        self._count(0, timeline.ticks[places] - np.repeat(spikes["tick"], reads))
+
+    def _count(self, age: int, ticks: NDArray[np.int64]) -> None:
+        self.ages.add(age=np.full(len(ticks), age), ticks=ticks)
+
+
+def _labelled(column: str, names: tuple[str, ...] | list[str]) -> pl.Expr:
+    return pl.lit(pl.Series(names, dtype=pl.Enum(names))).gather(column).alias(column)
+
+
+def stats_of(trace: Trace, steps: Steps | None, agents: Names | None) -> Stats:
+    spans, whole = trace.spans_of(steps), trace.selection.keeps_all
+    fates = np.zeros((len(Kind), len(Fate)), np.int64)
+    latency, ages, earnings = (
+        _Tally("kind", "ticks"),
+        _Tally("age", "ticks"),
+        _Tally("payee", "payer", "kind"),
+    )
+    ages.add(age=np.zeros(0, int), ticks=np.zeros(0, int))
+    overtaken = credited = misplaced = 0
+    for span in spans or [None]:
+        staleness = _Staleness(trace, ages)
+        for rows in trace.batches([span] if span else []):
+            if whole:
+                staleness.add(rows, trace.involving(rows, agents))
+            if agents is not None:
+                rows = taken(rows, trace.involving(rows, agents))
+            kind, fate = rows["kind"], rows["fate"]
+            fates += np.bincount(kind * len(Fate) + fate, minlength=fates.size).reshape(fates.shape)
+            arriving = (kind < Kind.FIRING) & (fate != Fate.LOST)
+            latency.add(kind=kind[arriving], ticks=(rows["due"] - rows["tick"])[arriving])
+            paid = np.flatnonzero(payments_among(trace, rows) & arriving & (fate == Fate.DELIVERED))
+            amounts = rows["value"][paid].astype(np.float64)
+            earnings.add(
+                payee=rows["receiver"][paid],
+                payer=rows["sender"][paid],
+                kind=kind[paid],
+                total=amounts,
+                magnitude=np.abs(amounts),
+            )
+            credited += int(trace.judged(rows).sum())
+            misplaced += int(trace.misplaced(rows).sum())
+        overtaken += staleness.overtaken
+
+    messages = fates[: Kind.FIRING]
+    traffic = {"kind": np.arange(len(messages)), "sent": messages.sum(1)}
+    kind_names = _labelled("kind", KINDS)
+    return Stats(
+        steps=sum(end - start for start, end in spans) / trace.step_ticks,
+        traffic=pl.DataFrame(traffic | dict(zip(FATES, messages.T, strict=True)))
+        .with_columns(kind_names)
+        .filter(pl.col("sent") > 0),
+        latency=latency.total().with_columns(kind_names),
+        staleness=ages.total().with_columns(_labelled("age", AGES)),
+        earnings=earnings.total().with_columns(
+            kind_names, _labelled("payee", trace.names), _labelled("payer", trace.names)
+        ),
+        firings=int(fates[Kind.FIRING].sum()),
+        overtaken=overtaken if whole else None,
+        credited=credited,
+        misplaced=misplaced,
+    )

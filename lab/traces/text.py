@@ -1,0 +1,150 @@
+"""The answers to queries, laid out for a terminal."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from weightmax.traces.diff import Comparison
+from weightmax.traces.selection import spelled
+from weightmax.traces.stats import Stats, quantiles
+from weightmax.traces.trace import Trace
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return str(value) if str(value).isprintable() else repr(value)[1:-1]
+
+
+def table(frame: pl.DataFrame, indent: str = "") -> Iterator[str]:
+    """Without its empty columns."""
+    columns = []
+    for column in frame:
+        if column.null_count() < len(column):
+            cells = [column.name, *map(_cell, column)]
+            align, width = ">" if column.dtype.is_numeric() else "<", max(map(len, cells))
+            columns.append([f"{cell:{align}{width}}" for cell in cells])
+    return ((indent + "  ".join(row)).rstrip() for row in zip(*columns, strict=True))
+
+
+def origin(trace: Trace) -> str:
+    selection = trace.selection
+    filters = [
+        f"agents {', '.join(selection.agents)}" if selection.agents else "",
+        f"kinds {', '.join(selection.kinds)}" if selection.kinds else "",
+        f"a sample of {selection.sample:g}" if selection.sample < 1 else "",
+    ]
+    source = "a replay" if trace.replayed else str(trace.path)
+    only = "" if selection.keeps_all else f", which holds only {'; '.join(filter(None, filters))}"
+    return f"steps {spelled(trace.steps) or '(none)'} of {source}{only}"
+
+
+def events_lines(events: pl.DataFrame) -> Iterator[str]:
+    shown = "step tick kind sender receiver number value arrives fate credited probability width"
+    return table(events.select(shown.split()))
+
+
+def stats_lines(stats: Stats, top: int) -> Iterator[str]:
+    sent = pl.col("sent")
+    yield "Traffic"
+    yield from table(
+        stats.traffic.with_columns(
+            (sent / stats.steps).alias("per step"), (100 * pl.col("lost") / sent).alias("lost %")
+        ),
+        "  ",
+    )
+    yield f"  {stats.firings:,} firings, the sensors' included"
+    yield "\nLatency, in ticks"
+    yield from table(quantiles(stats.latency), "  ")
+    if stats.overtaken is not None:
+        yield "\nStaleness, in ticks"
+        yield from table(quantiles(stats.staleness).rename({"age": "age of"}), "  ")
+        yield f"  {stats.overtaken:,} spikes were overtaken by a newer one, and never read"
+    if stats.misplaced_share is not None:
+        yield "\nCredit"
+        yield (
+            f"  {stats.misplaced:,} of {stats.credited:,} rewards ({stats.misplaced_share:.1%}) "
+            "landed on another firing than the one that they paid for"
+        )
+    if len(stats.earnings):
+        by_size = pl.col("total").abs()
+        payees = (
+            stats.earnings.sort(by_size, descending=True, maintain_order=True)
+            .group_by("payee", "kind", maintain_order=True)
+            .agg(
+                pl.col("count", "total", "magnitude").sum(),
+                pl.col("payer").first().alias("most from"),
+                pl.col("total").first().alias("who paid"),
+            )
+        )
+        yield f"\nEarnings: the top {min(top, len(payees))} of {len(payees):,}"
+        yield from table(payees.sort("total", descending=True, maintain_order=True).head(top), "  ")
+
+
+def _link(message: Mapping[str, Any], world: str) -> str:
+    kind, sender, number = message["kind"], _cell(message["sender"]), message["number"]
+    value = message["value"]
+    if kind == "reward":
+        said = f"reward {value:+.3g} from {sender} for spike {number:,}"
+    elif kind == "letter":
+        said = f"letter {number:,} from {sender}, starting {value:.3g} ({message['width']} wide)"
+    else:
+        what = "action" if message["receiver"] == world else "input"
+        said = f"{what} {value:.3g} from {sender}, its spike {number:,}"
+        if message["weight"] is not None:
+            said += f", weight {message['weight']:+.3g}"
+        if message["probability"] not in (None, 1):
+            said += f", p = {message['probability']:.2f}"
+    said += f"  [ticks {message['tick']:,} to {message['arrives']:,}]"
+    if message["misplaced"]:
+        said += f"  WRONG FIRING: credited to spike {message['credited']:,}"
+    return said + "  (causes shown elsewhere)" * message["repeated"]
+
+
+def why_lines(chain: pl.DataFrame, trace: Trace, agent: str, step: int) -> Iterator[str]:
+    if chain.is_empty():
+        yield f"{agent} took in no payment in step {step:,}; rewards of zero are not sent."
+        paid = trace.events(trace.recorded, agent, ["reward", "letter"])
+        ticks = paid.filter(pl.col("receiver") == agent)["learned"].drop_nulls()
+        if steps := (ticks // trace.step_ticks).unique().sort().to_list():
+            nearest = min(steps, key=lambda other: abs(other - step))
+            yield f"The nearest step in which it did is {nearest:,}."
+        return
+    count = chain["among"][0]
+    yield f"{agent} took in {count:,} payment{'s' * (count > 1)} in step {step:,}."
+    yield "Under each message are its causes, largest first, with their shares by size.\n"
+    world = trace.names[trace.about["roles"].index("world")]
+    for message in chain.iter_rows(named=True):
+        said = _link(message, world)
+        if trace.about["credit"] == "action tick":
+            said = said.replace(" for spike ", " for the action fired at tick ", 1)
+        yield f"{'|  ' * message['depth']}{message['share']:4.0%} {said}"
+
+
+def diff_lines(comparison: Comparison) -> Iterator[str]:
+    difference = comparison.difference
+    if difference is None:
+        yield f"No event differs in ticks {spelled(comparison.spans)}."
+        if comparison.hashes_agree is not None:
+            yield (
+                "The fingerprints stored along both runs are equal."
+                if comparison.hashes_agree
+                else "Yet the stored fingerprints differ: one run is longer, or did not replay."
+            )
+        return
+    events = difference.events
+    how = (
+        f"differs in {', '.join(difference.columns)}"
+        if len(events) > 1
+        else f"is only in run {events['run'][0]}"
+    )
+    when = f"tick {difference.tick:,} (step {events['step'][0]:,})"
+    yield f"The runs part at {when}. This event {how}:\n"
+    lines = list(events_lines(events))
+    for label, line in zip(["run", *events["run"]], lines, strict=True):
+        yield f"{label:>3}  {line}"
