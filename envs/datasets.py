@@ -70,18 +70,22 @@ def dataset_of(data: Any, target: Any, task: str | None, ignore: Any, categories
 
 def _table(data: Any, target: Any) -> tuple[Table, list[str]]:
     """The examples with their answers, and which columns the answers are."""
+    names = _listed(target)
     if isinstance(data, str | os.PathLike):
-        keys = {key_of(name) for name in _listed(target)}
+        if not all(isinstance(name, str | int) for name in names):
+            raise InputError("with a file as data, target must be the name of a column")
         wanted = f"the target {target!r:.80} beside other columns"
-        table = read_table(Path(data).expanduser(), keys.issubset, wanted)
-        return table, _columns(table, "target", target)
+        table = read_table(Path(data).expanduser(), set(map(key_of, names)).issubset, wanted)
+        return table, _columns(table, "target", names)
     columns = _series("data", data)
-    if not isinstance(target, str) and len(_listed(target)) == len(columns[0]):
+    known = {key_of(column.name) for column in columns}
+    by_name = all(isinstance(name, str) and key_of(name) in known for name in names)
+    if names is target and not (by_name and len(names) < len(columns)):
         answers = _series("target", target)
+        if len(target) != len(columns[0]):
+            raise InputError(f"data has {len(columns[0]):,} rows, but target has {len(target):,}")
         target = [f"target {i}" for i in range(len(answers))] if len(answers) > 1 else ["target"]
         columns += [own.alias(name) for own, name in zip(answers, target, strict=True)]
-    elif len(_listed(target)) > len(columns):
-        raise InputError(f"data has {len(columns[0]):,} rows, but target has {len(target):,}")
     try:
         table = Table("data", pl.DataFrame(columns))
     except pl.exceptions.PolarsError as error:

@@ -87,9 +87,9 @@ def _unknown(prefix: str, path: Sequence[str], value: Any, kind: Any, root: Any)
     typed, everywhere = ".".join(path), keys_of(root)
     own = [prefix + key for key in keys_of(kind)]
     # A real name in the wrong table, as when a line is added at the end of a file, comes first.
-    misplaced = [key for key in own + everywhere if f".{key}".endswith(f".{typed}")]
-    if misplaced:
-        advice = f" Did you mean {' or '.join(map(repr, list(dict.fromkeys(misplaced))[:4]))}?"
+    misplaced = [key for key in everywhere if f".{key}".endswith(f".{typed}")]
+    if misplaced := [key for key in misplaced if key in own] or misplaced:
+        advice = f" Did you mean {' or '.join(map(repr, misplaced[:2]))}?"
     else:
         meant = {key.rpartition(".")[2]: key for key in reversed(own + everywhere)}
         meant |= {key.removeprefix(prefix): key for key in own}
