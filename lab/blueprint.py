@@ -1,7 +1,6 @@
 """An experiment worked out in full, before any agent is made."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -159,15 +158,19 @@ def _topology(
         if settings.learning.rule == "cnr":
             return cnr_layout.usual_topology(sensors, env)
         return layered(sensors, network.hidden, outputs)
-    from weightmax.graph_files import read_graph
+    from weightmax.graph_files import read_sketch
     from weightmax.runtime.graphs import from_networkx
 
-    origin = ""
-    if graph is None:
-        origin = f"{network.graph}: "
-        graph = read_graph(Path(str(network.graph)), merge_parallel=network.merge_parallel)
+    origin = f"{network.graph}: " if graph is None else ""
+    given = read_sketch(str(network.graph), network.weight_attribute) if graph is None else graph
     try:
-        topology = from_networkx(graph, network.sensors, network.outputs, network.weight_attribute)
+        topology = from_networkx(
+            given,
+            network.sensors,
+            network.outputs,
+            network.weight_attribute,
+            network.merge_parallel,
+        )
     except InputError as error:
         raise InputError(f"{origin}{error}") from None
     for role, names, needed, space in [
