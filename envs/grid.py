@@ -61,20 +61,25 @@ class Grid(KernelEnv):
     """Actions 0 to 3 are up, right, down and left. A step pays for the cell that it ends in.
 
     `map` is `open`, `maze`, `cliff`, `two`, a text file or a list of rows. `plain` is what a floor
-    cell pays. Goals end the episode and are never observed.
+    cell pays; `relative` rescales rewards so that it pays 0 and a goal still 1, which stops a
+    learner that values whole episodes from wandering for pay. Goals end the episode and are never observed.
     """
 
     usual_steps = 100_000 + JUDGED_STEPS
     """A walker can be stuck for good, so by default a run is counted in steps."""
 
-    def __init__(self, map: MapSource = "open", plain: float | None = None) -> None:
+    def __init__(
+        self, map: MapSource = "open", plain: float | None = None, relative: bool = False
+    ) -> None:
         self.rows = read_map(map)
         built_in = isinstance(map, str) and map in MAPS
         if plain is None:
             plain = PLAIN.get(str(map), 0.0)
         if not isinstance(plain, int | float | np.number) or not -math.inf < plain < 1:
             raise InputError(f"plain = {plain!r}: expected a number below 1, which a goal pays")
-        self.plain = float(plain)
+        if not isinstance(relative, bool):
+            raise InputError(f"relative = {relative!r}: expected true or false")
+        self.plain = 0.0 if relative else float(plain)
         self.portable_options = {} if built_in else {"map": list(self.rows)}
         """What a run folder stores in place of a path."""
         self.cells = [
@@ -84,13 +89,14 @@ class Grid(KernelEnv):
             if cell in ".x"
         ]
         """The row and column of each state."""
-        self.moves = self._moves()
+        self.moves = self._moves(float(plain))
+        pays = (self.moves.pays - plain) / (1 - plain) if relative else self.moves.pays
         self.observation_space = spaces.Discrete(len(self.cells))
         self.action_space = spaces.Discrete(ACTIONS)
         self._walk = GridStage(
             states=len(self.cells),
             leads_to=self.moves.leads_to,
-            pays=self.moves.pays,
+            pays=pays,
             taken=np.zeros_like(self.moves.leads_to),
             recent=np.zeros(JUDGED_STEPS),
             action=[0],
@@ -98,7 +104,7 @@ class Grid(KernelEnv):
         )
         super().__init__(self._walk, drop_walker, move_walker)
 
-    def _moves(self) -> Moves:
+    def _moves(self, plain: float) -> Moves:
         if not self.cells:
             raise InputError("the map has no floor to start on")
         state_at = {cell: state for state, cell in enumerate(self.cells)}
@@ -110,10 +116,8 @@ class Grid(KernelEnv):
                 end = row + down, column + right
                 end = (row, column) if walled[end[0]][end[1]] == "#" else end
                 leads_to.append(state_at.get(end, GOAL))
-                pays.append(_PAYS.get(walled[end[0]][end[1]], self.plain))
-        moves = Moves(
-            np.reshape(leads_to, (-1, ACTIONS)), np.reshape(pays, (-1, ACTIONS)), self.plain
-        )
+                pays.append(_PAYS.get(walled[end[0]][end[1]], plain))
+        moves = Moves(np.reshape(leads_to, (-1, ACTIONS)), np.reshape(pays, (-1, ACTIONS)), plain)
         if (stranded := moves.stranded()) is not None:
             row, column = self.cells[stranded]
             raise InputError(

@@ -27,6 +27,7 @@ class SarsaRun(Struct):
     states: int
     steps: int
     delay: int
+    receipts: bool
     leads_to: Ints
     rewards: Doubles
     q: Doubles
@@ -57,8 +58,12 @@ def run_sarsa(me: SarsaRun) -> None:
         if state == GOAL:
             state = below(draw(me.key, 2 * step + 2), me.states)
         following = _choose(me, state, draw(me.key, 2 * step + 3))
-        reward = me.rewards[me.moves[step - me.delay]] if step >= me.delay else 0.0
-        me.q[move] += STEP_SIZE * (reward + DISCOUNT * me.q[following] - me.q[move])
+        me.moves[step + 1] = following
+        if step >= me.delay:
+            reward = me.rewards[me.moves[step - me.delay]]
+            credited = step - me.delay if me.receipts else step
+            value, next_value = me.q[me.moves[credited]], me.q[me.moves[credited + 1]]
+            me.q[me.moves[credited]] += STEP_SIZE * (reward + DISCOUNT * next_value - value)
         move = following
 
 
@@ -88,21 +93,25 @@ class Moves:
         return None if reached.all() else int(reached.argmin())
 
     def sarsa(
-        self, seed: int, steps: int = TRAINING_STEPS, delay: int = 0
+        self, seed: int, steps: int = TRAINING_STEPS, delay: int = 0, receipts: bool = True
     ) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
-        """Its final action values, and every move. Rewards come `delay` steps late, unannounced."""
+        """Its final action values, and every move.
+
+        Rewards come `delay` steps late. Without `receipts` each is taken for the newest move's.
+        """
         run = SarsaRun(
             key=int(key_for(seed)),
             states=len(self.pays),
             steps=steps,
             delay=delay,
+            receipts=receipts,
             leads_to=self.leads_to,
             rewards=self.pays - self.plain,
             q=np.zeros_like(self.pays),
-            moves=np.zeros(steps, np.int32),
+            moves=np.zeros(steps + 1, np.int32),
         )
         run_sarsa(run)
-        return run.q, run.moves
+        return run.q, run.moves[:-1]
 
     @cached_property
     def accepted(self) -> NDArray[np.bool_]:

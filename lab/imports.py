@@ -81,7 +81,8 @@ def find(name: str, subject: str) -> Any:
     """The class or function `module:Name`. `subject` is the setting or attribute that names it."""
     module, _, path = name.partition(":")
     # A notebook may have defined it again since it was handed over.
-    if name in handed_over and not (module == "__main__" in _allowed and path.isidentifier()):
+    look_again = module == "__main__" and module in _allowed and path.isidentifier()
+    if name in handed_over and not look_again:
         return handed_over[name]
     if "<" in path:
         raise InputError(

@@ -63,8 +63,8 @@ class Luggage:
             values = dict(flat(plain(settings)))
             if (spec := gymnasium.registry.get(settings.env.id or "")) is not None:
                 self.registered[spec.id] = _pickled(spec, f"the environment {spec.id}")
-            for name in imports._handed_over.keys() & map(str, values.values()):
-                self.handed_over[name] = _pickled(imports._handed_over[name], name)
+            for name in imports.handed_over.keys() & map(str, values.values()):
+                self.handed_over[name] = _pickled(imports.handed_over[name], name)
             for key, path in _paths(values).items():
                 if path not in digests and (file := Path(path).expanduser()).is_file():
                     digests[path] = _digest(self.files.setdefault(path, file.read_bytes()))
@@ -89,7 +89,7 @@ class Luggage:
                 troubles.append(str(error))
         for known, sent in [
             (gymnasium.registry, self.registered),
-            (imports._handed_over, self.handed_over),
+            (imports.handed_over, self.handed_over),
         ]:
             known.update({name: cloudpickle.loads(data) for name, data in sent.items()})
         return troubles
