@@ -62,7 +62,9 @@ class Grid(KernelEnv):
 
     `map` is `open`, `maze`, `cliff`, `two`, a text file or a list of rows. `plain` is what a floor
     cell pays; `relative` rescales rewards so that it pays 0 and a goal still 1, which stops a
-    learner that values whole episodes from wandering for pay. Goals end the episode and are never observed.
+    learner that values whole episodes from wandering for pay.
+
+    Goals end the episode and are never observed.
     """
 
     usual_steps = 100_000 + JUDGED_STEPS

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from weightmax.agents.errors import InputError
+from weightmax.envs.files import MIB, read_text
+from weightmax.envs.names import nearest
 
 MapSource: TypeAlias = str | os.PathLike[str] | Sequence[str]
 
@@ -61,15 +63,12 @@ def read_map(source: MapSource) -> tuple[str, ...]:
     if isinstance(source, str) and (source in MAPS or "\n" in source):
         return _rows(MAPS.get(source, source), "the map")
     path = Path(source).expanduser()
-    try:
-        return _rows(path.read_text("utf-8-sig"), str(path))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it again as UTF-8") from None
-    except OSError as error:
+    if not os.path.lexists(path):
         raise InputError(
-            f"map = {str(source)!r} is not one of {', '.join(MAPS)}, "
-            f"and cannot be read as a file: {error.strerror}"
-        ) from None
+            f"map = {str(source)!r} is neither a file nor one of {', '.join(MAPS)}."
+            f"{nearest(str(source), MAPS)}"
+        )
+    return _rows(read_text(path, MIB), str(path))
 
 
 def _rows(text: str, origin: str) -> tuple[str, ...]:

@@ -16,10 +16,10 @@ from weightmax.agents.neuron import Credit, Neuron, Traits
 from weightmax.agents.optimizer import Schedule, first_weights
 from weightmax.blueprint import Blueprint
 from weightmax.defaults import by_depth
+from weightmax.envs.names import nearest
 from weightmax.envs.world import World
 from weightmax.kinds import Kind, kinds_of
 from weightmax.runtime.society import Society
-from weightmax.validation import nearest
 
 _REFERENCE_UNITS = {"ste": units.straight_through, "backprop": units.relu}
 _LONGEST_CALENDAR = 2**16

@@ -19,6 +19,7 @@ from types import ModuleType
 from typing import Any
 
 from weightmax.agents.errors import InputError
+from weightmax.envs.names import nearest
 
 _MODULE = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 
@@ -93,8 +94,6 @@ def find(name: str, subject: str) -> Any:
     try:
         thing = reduce(getattr, path.split("."), home)
     except AttributeError:
-        from weightmax.validation import nearest
-
         advice = nearest(path, vars(home))
         raise InputError(f"{subject} = {name!r}: {module} has no {path!r}.{advice}") from None
     # Allowing a module does not allow everything that it happens to import.

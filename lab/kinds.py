@@ -13,10 +13,10 @@ from weightmax.agents.contract import Agent, Place
 from weightmax.agents.draws import key_for
 from weightmax.agents.errors import InputError
 from weightmax.agents.jit import Callback
+from weightmax.envs.names import nearest
 from weightmax.imports import described, find
 from weightmax.runtime.topology import Topology
 from weightmax.settings import Group, Settings
-from weightmax.validation import nearest
 
 _PARTS = ("agent", "unit", "payment")
 
