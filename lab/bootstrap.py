@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 _RESAMPLES = 4000
 
 
-def number(value: float) -> str:
-    """About three digits, with an exponent only for the very large and the very small."""
-    if np.isnan(value):
-        return "n/a"
-    if 0.001 <= abs(value) < 1:
-        return f"{value:.3f}"
-    return f"{value:,.0f}" if 99.95 <= abs(value) < 1e9 else f"{value:#.3g}"
+def numbers(*values: float) -> list[str]:
+    """With the same decimals, enough for about three digits of the largest."""
+    largest = max((abs(value) for value in values if np.isfinite(value)), default=0)
+    spec = f"z,.{3 - sum(largest >= limit for limit in (1.0001, 10, 100))}f"
+    if largest and not 0.001 <= largest < 1e9:
+        spec = ".2e"
+    return ["n/a" if np.isnan(value) else format(value, spec) for value in values]
 
 
 class Interval(NamedTuple):
@@ -24,7 +24,7 @@ class Interval(NamedTuple):
 
     def __format__(self, spec: str) -> str:
         """`f"{interval:.2f}"` gives `0.86 [0.85, 0.87]`."""
-        mean, low, high = (format(value, spec) if spec else number(value) for value in self)
+        mean, low, high = [format(value, spec) for value in self] if spec else numbers(*self)
         return mean if np.isnan(self.low) else f"{mean} [{low}, {high}]"
 
 

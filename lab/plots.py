@@ -22,7 +22,7 @@ from matplotlib.text import Text
 from numpy.typing import ArrayLike
 
 from weightmax.bootstrap import interval as interval
-from weightmax.bootstrap import number
+from weightmax.bootstrap import numbers
 from weightmax.runtime.archive import replacing
 
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#6A3D9A", "#555555")
@@ -47,6 +47,7 @@ _STYLE: Any = {
     "xtick.color": "#555555",
     "ytick.color": "#555555",
 }
+_MARKERS = [("o", 7), ("D", 3.5), ("s", 5), ("^", 5.5)]
 _PLAIN_NUMBERS = "{x:,.10g}"
 
 
@@ -63,12 +64,13 @@ class _PlainFigure(Figure):
             for text in self.findobj(Text):
                 text.set_parse_math(False)
                 text.set_usetex(False)
-                text.set_text("".join(map(_visible, text.get_text())))
+                text.set_text(visible(text.get_text()))
             super().draw(renderer)
 
 
-def _visible(character: str) -> str:
-    return character if character.isprintable() or character == "\n" else repr(character)[1:-1]
+def visible(text: str) -> str:
+    """With control characters spelled out: no font has them, and SVG forbids them."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
 def figure(
@@ -79,6 +81,12 @@ def figure(
     with matplotlib.rc_context(_STYLE):
         made = _PlainFigure(figsize=size, layout="constrained")
         return made, made.subplots(rows, columns, **options)
+
+
+def look(index: int) -> dict[str, Any]:
+    """The style of a panel's line number `index`. Lines that coincide can still be told apart."""
+    dashes = ["-", (0, (4, 3)), "-", (0, (1, 1.5))][index % 4]
+    return {"color": COLORS[index % len(COLORS)], "linestyle": dashes}
 
 
 def binned(values: ArrayLike, bins: int = 100) -> tuple[Any, Any]:
@@ -99,7 +107,10 @@ def band(axes: Axes, x: ArrayLike, runs: ArrayLike, **style: Any) -> None:
 def error_bars(axes: Axes, x: Sequence[Any], samples: Sequence[ArrayLike], **style: Any) -> None:
     """At each `x`, the mean of its samples (one a seed) with a 95% bootstrap bar."""
     mean, low, high = np.array([interval(values) for values in samples]).T
-    (line,) = axes.plot(x, mean, **{"marker": "o", "markersize": 5, "linewidth": 1.8, **style})
+    marker, size = _MARKERS[len(axes.collections) % len(_MARKERS)]
+    (line,) = axes.plot(
+        x, mean, **{"marker": marker, "markersize": size, "linewidth": 1.8, **style}
+    )
     axes.vlines(x, low, high, color=line.get_color(), linewidth=1.4)
 
 
@@ -111,7 +122,7 @@ def heat_map(
     image = axes.imshow(cells, **{"cmap": "viridis", "aspect": "auto", **style})
     for axis, names in [(axes.xaxis, columns), (axes.yaxis, rows)]:
         stride = 1 + len(names) // 16
-        axis.set_ticks(range(0, len(names), stride), names[::stride])
+        axis.set_ticks(range(0, len(names), stride), [*map(visible, names[::stride])])
     if len(columns) * max(map(len, columns)) > 36:
         for label in axes.get_xticklabels():
             label.set(rotation=30, horizontalalignment="right")
@@ -119,10 +130,11 @@ def heat_map(
     axes.grid(False)
     axes.spines[:].set_visible(False)
     if max(cells.shape) <= 12:
-        for (row, column), value in np.ndenumerate(cells):
+        texts = numbers(*cells.flat)
+        for ((row, column), value), text in zip(np.ndenumerate(cells), texts, strict=True):
             light = np.isnan(value) or np.dot(image.to_rgba(value)[:3], [0.3, 0.6, 0.1]) > 0.5
             color = INK if light else "white"
-            axes.text(column, row, number(value), ha="center", va="center", color=color)
+            axes.text(column, row, text, ha="center", va="center", color=color)
     return image
 
 

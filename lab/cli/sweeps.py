@@ -133,6 +133,10 @@ def sweep(
 
 
 def _print_sweep(result: "Sweep", as_json: bool) -> None:
+    for note in result.notes[:5]:
+        say(f"note: {note}")
+    if len(result.notes) > 5:
+        say(f"note: the report has {len(result.notes) - 5} more notes")
     for run in result.failures:
         say(f"failed: {result.label(run)}: {run.error}")
     if as_json:

@@ -8,7 +8,7 @@ import numpy as np
 
 from weightmax import plots
 from weightmax.agents.errors import InputError
-from weightmax.bootstrap import interval, number
+from weightmax.bootstrap import interval, numbers
 from weightmax.reports import figures
 from weightmax.reports.page import Page
 from weightmax.results import Result
@@ -88,7 +88,7 @@ def _thinned(returns: Any) -> Any:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
-        return number(value)
+        return numbers(value)[0]
     return f"{value:,}" if isinstance(value, int) else "n/a" if value is None else text_of(value)
 
 
@@ -138,6 +138,9 @@ def _sweep_page(sweep: Sweep, measure: str, baseline: Mapping[str, Any]) -> Page
         page.table(
             ["run", "error"], [[sweep.label(run), run.error or ""] for run in sweep.failures]
         )
+    if sweep.notes:
+        page.heading("Notes")
+        page.table(["note"], [[note] for note in sweep.notes])
     _settings(page, "Settings that all points share", sweep.shared)
     return page
 
@@ -152,8 +155,8 @@ def _warn(page: Page, sweep: Sweep, seeds: int) -> None:
     lines = len(sweep.levels(axes[:2][-1])) if axes else 1
     crowded = lines > figures.MOST_LINES or points > lines * figures.MOST_PANELS
     for applies, text in [
-        (sweep.missing, f"The sweep is unfinished: {sweep.missing:,} runs are missing."),
-        (sweep.failures, f"{len(sweep.failures):,} runs failed, and are left out of every mean."),
+        (sweep.missing, f"The sweep is unfinished: it lacks {sweep.missing:,} of its runs."),
+        (sweep.failures, f"{len(sweep.failures):,} of the runs failed; no mean includes them."),
         (seeds == 1, "One seed gives no intervals."),
         (1 < seeds < 5, f"With only {seeds} seeds, bootstrap intervals are too narrow."),
         (

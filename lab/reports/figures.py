@@ -45,7 +45,7 @@ def _parts(sweep: Sweep, axes: list[str]) -> list[Sweep]:
 
 
 def _short(value: Any, width: int = 40) -> str:
-    text = " ".join(text_of(value).split())
+    text = plots.visible(" ".join(text_of(value).split()))
     return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
 
 
@@ -69,15 +69,15 @@ def _lines(sweep: Sweep, part: Sweep, axes: list[str]) -> list[tuple[Sweep, dict
         return [(part, {})]
     levels = sweep.levels(axes[0])
     shown = np.unique(np.linspace(0, len(levels) - 1, MOST_LINES).round().astype(int))
-    colors: Any = plots.COLORS
-    if len(shown) > len(colors) or (len(shown) > 3 and _is_numeric(sweep, axes[0])):
-        colors = colormaps["viridis"](np.linspace(0, 0.9, len(shown)))
-    color_of = {repr(levels[index]): color for index, color in zip(shown, colors, strict=False)}
+    looks = [plots.look(index) for index in range(len(shown))]
+    if len(shown) > len(plots.COLORS) or (len(shown) > 4 and _is_numeric(sweep, axes[0])):
+        looks = [{"color": rgba} for rgba in colormaps["viridis"](np.linspace(0, 0.9, len(shown)))]
+    look_of = {repr(levels[index]): look for index, look in zip(shown, looks, strict=True)}
     lines = []
     for line in part.split(axes[0]):
-        if repr(level := line.runs[0].settings[axes[0]]) in color_of:
+        if repr(level := line.runs[0].settings[axes[0]]) in look_of:
             # Matplotlib hides a label that begins with an underscore.
-            lines.append((line, {"color": color_of[repr(level)], "label": f" {_short(level)}"}))
+            lines.append((line, {**look_of[repr(level)], "label": f" {_short(level)}"}))
     return lines
 
 
@@ -114,7 +114,7 @@ def curves(sweep: Sweep) -> Figure:
     )
     for panel, part, title in panels:
         for line, style in _lines(sweep, part, lines):
-            x, returns = line.curves(60, "steps" if by_steps else "episodes")
+            x, returns = line.curves(40, "steps" if by_steps else "episodes")
             if len(x):
                 plots.band(panel, x, returns, **style, marker="o" if len(x) == 1 else "")
         plots.finish(
@@ -133,8 +133,8 @@ def effect(sweep: Sweep, measure: str) -> Figure:
             points = {place[repr(at.runs[0].settings[across])]: at for at in line.split()}
             x = sorted(points)
             samples = [list(points[at].by_seed(measure).values()) for at in x]
-            joined = "-" if _is_numeric(sweep, across) else ""
-            plots.error_bars(panel, x, samples, linestyle=joined, **style)
+            unjoined = {} if _is_numeric(sweep, across) else {"linestyle": ""}
+            plots.error_bars(panel, x, samples, **style | unjoined)
         plots.finish(panel, title=title, x=across, y=measure.replace("_", " "), legend=False)
     plots.shared_legend(figure, *others[:1])
     return figure

@@ -1,17 +1,17 @@
 """Running jobs on a Dask cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
+from uuid import uuid4
 
 from weightmax.agents.errors import InputError
-from weightmax.sweeps.jobs import Job, Outcome, perform
+from weightmax.sweeps.jobs import Ended, Job, Outcome, perform
 from weightmax.sweeps.luggage import Luggage
 
 
-def run_on_cluster(
-    jobs: Sequence[Job], luggage: Luggage, cluster: Any
-) -> Iterator[tuple[Job, Outcome]]:
+def run_on_cluster(jobs: Sequence[Job], luggage: Luggage, cluster: Any) -> Ended:
     """Yield each job as it ends. `cluster` is a scheduler's address, a cluster or a client."""
     try:
         import distributed
@@ -27,14 +27,38 @@ def run_on_cluster(
                 raise InputError(f"no Dask scheduler answers at {cluster}: {error}") from None
         # As a task's result, unlike scattered data, it can be made again when its holder dies.
         shared = client.submit(lambda: luggage, pure=False)
-        futures = client.map(lambda job, held: perform(job, held), jobs, held=shared, pure=False)
-        stack.callback(client.cancel, futures)
-        job_of = dict(zip(futures, jobs, strict=True))
+        killed = []
+        for job, outcome in _submitted(client, jobs, shared):
+            if outcome is None:
+                killed.append(job)
+            else:
+                yield job, outcome
+        # Dask blames a worker's death on every task that it held, so each gets a trial alone.
+        for suspect in killed:
+            for job, outcome in _submitted(client, [suspect], shared):
+                yield job, outcome or {"error": "its worker died, every time that it was tried"}
+
+
+def _submitted(client: Any, jobs: Sequence[Job], luggage: Any) -> Iterator[tuple[Job, Any]]:
+    """Each job's outcome, or None if Dask gave up on it."""
+    import distributed
+
+    # Bound to its function, a job is not taken apart as a collection.
+    calls = [partial(perform, job) for job in jobs]
+    futures = client.map(_run, calls, luggage=luggage, pure=False, key=f"weightmax-{uuid4().hex}")
+    waiting = dict(zip(futures, jobs, strict=True))
+    try:
         for future in distributed.as_completed(futures, loop=client.loop):
             try:
                 outcome = future.result()
-            except distributed.KilledWorker as error:
-                outcome = {"error": f"its worker died {error.allowed_failures + 1} times"}
+            except distributed.KilledWorker:
+                outcome = None
             except Exception as error:
                 raise InputError(f"the cluster could not run the sweep: {error!r}") from None
-            yield job_of[future], outcome
+            yield waiting.pop(future), outcome
+    finally:
+        client.cancel(list(waiting))
+
+
+def _run(call: Callable[[Luggage], Outcome], luggage: Luggage) -> Outcome:
+    return call(luggage)

@@ -4,6 +4,7 @@ An axis is a list of alternatives: the values of one setting, or named groups of
 The points of a sweep are all the ways to take one alternative from each axis.
 """
 
+import hashlib
 import itertools
 import json
 import math
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import msgspec
+import numpy as np
 
 from weightmax.agents.errors import InputError
 from weightmax.experiments import PATH_KEYS, Changes, read_toml
@@ -35,11 +37,13 @@ class Point:
 
 
 def plain(value: Any) -> Any:
-    """A value as JSON would give it back."""
-    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_builtin))
+    """A value as JSON would give it back, with infinities as text and large arrays as hashes."""
+    return json.loads(json.dumps(msgspec.to_builtins(value, enc_hook=_builtin)), parse_constant=str)
 
 
 def _builtin(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.size > 100 and not value.dtype.hasobject:
+        return f"a {value.shape} array with hash {hashlib.sha256(value.tobytes()).hexdigest()[:16]}"
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, os.PathLike):

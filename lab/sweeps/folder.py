@@ -11,7 +11,7 @@ import msgspec
 from weightmax import run_folder
 from weightmax.agents.errors import InputError
 from weightmax.runtime import archive
-from weightmax.sweeps.design import text_of
+from weightmax.sweeps.design import label_of, text_of
 from weightmax.sweeps.jobs import Outcome
 from weightmax.sweeps.results import Curve, Run, Sweep
 
@@ -31,6 +31,8 @@ class Plan(msgspec.Struct, frozen=True):
     inputs: Annotated[list[dict[str, Any]], msgspec.Meta(min_length=1)]
     """Everything that decides each point's results, with a hash in place of each file."""
     tuned: list[str]
+    notes: list[list[str]]
+    """By point, what a user should know though it is no error."""
 
     def sweep(self, outcomes: Outcomes, folder: Path | None) -> Sweep:
         runs = []
@@ -48,7 +50,16 @@ class Plan(msgspec.Struct, frozen=True):
             for key, value in self.inputs[0].items()
             if all(inputs.get(key) == value for inputs in self.inputs)
         }
-        return Sweep(self.name, self.axes, runs, self.tuned, shared, missing, folder)
+        return Sweep(self.name, self.axes, runs, self.tuned, shared, self._notes(), missing, folder)
+
+    def _notes(self) -> list[str]:
+        lines = []
+        for settings, notes in zip(self.points, self.notes, strict=True):
+            place = label_of({axis: settings[axis] for axis in self.axes})
+            for note in notes:
+                everywhere = all(note in others for others in self.notes)
+                lines.append(note if everywhere else f"at {place}, {note}")
+        return list(dict.fromkeys(lines))
 
 
 def begin(folder: Path, plan: Plan) -> Outcomes:
@@ -59,19 +70,14 @@ def begin(folder: Path, plan: Plan) -> Outcomes:
                 f"{folder} holds a different sweep ({difference}); choose another folder"
             )
     else:
-        check_free(folder)
-        folder.mkdir(parents=True, exist_ok=True)
+        # A kill can leave the plan half written, and tuning comes before the plan.
+        ours = {".sweep.json.partial", *["tuning"] * bool(plan.tuned)}
+        if not folder.is_dir() or {path.name for path in folder.iterdir()} - ours:
+            run_folder.claim(folder)
     header = {"format": _PLAN, "version": VERSION}
     run_folder.write_json(folder / "sweep.json", header | msgspec.structs.asdict(plan))
     (folder / "runs").mkdir(exist_ok=True)
     return {key: found for key, found in _read_runs(folder, plan).items() if "error" not in found}
-
-
-def check_free(folder: Path) -> None:
-    """Refuse a folder that holds anything but the beginnings of a sweep."""
-    ours = {"tuning", ".sweep.json.partial"}
-    if not folder.is_dir() or {path.name for path in folder.iterdir()} - ours:
-        run_folder.claim(folder)
 
 
 def _difference(stored: Plan, plan: Plan) -> str | None:
@@ -119,7 +125,8 @@ def _read_plan(folder: Path) -> Plan:
         plan = msgspec.convert(record, Plan)
     except msgspec.ValidationError as error:
         raise InputError(f"{path} is damaged: {error}") from None
-    if len(plan.points) != len(plan.inputs) or any(set(plan.axes) - {*at} for at in plan.points):
+    unplaced = any({*plan.axes, *plan.tuned} - point.keys() for point in plan.points)
+    if unplaced or not len(plan.points) == len(plan.inputs) == len(plan.notes):
         raise InputError(f"{path} is damaged: its axes, points and inputs do not match")
     return plan
 

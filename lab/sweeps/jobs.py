@@ -2,15 +2,17 @@
 
 import tempfile
 import threading
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import msgspec
+
 from weightmax.agents.errors import InputError, SimulationError
 from weightmax.imports import described
 from weightmax.settings import Settings
-from weightmax.sweeps.design import plain
 from weightmax.sweeps.luggage import Luggage
 from weightmax.sweeps.results import curve_of
 
@@ -28,6 +30,9 @@ class Job:
     engine: str
 
 
+Ended: TypeAlias = Generator[tuple[Job, Outcome], None, None]
+
+
 def perform(job: Job, luggage: Luggage, at_home: bool = False) -> Outcome:
     """Whatever goes wrong in the run is its outcome. `at_home` is in the sweep's own process."""
     from weightmax.simulation import Simulation
@@ -43,7 +48,8 @@ def perform(job: Job, luggage: Luggage, at_home: bool = False) -> Outcome:
             simulation = Simulation(settings, seed=job.seed, engine=job.engine, **objects)
             with closing(simulation.blueprint.env):
                 result = simulation.run()
-        return {"summary": plain(result.summary()), "curve": list(curve_of(result))}
+        summary = msgspec.json.decode(msgspec.json.encode(result.summary(), enc_hook=float))
+        return {"summary": summary, "curve": list(curve_of(result))}
     except InputError as error:
         return {"error": "; ".join([*troubles, str(error)])}
     except SimulationError as error:

@@ -4,7 +4,9 @@ import functools
 import hashlib
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,7 @@ class Luggage:
     objects: bytes
     """The `graph` and `env` given in Python, pickled, so that each run has its own copy."""
     identity: dict[str, str]
-    """Their hashes."""
+    """Their hashes, and the version of weightmax."""
     files: dict[str, bytes] = field(default_factory=dict)
     """By the path that the settings give."""
     allowed: list[str] = field(default_factory=list)
@@ -39,14 +41,14 @@ class Luggage:
 
     @classmethod
     def of(cls, graph: Any, env: Any) -> "Luggage":
-        identity = {}
+        identity = {"weightmax": _version()}
         if graph is not None:
             identity["the graph object"] = _digest(_graph_text(graph).encode())
         if env is not None:
             identity["the env object"] = _digest(_pickled(env, "the environment"))
         return cls(_pickled({"graph": graph, "env": env}, "the graph"), identity)
 
-    def pack(self, points: list[Settings]) -> list[dict[str, Any]]:
+    def pack(self, points: Sequence[Settings]) -> list[dict[str, Any]]:
         """Take what these points need. Returns, for each, all that decides its results."""
         import gymnasium
 
@@ -77,6 +79,8 @@ class Luggage:
         """Make the sender's code known in a worker. Returns what went wrong, if anything did."""
         import gymnasium
 
+        if (theirs := self.identity["weightmax"]) != _version():
+            raise InputError(f"its worker has weightmax {_version()}, and the sweep has {theirs}")
         homes = {folder: _home(folder, texts) for folder, texts in self.sources.items()}
         troubles = []
         for entry in self.allowed:
@@ -104,6 +108,11 @@ class Luggage:
             if path in self.files:
                 copies[key] = str(_write(folder / key / Path(path).name, self.files[path]))
         return load_settings(settings, copies)
+
+
+@functools.cache
+def _version() -> str:
+    return version("weightmax")
 
 
 def _pickled(value: Any, subject: str) -> bytes:

@@ -74,6 +74,7 @@ class Sweep:
     """The settings that were chosen for each point on other seeds."""
     shared: dict[str, Any] = field(default_factory=dict, repr=False)
     """The settings that are the same at every point."""
+    notes: list[str] = field(default_factory=list, repr=False)
     missing: int = 0
     """How many runs an interrupted sweep has yet to do."""
     folder: Path | None = None

@@ -1,20 +1,20 @@
 """A sweep from start to end: check every point, do the missing runs, keep each as it ends."""
 
 import os
+import shlex
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from importlib.metadata import version
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from weightmax.agents.errors import InputError
 from weightmax.experiments import Changes, Experiment, load_settings
-from weightmax.run_folder import Folder
+from weightmax.run_folder import Folder, claim
 from weightmax.settings import Settings
 from weightmax.sweeps import folder as folders
 from weightmax.sweeps.cluster import run_on_cluster
@@ -39,6 +39,9 @@ if TYPE_CHECKING:
     from weightmax.envs.hosted import Env
     from weightmax.runtime.graphs import Graph
 
+Out: TypeAlias = Folder | Callable[[], Folder] | None
+"""A function is called for the folder once every point has been checked."""
+
 
 def sweep(
     experiment: Experiment | None = None,
@@ -54,7 +57,7 @@ def sweep(
     env: "Env | None" = None,
     workers: int | None = None,
     cluster: Any = None,
-    out: Folder | Callable[[], Folder] | None = None,
+    out: Out = None,
     progress: bool = False,
 ) -> Sweep:
     """Run every combination of `vary` and `points` with every seed.
@@ -70,6 +73,8 @@ def sweep(
     """
     if workers is not None and cluster is not None:
         raise InputError("give workers or a cluster, not both")
+    if isinstance(cluster, str) and not cluster.strip():
+        raise InputError("the cluster's address is empty")
     if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
         raise InputError(f"workers = {workers!r}: expected a whole number from 1 up")
     base = load_settings(experiment or {}, changes)
@@ -86,38 +91,21 @@ def sweep(
         progress=progress,
     )
     if not tune:
-        return _warned(study.run(*study.prepare(design, seeds), _folder(out)))
-
-    tune_seeds = seeds_of(tune_seeds, max(100, max(seeds) + 1))
-    if shared := set(seeds) & set(tune_seeds):
-        raise InputError(f"seed {min(shared)} would be both tuned on and reported; keep them apart")
-    candidates = points_of(tune, None, len(design) * len(tune_seeds))
-    trials = [joined(point, candidate) for point in design for candidate in candidates]
-    prepared = study.prepare(trials, tune_seeds)
-    if (folder := _folder(out)) and not (folder / "tuning" / "sweep.json").is_file():
-        folders.check_free(folder)
-    tried = study.run(*prepared, folder and folder / "tuning").split()
-    scores = np.reshape([_score(trial) for trial in tried], (len(design), len(candidates)))
-    chosen = [
-        joined(point, Point({}, candidates[best].changes))
-        for point, best in zip(design, scores.argmax(axis=1), strict=True)
-    ]
-    tuned = dict.fromkeys(key for candidate in candidates for key in candidate.changes)
-    return _warned(study.run(*study.prepare(chosen, seeds, tuned), folder))
+        result = study.run(*study.prepare(design, seeds), out)
+    else:
+        tune_seeds = seeds_of(tune_seeds, max(100, max(seeds) + 1))
+        result = study.tune_and_run(design, seeds, tune, tune_seeds, out)
+    if failures := result.failures:
+        count = f"{len(failures)} of {len(result.runs)} runs failed"
+        warnings.warn(f"{count}; the first: {failures[0].error}", FailedRunsWarning, stacklevel=2)
+    return result
 
 
 class FailedRunsWarning(UserWarning):
     """Means over the runs that are left may flatter their point."""
 
 
-def _warned(result: Sweep) -> Sweep:
-    if failures := result.failures:
-        count = f"{len(failures)} of {len(result.runs)} runs failed"
-        warnings.warn(f"{count}; the first: {failures[0].error}", FailedRunsWarning, stacklevel=3)
-    return result
-
-
-def _folder(out: Folder | Callable[[], Folder] | None) -> Path | None:
+def _folder(out: Out) -> Path | None:
     return None if out is None else Path(out() if callable(out) else out)
 
 
@@ -140,9 +128,8 @@ class _Study:
     def prepare(
         self, design: list[Point], seeds: list[int], tuned: Iterable[str] = ()
     ) -> tuple[folders.Plan, list[Job]]:
-        settings = [self._checked(point, seeds[0]) for point in design]
-        context = {"engine": self.engine, "weightmax": version("weightmax")}
-        inputs = [values | context for values in self.luggage.pack(settings)]
+        settings, notes = zip(*(self._checked(point, seeds[0]) for point in design), strict=True)
+        inputs = [values | {"engine": self.engine} for values in self.luggage.pack(settings)]
         axes = list(design[0].place)
         changed = dict.fromkeys(key for point in design for key in point.changes if key not in axes)
         points, jobs = [], []
@@ -150,9 +137,9 @@ class _Study:
             values = dict(flat(plain(checked)))
             points.append(point.place | {key: values.get(key) for key in changed})
             jobs += [Job(number, seed, checked, self.engine) for seed in seeds]
-        return folders.Plan(self.name, axes, points, seeds, inputs, list(tuned)), jobs
+        return folders.Plan(self.name, axes, points, seeds, inputs, [*tuned], [*notes]), jobs
 
-    def _checked(self, point: Point, seed: int) -> Settings:
+    def _checked(self, point: Point, seed: int) -> tuple[Settings, list[str]]:
         """Building a point finds its mistakes, and compiles its kernels before any worker would."""
         from weightmax.simulation import Simulation
 
@@ -165,18 +152,40 @@ class _Study:
                 error.add_note(f"That is at the point {label_of(point.place)}. Nothing was run.")
             raise
         simulation.blueprint.env.close()
-        return settings
+        return settings, simulation.blueprint.notes()
 
-    def run(self, plan: folders.Plan, jobs: list[Job], folder: Path | None) -> Sweep:
+    def tune_and_run(
+        self, design: list[Point], seeds: list[int], tune: Vary, tune_seeds: list[int], out: Out
+    ) -> Sweep:
+        if both := set(seeds) & set(tune_seeds):
+            raise InputError(f"seed {min(both)} would be tuned on and reported; keep them apart")
+        candidates = points_of(tune, None, len(design) * len(tune_seeds))
+        trials = [joined(point, candidate) for point in design for candidate in candidates]
+        prepared, folder = self.prepare(trials, tune_seeds), _folder(out)
+        if folder and not (folder / "tuning").exists():
+            claim(folder)
+        tried = self.run(*prepared, folder, "tuning").split()
+        scores = np.reshape([_score(trial) for trial in tried], (len(design), len(candidates)))
+        chosen = [
+            joined(point, Point({}, candidates[best].changes))
+            for point, best in zip(design, scores.argmax(axis=1), strict=True)
+        ]
+        tuned = dict.fromkeys(key for candidate in candidates for key in candidate.changes)
+        return self.run(*self.prepare(chosen, seeds, tuned), folder)
+
+    def run(self, plan: folders.Plan, jobs: list[Job], out: Out, subfolder: str = "") -> Sweep:
+        root = _folder(out)
+        folder = root and root / subfolder
         outcomes = folders.begin(folder, plan) if folder else {}
         missing = [job for job in jobs if (job.point, job.seed) not in outcomes]
-        ended: Any = (
+        ended = (
             run_locally(missing, self.luggage, self.workers)
             if self.cluster is None
             else run_on_cluster(missing, self.luggage, self.cluster)
         )
         try:
-            with closing(ended), _bar(self.progress, len(outcomes), len(jobs)) as advance:
+            bar = _bar(self.progress, subfolder or "runs", len(outcomes), len(jobs))
+            with closing(ended), bar as advance:
                 for job, outcome in ended if missing else ():
                     if folder:
                         folders.write_run(folder, job.point, job.seed, outcome)
@@ -189,14 +198,14 @@ class _Study:
             if folder:
                 error.add_note(
                     f"{len(outcomes)} of {len(jobs)} runs are kept in {folder}. "
-                    "The same sweep into the same folder does the rest."
+                    f"To do the rest, repeat the sweep with --out {shlex.quote(str(root))}"
                 )
             raise
         return result
 
 
 @contextmanager
-def _bar(wanted: bool, done: int, total: int) -> Iterator[Callable[[], None]]:
+def _bar(wanted: bool, label: str, done: int, total: int) -> Iterator[Callable[[], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
@@ -204,7 +213,7 @@ def _bar(wanted: bool, done: int, total: int) -> Iterator[Callable[[], None]]:
     if not (wanted and (console.is_terminal or console.is_jupyter)):
         yield lambda: None
         return
-    columns = ("runs", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    columns = (label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=total, completed=done)
         yield lambda: bar.advance(task)

@@ -9,25 +9,31 @@ import pickle
 import queue
 import subprocess
 import sys
+import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from typing import Any
 
 import cloudpickle
 
-from weightmax.sweeps.jobs import Job, Outcome, perform
+from weightmax.sweeps.jobs import Ended, Job, Outcome, perform
 from weightmax.sweeps.luggage import Luggage
 
 ATTEMPTS = 3
 """A run that takes its worker down this often has failed."""
 
-# Ctrl-C reaches the whole process group, and is the sweep's to handle.
-_START = (
-    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[1:]; "
-    "from weightmax.sweeps.workers import serve; serve()"
-)
+_START = """
+import gc, signal, sys
+signal.signal(signal.SIGINT, signal.SIG_IGN)  # It reaches the whole group; the sweep handles it.
+sys.path[:] = sys.argv[1:]
+gc.disable()  # Importing makes many objects and no garbage.
+import weightmax.simulation, weightmax.sweeps.workers
+gc.freeze()
+gc.enable()
+weightmax.sweeps.workers.serve()
+"""
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1")
 
 
@@ -36,12 +42,14 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_locally(jobs: Sequence[Job], luggage: Luggage, count: int) -> Iterator[tuple[Job, Outcome]]:
+def run_locally(jobs: Sequence[Job], luggage: Luggage, count: int) -> Ended:
     """Yield each job as it ends. One worker is this process itself."""
     if count == 1:
         yield from ((job, perform(job, luggage, at_home=True)) for job in jobs)
         return
-    workers = [_Worker(luggage) for _ in range(min(count, len(jobs)))]
+    # A worker that is killed cannot remove its temporary files.
+    scratch = tempfile.TemporaryDirectory(prefix="weightmax-", ignore_cleanup_errors=True)
+    workers = [_Worker(luggage, scratch.name) for _ in range(min(count, len(jobs)))]
     idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
     for worker in workers:
         idle.put(worker)
@@ -64,13 +72,15 @@ def run_locally(jobs: Sequence[Job], luggage: Luggage, count: int) -> Iterator[t
         threads.shutdown()
         for worker in workers:
             worker.reap()
+        scratch.cleanup()
 
 
 class _Worker:
     """A process that is started when needed, and again if it dies."""
 
-    def __init__(self, luggage: Luggage) -> None:
+    def __init__(self, luggage: Luggage, scratch: str) -> None:
         self._luggage = luggage
+        self._environment = {**_ONE_THREAD, **os.environ, "TMPDIR": scratch}
         self._process: Any = None
         self._dismissed, self._starting = False, threading.Lock()
 
@@ -85,7 +95,7 @@ class _Worker:
                     [sys.executable, "-c", _START, *map(str, sys.path)],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    env=_ONE_THREAD | dict(os.environ),
+                    env=self._environment,
                 )
             try:
                 pickle.dump(cloudpickle.dumps(message), self._process.stdin)
