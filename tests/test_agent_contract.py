@@ -23,7 +23,7 @@ class Reporter(PythonAgent):
             self.thanks += letter.values
         if inbox.stirred:
             x = float(inbox.values[0])
-            outbox.letter([x, x / 3, inbox.now, 1e100], number=int(inbox.numbers[0]))
+            outbox.letter([x, x / 3, inbox.now, 1e100], number=int(inbox.receipts[0]))
 
 
 class Reader(PythonAgent):
