@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.envs.names import key_of, nearest
-from weightmax.envs.tables import MOST_CELLS, Table, read_table
+from weightmax.envs.tables import MOST_CELLS, Table, lookalikes, read_table
 
 MOST_CLASSES = 1000
 _MOST_CATEGORIES = 100
@@ -44,8 +44,6 @@ def dataset_of(data: Any, target: Any, task: str | None, ignore: Any, categories
     table, targets = _table(data, target)
     ignored, labelled = _columns(table, "ignore", ignore), _columns(table, "categories", categories)
     used = [name for name in table.cells.columns if name not in ignored + targets]
-    if not used:
-        raise InputError(f"{table.origin} has no column left to predict {targets[0]!r} from")
     _refuse_totals(table)
     for name in used + targets:
         _refuse_missing(table, name, name in labelled)
@@ -57,6 +55,8 @@ def dataset_of(data: Any, target: Any, task: str | None, ignore: Any, categories
             kinds, places = _categories(table, name, name in labelled)
             if name not in labelled:
                 _refuse_identifiers(table, name, len(kinds))
+            if len(kinds) == 1:
+                continue
             features += [f"{name}={kind}" for kind in kinds]
             _check_size(table, len(features))
             blocks.append(np.arange(len(kinds))[:, None] == places)
@@ -64,6 +64,8 @@ def dataset_of(data: Any, target: Any, task: str | None, ignore: Any, categories
             advice = ". Or list the column in env.options.categories or env.options.ignore"
             features.append(name)
             blocks.append(_numbers(table, name, advice).astype(np.float32)[None])
+    if not features:
+        raise InputError(f"{table.origin} has no column left to predict {targets[0]!r} from")
     inputs = np.concatenate(blocks, dtype=np.float32).T
     return Dataset(features, inputs, *_answers(table, targets, task, targets[0] in labelled))
 
@@ -110,7 +112,9 @@ def _series(subject: str, data: Any) -> list[pl.Series]:
     return [
         pl.Series(name, column)
         if column.dtype.kind in "biuf"
-        else pl.Series(name, [None if x is None else str(x).strip() or None for x in column], str)
+        else pl.Series(
+            name, [None if x is None else str(x).strip() or None for x in column], pl.String
+        )
         for name, column in columns.items()
     ]
 
@@ -182,13 +186,12 @@ def _categories(table: Table, name: str, exact: bool) -> tuple[list[Any], NDArra
         cells = cells.str.normalize("NFC")
     kinds = cells.unique().sort()
     if cells.dtype == pl.String and not exact:
-        folded = kinds.str.to_lowercase()
-        if len(alike := kinds.filter(folded.is_duplicated())):
+        for text, other in lookalikes(kinds).iter_rows():
             cause = (
-                "other cells differ from it only in case. Write it one way, "
+                f"other cells hold {other!r}. Write it one way, "
                 "or list the column in env.options.categories to keep them apart"
             )
-            table.refuse(name, cells == alike[0], cause)
+            table.refuse(name, cells == text, cause)
     return kinds.to_list(), cells.rank("dense").to_numpy() - 1
 
 

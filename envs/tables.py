@@ -21,6 +21,8 @@ MOST_CELLS = 200_000_000
 _HEADER_WITHIN = 100
 _SEPARATORS = ",;\t|"
 _MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
+_MARKS = {".": ",", ",": "."}
+"""Each decimal mark, and the one that then separates thousands."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ class Table:
 def _readings(cells: pl.Series) -> dict[str, pl.Series]:
     """The numbers under each decimal mark; null where a cell cannot be read that way."""
     cells, readings = cells.str.replace("\N{MINUS SIGN}", "-", literal=True), {}
-    for mark, other in [".,", ",."]:
+    for mark, other in _MARKS.items():
         gap = rf"[{other}\s']"
         form = rf"^[+-]?([1-9]\d{{0,2}}({gap}\d{{3}})+|\d*)([{mark}]\d*)?([eE][+-]?\d+)?$"
         plain = cells.str.replace_all(gap, "").str.replace(mark, ".", literal=True)
@@ -104,9 +106,18 @@ def _readings(cells: pl.Series) -> dict[str, pl.Series]:
 def _marks_shown(readings: dict[str, pl.Series]) -> set[str]:
     return {
         mark
-        for mark, other in [".,", ",."]
+        for mark, other in _MARKS.items()
         if (readings[mark].is_not_null() & readings[other].is_null()).any()
     }
+
+
+def lookalikes(texts: pl.Series) -> pl.DataFrame:
+    """Each of the distinct `texts` that a slip of typing would make of another, and that other."""
+    folded = texts.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\p{Cf}|\.$", "")
+    frame = pl.DataFrame({"text": texts, "folded": folded.str.replace_all(r"\s+", " ")})
+    frame = frame.filter(pl.col("folded").is_duplicated())
+    first, last = (end.over("folded") for end in (pl.first("text"), pl.last("text")))
+    return frame.select("text", other=pl.when(pl.col("text") == first).then(last).otherwise(first))
 
 
 def read_table(path: Path, is_header: Callable[[set[str]], bool], wanted: str) -> Table:
@@ -202,7 +213,8 @@ def _quoted_cells(
     """Slower than Polars' reader, but it takes `a, "b"` and `5" disk`, and tells the line."""
     reader = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True, strict=True)
     width, ends = len(schema), [0]
-    parts, flat, padding = [], [], [""] * width
+    parts, padding = [], [""] * width
+    flat: list[str] = []
 
     def flush() -> None:
         parts.append(pl.DataFrame({name: flat[int(name) :: width] for name in schema}, schema))

@@ -264,6 +264,7 @@ GML_EDGE = "edge [ source 0 target 1 ] "
         ("n.csv", 'source,target,x\na,b,"1\n2"\nTotal,,3\n', "line 4: column 'target' is empty"),
         ("n.csv", 'source,target\na,"b\nb,c\n', "line 2: a quoted cell does not end"),
         ("n.csv", "source,target\n1,2.0\n2,3\n", "there is also a node '2'"),
+        ("n.csv", "source,target\na,b\nb,c\nB,d\n", "line 4: column 'source' holds 'B'"),
         ("n.csv", "source,target\na,b\n#a,b\n", "comments begin with '# '"),
         ("n.csv", "source,target,loss,loss\na,b,0,1\n", "both called 'loss'"),
         ("n.csv", "a,b\nb,c\n", "no line names the columns source and target"),

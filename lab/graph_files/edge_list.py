@@ -1,6 +1,5 @@
 """An edge list: a table with a row for each edge."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import polars as pl
 
 from weightmax.agents.errors import InputError
 from weightmax.envs.names import key_of
-from weightmax.envs.tables import Table, read_table
+from weightmax.envs.tables import Table, lookalikes, read_table
 from weightmax.runtime.attributes import edge_keys
 from weightmax.runtime.sketch import Sketch
 from weightmax.runtime.topology import check_size
@@ -41,7 +40,7 @@ def read_edge_list(path: Path, weight_attribute: str) -> Sketch:
     both = pl.concat([table.cells[end] for end in ends]).str.normalize("NFC")
     names = both.unique().sort()
     check_size(len(names), table.cells.height)
-    _refuse_twins(table, ends, names)
+    _refuse_twins(table, ends, names, both)
     source, target = both.cast(pl.Enum(names)).to_physical().to_numpy().reshape(2, -1)
 
     others = [name for name in table.cells.columns if name not in ends]
@@ -81,10 +80,18 @@ def _refuse_undirected(table: Table) -> None:
             table.refuse(name, loose, "every edge must be directed")
 
 
-def _refuse_twins(table: Table, ends: list[str], names: pl.Series) -> None:
-    """`2.0` beside `2` is one node that a spreadsheet has split; `#a` beside `a` is a comment."""
-    for name in names.filter(names.str.contains(r"^#|^\d+[.,]0$")):
-        if (twin := re.sub(r"^#|[.,]0$", "", name)) in names:
-            cause = f"there is also a node {twin!r}. Write it one way; comments begin with '# '"
-            for end in ends:
-                table.refuse(end, table.cells[end] == name, cause)
+def _refuse_twins(table: Table, ends: list[str], names: pl.Series, both: pl.Series) -> None:
+    """A list declares no nodes, so a second spelling would silently split one in two."""
+    # Spreadsheets write 2 as 2.0, and `#a` may be a row that was commented out.
+    marked = names.filter(names.str.contains(r"^#|^\d+[.,]0$"))
+    twins = pl.DataFrame({"text": marked, "other": marked.str.replace(r"^#|[.,]0$", "")})
+    twins = twins.filter(pl.col("other").is_in(names.implode()))
+    # Names that differ only in case are taken as meant if each is used more than once.
+    if len(alike := lookalikes(names)):
+        twins.extend(alike.filter(pl.col("text").is_in(both.filter(both.is_unique()).implode())))
+    for name, twin in twins.iter_rows():
+        cause = f"there is also a node {twin!r}. Write it one way, or tell the two further apart"
+        if name.startswith("#"):
+            cause += "; comments begin with '# '"
+        for end in ends:
+            table.refuse(end, table.cells[end].str.normalize("NFC") == name, cause)

@@ -19,7 +19,7 @@ def read_gml(path: Path, most_bytes: int) -> Sketch:
 
     text = read_text(path, most_bytes)
     try:
-        graph = nx.parse_gml(_TO_MEND.sub(_mended, text).split("\n"), label=None)
+        graph = nx.parse_gml(_TO_MEND.sub(_mended, text).split("\n"), label="id")
     except nx.NetworkXError as error:
         cause = re.sub(r"at \((\d+), \d+\)$", r"on line \1", str(error))
         raise InputError(f"not valid GML: {cause:.300}") from None

@@ -20,7 +20,8 @@ _NUMBERS = {"int": int, "integer": int, "long": int, "float": float, "double": f
 
 def read_graphml(path: Path, most_bytes: int) -> Sketch:
     content = read_bytes(path, most_bytes)
-    keys, nodes, edges = _Keys(), [], []
+    keys, edges = _Keys(), []
+    nodes: list[tuple[str | None, dict[str, Any]]] = []
     ends: list[str | None] = []
     directions: list[str | None] = []
     for tag, element in _elements(content):
