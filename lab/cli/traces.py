@@ -197,6 +197,26 @@ def export(
     _print([f"Wrote {count:,} events to {out}."])
 
 
+def view(
+    source: Source,
+    steps: Steps = None,
+    out: Annotated[Path | None, _option("--out", "FILE", "Default: view.html in DIR.")] = None,
+    open_it: Annotated[bool, typer.Option("--open/--no-open", help="Open it in a browser.")] = True,
+    imports: Imports = None,
+) -> None:
+    """Write a page that plays a run's messages. A run with no trace is replayed."""
+    from weightmax.viewer import write_view
+
+    with quiet_stdout():
+        page = write_view(source, steps, out, progress=True)
+    _warn(page.warnings)
+    for note in page.notes:
+        say(f"note: {note}")
+    _print([str(page.path)])
+    if open_it:
+        page.open()
+
+
 def register(app: typer.Typer) -> None:
     trace = typer.Typer(
         help="Record and query message traces.", no_args_is_help=True, rich_markup_mode=None
@@ -204,3 +224,4 @@ def register(app: typer.Typer) -> None:
     for command in (show, stats, why, diff, export, record):
         trace.command()(command)
     app.add_typer(trace, name="trace")
+    app.command()(view)

@@ -108,10 +108,9 @@ def _replayed(folder: Path, steps: Steps | None, progress: bool, options: dict[s
     return trace
 
 
-def warned(trace: Trace) -> Trace:
-    for warning in trace.warnings:
-        warnings.warn(warning, TraceWarning, stacklevel=3)
-    return trace
+def warn_of(faults: list[str]) -> None:
+    for fault in faults:
+        warnings.warn(fault, TraceWarning, stacklevel=3)
 
 
 def load_trace(
@@ -123,7 +122,9 @@ def load_trace(
     temporary file. `whole` passes over traces that were filtered or that lack the causes of the
     first step. `options` go to the replay's `Simulation`.
     """
-    return warned(find_trace(source, steps, whole, **options))
+    trace = find_trace(source, steps, whole, **options)
+    warn_of(trace.warnings)
+    return trace
 
 
 def record_trace(
@@ -144,4 +145,6 @@ def record_trace(
     filters = {"steps": steps, "agents": agents, "kinds": kinds, "sample": sample, "every": every}
     selection, folder = Selection.of(filters), path_of(source)
     replay = Replay(folder, **options)
-    return warned(replay.record(selection, Path(out) if out else fresh_path(folder), progress))
+    trace = replay.record(selection, Path(out) if out else fresh_path(folder), progress)
+    warn_of(trace.warnings)
+    return trace

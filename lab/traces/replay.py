@@ -93,7 +93,7 @@ class Replay:
                 recorder.warnings = [*self._parted, f"the replay ended early: {error}"]
         trace = Trace(path)
         if scratch:
-            trace.replayed = True
+            trace.origin = self.folder
             weakref.finalize(trace, scratch.cleanup)
         return trace
 

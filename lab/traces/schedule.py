@@ -33,10 +33,10 @@ def round_trip_ticks(simulation: "Simulation") -> int:
 
 
 def default_windows(
-    simulation: "Simulation", messages: int = _MESSAGES_IN_A_WINDOW
+    simulation: "Simulation", messages: int = _MESSAGES_IN_A_WINDOW, longest: int = _LONGEST_WINDOW
 ) -> list[Window]:
     """The first steps and the last, with about `messages` each at most."""
-    length = int(np.clip(messages / messages_per_step(simulation), 1, _LONGEST_WINDOW))
+    length = int(np.clip(messages / messages_per_step(simulation), 1, longest))
     return [(0, length), (-length, FOREVER)]
 
 

@@ -32,15 +32,19 @@ def table(frame: pl.DataFrame, indent: str = "") -> Iterator[str]:
     return ((indent + "  ".join(row)).rstrip() for row in zip(*columns, strict=True))
 
 
-def origin(trace: Trace) -> str:
+def filters_of(trace: Trace) -> str:
     selection = trace.selection
     filters = [
         f"agents {', '.join(selection.agents)}" if selection.agents else "",
         f"kinds {', '.join(selection.kinds)}" if selection.kinds else "",
         f"a sample of {selection.sample:g}" if selection.sample < 1 else "",
     ]
-    source = "a replay" if trace.replayed else str(trace.path)
-    only = "" if selection.keeps_all else f", which holds only {'; '.join(filter(None, filters))}"
+    return "; ".join(filter(None, filters))
+
+
+def origin(trace: Trace) -> str:
+    source = trace.path if trace.origin == trace.path else f"a replay of {trace.origin}"
+    only = "" if trace.selection.keeps_all else f", which holds only {filters_of(trace)}"
     return f"steps {spelled(trace.steps) or '(none)'} of {source}{only}"
 
 

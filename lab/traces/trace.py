@@ -81,8 +81,8 @@ class Trace:
             )
         self._last_tick: int | None = file.ending["last_tick"] if file.ending else None
         self.knows_the_end = self._last_tick is not None
-        self.replayed = False
-        """Whether it was made just now, into a temporary file."""
+        self.origin = self.path
+        """The run's folder instead, if the file is a temporary replay."""
         self._decoded = functools.lru_cache(4)(functools.partial(_decode, file))
 
     def __repr__(self) -> str:

@@ -1,0 +1,175 @@
+// The graph, with messages travelling along its edges.
+
+const MOST_EDGES_DRAWN = 6000;
+const MOST_DOTS = 6000;
+
+class Network extends Panel {
+  layOut() {
+    const [left, right, top, bottom] = [78, this.width - 64, 12, this.height - 30];
+    const gap = (right - left) / (layers.length - 1.35);
+    this.places = [];
+    this.columns = layers.map(({ nodes }, layer) => Math.min(left + layer * gap, right));
+    layers.forEach(({ nodes }, layer) => {
+      // A crowded layer is staggered over several files.
+      const pitch = Math.min((bottom - top) / nodes.length, nodes[0] === world ? 110 : 58);
+      const files = clamp(Math.ceil(Math.sqrt(11 / pitch)), 1, 8);
+      const room = Math.min(pitch * files * 0.46, 15, gap / 4);
+      nodes.forEach((node, i) => {
+        const x = this.columns[layer] + ((i % files) - (files - 1) / 2) * room * 2.1;
+        const y = (top + bottom) / 2 + (i - (nodes.length - 1) / 2) * pitch;
+        const named = pitch >= 13 && gap > 70;
+        this.places[node] = { x, y, layer, named, room: node >= world ? Math.min(24, gap / 4) : room };
+      });
+    });
+  }
+
+  /** The three points of a quadratic curve. Both directions of an edge share one. */
+  curve(from, to) {
+    const [a, b] = [this.places[from], this.places[to]];
+    const [across, middle] = [Math.abs(a.layer - b.layer), { x: (a.x + b.x) / 2, y: (a.y + b.y) / 2 }];
+    if (from === to) Object.assign(middle, { x: a.x + a.room * 4, y: a.y - a.room * 3 });
+    else if (across === 0 && from < world) middle.x += 18 + Math.abs(a.y - b.y) / 4;
+    else if (across > 1) middle.y += (middle.y < this.height / 2 ? -1 : 1) * Math.min(22 * across, 70);
+    return [a, middle, b];
+  }
+
+  along(from, to, part) {
+    const [a, middle, b] = this.curve(from, to);
+    const [u, v, w] = [(1 - part) ** 2, 2 * part * (1 - part), part ** 2];
+    return [u * a.x + v * middle.x + w * b.x, u * a.y + v * middle.y + w * b.y];
+  }
+
+  drawEdge(pen, from, to, style, alpha, width) {
+    const [a, middle, b] = this.curve(from, to);
+    stroke(pen, style, alpha, width, () => {
+      pen.moveTo(a.x, a.y);
+      pen.quadraticCurveTo(middle.x, middle.y, b.x, b.y);
+    });
+  }
+
+  dependsOn({ scene, time, agent, chain, playing }) {
+    // Thousands of edges are too slow to redraw for every snapshot while playing.
+    const frozen = playing && run.sources.length > 1000;
+    if (!frozen || this.drawnFor[3] !== scene) this.snapshot = scene.snapshotAt(time);
+    return [this.snapshot, agent, chain];
+  }
+
+  drawBackdrop(pen, { scene, agent, chain }) {
+    const weights = scene.read("weights", this.snapshot);
+    const size = (edge) => Math.min(Math.abs(weights[edge]) / scene.weightScale, 1);
+    const own = (edge) => run.sources[edge] === agent || run.targets[edge] === agent;
+    const edges = range(weights.length).sort((a, b) => own(a) - own(b) || size(a) - size(b));
+    const density = clamp(Math.sqrt(250 / edges.length), 0.3, 1) * (chain || agent !== undefined ? 0.25 : 1);
+    for (const edge of edges.slice(-MOST_EDGES_DRAWN)) {
+      const weighted = run.neurons[run.targets[edge]] || weights[edge] !== 0;
+      const style = !weighted ? colour.faint : weights[edge] < 0 ? colour.negative : colour.positive;
+      const bold = weighted ? size(edge) ** 1.5 : 0.3;
+      const alpha = own(edge) ? 0.3 + 0.7 * bold : density * (0.07 + 0.55 * bold);
+      this.drawEdge(pen, run.sources[edge], run.targets[edge], style, alpha, 0.6 + 1.3 * bold);
+    }
+    pen.setLineDash([2, 5]);
+    for (const node of agents.filter((each) => run.roles[each] === "output" || each === world)) {
+      for (const host of agents.slice(world)) {
+        if (node !== host) this.drawEdge(pen, node, host, colour.faint, 0.6, 1);
+      }
+    }
+    pen.setLineDash([]);
+    for (const row of chain?.rows.slice(-MOST_EDGES_DRAWN) ?? []) {
+      const [bold, picked] = [chain.emphasis.get(row) ** 2, row === chain.row];
+      if (scene.kind[row] === RESET && !picked) continue;
+      const style = picked ? colour.ink : colourOf(scene, row);
+      this.drawEdge(pen, scene.sender[row], scene.receiver[row], style, 0.04 + 0.8 * bold, picked ? 3 : 0.6 + 1.4 * bold);
+    }
+    layers.slice(0, -1).forEach(({ name, nodes }, layer) => {
+      if (layers.length > 12 && layer % Math.ceil(layers.length / 12)) return;
+      label(pen, nodes.length > 1 ? `${name} (${whole(nodes.length)})` : name, this.columns[layer], this.height - 14, "center");
+    });
+  }
+
+  drawFrame(pen, state) {
+    const { scene, time } = state;
+    const paid = new Map();
+    const travelling = [];
+    for (const row of scene.during(time - scene.latency, time)) {
+      const [end, receiver] = [scene.endOf(row), scene.receiver[row]];
+      if (scene.kind[row] === FIRING || scene.kind[row] === RESET) continue;
+      if (end > time) travelling.push(row);
+      else if (scene.fate[row] === LOST) cross(pen, colourOf(scene, row), ...this.position(scene, row, end), 3);
+      else if (scene.payment[row]) paid.set(receiver, (paid.get(receiver) ?? 0) + scene.value[row]);
+    }
+    const stride = Math.ceil(travelling.length / MOST_DOTS);
+    this.dots = travelling.filter((_, i) => i % stride === 0);
+    const size = clamp(Math.sqrt(300 / this.dots.length), 0.45, 1);
+    for (const row of this.dots) this.drawMessage(pen, state, row, size);
+    const norms = scene.read("norms", scene.snapshotAt(time));
+    for (const node of agents) this.drawAgent(pen, state, node, norms[node], paid.get(node));
+  }
+
+  position(scene, row, time) {
+    const part = (time - scene.tick[row]) / (scene.endOf(row) - scene.tick[row]);
+    return this.along(scene.sender[row], scene.receiver[row], clamp(part, 0, 1) / (scene.fate[row] === LOST ? 2 : 1));
+  }
+
+  drawMessage(pen, { scene, time, agent, chain }, row, size) {
+    const aside = chain ? !chain.emphasis.has(row) : agent !== undefined && scene.sender[row] !== agent && scene.receiver[row] !== agent;
+    const strength = scene.strength(row);
+    const [style, alpha] = [colourOf(scene, row), (0.3 + 0.7 * strength) * (aside ? 0.2 : 1)];
+    const [x, y] = this.position(scene, row, time);
+    const radius = size * (1.2 + (scene.kind[row] === SPIKE ? 1.6 : 3) * strength);
+    if (size > 0.6 && strength > 0.2) {
+      const earlier = time - (scene.endOf(row) - scene.tick[row]) * 0.07;
+      line(pen, style, alpha * 0.35, radius, ...this.position(scene, row, earlier), x, y);
+    }
+    fill(pen, style, alpha, () => {
+      if (scene.kind[row] === SPIKE && size > 0.6) pen.arc(x, y, radius, 0, 2 * Math.PI);
+      else if (scene.kind[row] !== REWARD) pen.rect(x - radius, y - radius, 2 * radius, 2 * radius);
+      else for (const [dx, dy] of [[1, 0], [0, 1], [-1, 0], [0, -1]]) pen.lineTo(x + 1.2 * dx * radius, y + 1.2 * dy * radius);
+    });
+    if (row === chain?.row) stroke(pen, colour.ink, 1, 1.5, () => pen.arc(x, y, 8, 0, 2 * Math.PI));
+  }
+
+  drawAgent(pen, { scene, time, agent }, node, norm, paid) {
+    const { x, y, room, named } = this.places[node];
+    const role = run.roles[node];
+    const grown = role === "hidden" && run.neurons[node] && scene.normScale;
+    const radius = room * (grown ? 0.45 + (0.55 * norm) / scene.normScale : role === "sensor" ? 0.6 : 1);
+    const shape = (margin) => () => {
+      const half = radius + margin;
+      pen.roundRect(x - half, y - half, 2 * half, 2 * half, run.neurons[node] ? half : half * 0.35);
+    };
+    const firing = scene.lastFiring(node, time);
+    const output = firing === undefined ? 0 : clamp(scene.value[firing], 0, 1);
+    fill(pen, colour.page, 1, shape(0));
+    if (output) {
+      const fresh = Math.max(1 - (time - scene.tick[firing]) / (2 * scene.latency), 0);
+      fill(pen, colour.spike, 0.22 * fresh, shape(radius * 0.6));
+      fill(pen, colour.spike, output * (0.65 + 0.35 * fresh), shape(0));
+    }
+    stroke(pen, output ? colour.spike : colour.faint, 0.9, radius > 4 ? 1.2 : 0.8, shape(0));
+    if (paid) stroke(pen, paid < 0 ? colour.loss : colour.gain, 0.95, Math.min(2.2, radius / 2), shape(Math.min(2.5, radius / 2)));
+    if (node === agent) stroke(pen, colour.ink, 1, 2, shape(5));
+
+    const style = node === agent ? colour.ink : colour.faint;
+    if (node >= world) return label(pen, run.names[node], x, y, "center", colour.ink);
+    if (!named && node !== agent) return;
+    const below = role === "output" && layers.at(-2).nodes.length < 5;
+    const [left, top] = below ? [x, y + room + 12] : [x - room - 6, y];
+    if (role !== "sensor" && !below) {
+      const width = Math.min(pen.measureText(run.names[node]).width, 60);
+      fill(pen, colour.panel, 0.8, () => pen.roundRect(left - width - 3, top - 7, width + 6, 14, 4));
+    }
+    label(pen, run.names[node], left, top, below ? "center" : "right", style, 60);
+  }
+
+  pick({ scene, time }, x, y) {
+    const gapTo = (node) => Math.hypot(this.places[node].x - x, this.places[node].y - y) - this.places[node].room;
+    const agent = nearest(agents, gapTo, 2);
+    if (agent !== undefined) return { agent };
+    const distance = (row) => {
+      const [dotX, dotY] = this.position(scene, row, time);
+      return Math.hypot(dotX - x, dotY - y);
+    };
+    const row = nearest(this.dots, distance, 9);
+    return row === undefined ? undefined : { row };
+  }
+}
