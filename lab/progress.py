@@ -9,6 +9,20 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 from weightmax.simulation import Simulation, Watcher
 
+_MOST_AVERAGED = 2000
+
+
+def _recent_return(simulation: Simulation) -> float:
+    """Over the last tenth of the episodes so far, but no more than is quick to add up."""
+    wanted = min(max(simulation.episodes // 10, 1), _MOST_AVERAGED)
+    total, missing = 0.0, wanted
+    for returns, _ in reversed(simulation.history):
+        newest = returns[-missing:]
+        total, missing = total + newest.sum(), missing - len(newest)
+        if not missing:
+            break
+    return total / wanted
+
 
 class _Bar(Watcher):
     def __init__(self, progress: Progress, label: str) -> None:
@@ -21,8 +35,7 @@ class _Bar(Watcher):
         )
         status = f"episode {episodes:,}"
         if episodes:
-            recent = np.concatenate([returns for returns, _ in simulation.history[-10:]])
-            status += f"  return {recent.mean():.4g}"
+            status += f"  return {_recent_return(simulation):.3g}"
         self._progress.update(self._task, completed=done, status=status)
 
 
