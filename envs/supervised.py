@@ -11,6 +11,8 @@ from weightmax.agents.draws import below, draw, key_at
 from weightmax.agents.errors import InputError
 from weightmax.agents.jit import Entry
 from weightmax.agents.structs import Doubles, Floats, State, Struct
+from weightmax.envs.coding import Coding, coding_of
+from weightmax.envs.datasets import table_of
 from weightmax.envs.stage import KernelEnv, Stage
 
 
@@ -67,6 +69,8 @@ class Supervised(KernelEnv):
 
     `ignore` names columns to leave out, and `categories` those whose numbers are really labels.
     `test_share` of the rows are held back, and are the ones shown if `split` is "test".
+    To test on other data, give the training data, or its `Supervised`, as `like`: all the rows are
+    then shown, with the sensors, classes and scale that the network was trained on.
     """
 
     one_step = True
@@ -82,29 +86,32 @@ class Supervised(KernelEnv):
         categories: str | Sequence[str] = (),
         test_share: float = 0.0,
         split: str = "train",
+        like: Any = None,
     ) -> None:
-        from weightmax.envs.datasets import dataset_of
-
-        dataset = dataset_of(data, target, task, ignore, categories)
-        self.features, self.classes = dataset.features, dataset.classes
+        table, targets = table_of(data, target)
+        self.coding: Coding
+        if isinstance(like, Supervised):
+            self.coding = like.coding
+        else:
+            model, names = (table, targets) if like is None else table_of(like, target)
+            training = _shown(model.cells.height, test_share, "train")
+            self.coding = coding_of(model, names, training, task, ignore, categories)
+        self.features, self.classes = self.coding.features, self.coding.classes
         """What each sensor reports, and what each action answers (None for regression)."""
-        inputs, answers = dataset.inputs, dataset.answers
+        inputs, answers = self.coding.inputs(table), self.coding.answers(table, targets)
         self.observation_space = spaces.Box(-np.inf, np.inf, inputs.shape[1:], np.float32)
         if self.classes is None:
-            training = answers[_shown(len(inputs), test_share, "train")]
-            self._mean, self._deviation = training.mean(axis=0), training.std(axis=0)
-            self._deviation[self._deviation == 0] = 1
-            answers = (answers - self._mean) / self._deviation
             self.action_space = spaces.Box(-np.inf, np.inf, answers.shape[1:], np.float64)
         else:
             self.action_space = spaces.Discrete(len(self.classes))
-        shown = _shown(len(inputs), test_share, split)
+        shown = _shown(len(inputs), test_share, split) if like is None else slice(None)
+        inputs, answers = inputs[shown], answers[shown]
         examples = Examples(
-            rows=int(shown.sum()),
+            rows=len(inputs),
             features=inputs.shape[1],
             targets=answers.shape[1],
-            inputs=inputs[shown],
-            answers=answers[shown],
+            inputs=inputs,
+            answers=answers,
         )
         stage = SupervisedStage(
             examples=examples,
@@ -116,7 +123,7 @@ class Supervised(KernelEnv):
     def prediction(self, action: ArrayLike) -> Any:
         """An action as a label, or as numbers in the target's own units."""
         if self.classes is None:
-            return self._mean + self._deviation * np.asarray(action)
+            return self.coding.mean + self.coding.deviation * np.asarray(action)
         return self.classes[int(np.asarray(action).item())]
 
 

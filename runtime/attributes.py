@@ -115,7 +115,7 @@ def _stripped(value: Any) -> Any:
 def _numbers(
     values: list[Any] | NDArray[np.float64], limits: Limits, key: str, owner: Callable[[int], str]
 ) -> NDArray[np.float64]:
-    numbers = values if isinstance(values, np.ndarray) else np.array(list(map(_number, values)))
+    numbers = values if isinstance(values, np.ndarray) else np.fromiter(map(_number, values), float)
     wrong = (numbers < limits.low) | (numbers > limits.high)
     if limits.whole:
         wrong |= np.floor(numbers) < numbers

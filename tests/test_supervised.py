@@ -13,7 +13,7 @@ from support import cli
 
 import weightmax
 from weightmax import InputError, Supervised
-from weightmax.envs import datasets
+from weightmax.envs import coding
 from weightmax.envs.tables import Table
 
 CLEAN = "mass,colour,kind\n1200.5,red,cat\n0.25,blue,dog\n3,red,dog\n"
@@ -106,6 +106,19 @@ def test_test_rows_are_never_trained_on():
     assert train.prediction([1]) == test.prediction([1])
 
 
+def test_other_data_is_coded_as_the_training_data_was():
+    other = written("Kind,colour,mass\ndog,red,5\ndog,green,6\n", "other.csv")
+    for like in (written(CLEAN), Supervised("rows.csv", "kind")):
+        assert examples(Supervised(other, "kind", like=like)) == (
+            [[5, 0, 1], [6, 0, 0]],
+            [[1], [1]],
+        )
+    with pytest.raises(InputError, match=r"line 2: column 'kind' holds 'eel'; .* no such class"):
+        Supervised(written("mass,colour,kind\n1,red,eel", other), "kind", like="rows.csv")
+    trained = Supervised([[0], [1]], [10, 30], task="regression")
+    assert examples(Supervised([[0]], [40], like=trained))[1] == [[2]]
+
+
 @pytest.mark.parametrize("answers", [[0, 1, 1], [0.5, 1, 7]])
 def test_it_passes_gymnasiums_checker(answers):
     with warnings.catch_warnings(action="ignore"):  # about unbounded spaces
@@ -157,7 +170,7 @@ def test_doubtful_arrays_are_refused(data, target, words):
 
 
 def test_too_many_features_are_refused(monkeypatch):
-    monkeypatch.setattr(datasets, "MOST_CELLS", 8)
+    monkeypatch.setattr(coding, "MOST_CELLS", 8)
     with pytest.raises(InputError, match="the limit is 8 numbers"):
         Supervised(written(CLEAN), "kind")
 
