@@ -6,6 +6,7 @@ from typing import Any
 from weightmax.agents.contract import NONE, Mail, Place
 from weightmax.agents.draws import Stream, draw, key_for, uniform
 from weightmax.agents.jit import kernel
+from weightmax.agents.loops import rarely
 from weightmax.agents.structs import Int32, Key, Struct
 
 LONGEST_POISSON_GAP = 8
@@ -41,7 +42,7 @@ def time_to_fire(me: Clock, mail: Mail) -> bool:
     if me.period > 0:
         if mail.alarm:
             gap = me.period
-            if me.poisson:
+            if rarely(me.poisson):
                 wait = -math.log(1.0 - uniform(draw(me.clock_key, mail.now)))
                 gap *= min(wait, LONGEST_POISSON_GAP)
             me.next_beat = max(me.next_beat + gap, mail.now + 1.0)

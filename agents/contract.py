@@ -18,8 +18,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from weightmax.agents.jit import Entry, kernel
+from weightmax.agents.jit import Entry, call, kernel
 from weightmax.agents.structs import (
+    Address,
     Doubles,
     Float32,
     Floats,
@@ -122,6 +123,32 @@ class Mail(Struct):
     status: int
 
 
+class Cohort(Struct):
+    """Agents with the same handler that are due on the same tick.
+
+    Their handler may take them through its work stage by stage, so that a processor can overlap
+    their arithmetic. Each stage is still given one agent's state and mail, and nothing more.
+    """
+
+    count: int
+    states: Longs
+    mails: list[Mail]
+
+
+LARGEST_COHORT = 16
+
+
+class Alone(Cohort):
+    handler: Address
+
+
+@Entry
+def wake_alone(alone: Alone, mail: Mail) -> None:
+    """Makes a `handler` of a `cohort_handler`."""
+    alone.mails[0] = mail
+    call(alone.handler, alone)
+
+
 @kernel
 def payload(letters: Letters, index: int) -> Doubles:
     return onward(letters.payloads, index * letters.stride)
@@ -204,6 +231,11 @@ class Agent(ABC):
 
     @abstractmethod
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None: ...
+
+    @property
+    def cohort_handler(self) -> tuple[int, int] | None:
+        """Like `handler`, but a function of a `Cohort`, if the agent has one."""
+        return None
 
     def learned(self) -> dict[str, NDArray[Any]]:
         """Live views of what it has learned: the part that is fingerprinted and carried over."""

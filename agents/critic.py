@@ -11,22 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.contract import NONE, CompiledAgent, Mail, Ports, Status, payload
+from weightmax.agents.curves import logistic, softplus
 from weightmax.agents.draws import key_for
 from weightmax.agents.jit import Entry, f32, kernel
 from weightmax.agents.lanes import (
     LANES,
-    as_ints,
-    bits_as_floats,
     load,
-    magnitude,
-    nearest,
     padded,
     splat,
     store,
     total,
-    vectors,
-    where,
 )
+from weightmax.agents.loops import vectors
 from weightmax.agents.optimizer import (
     TOO_LARGE,
     Optimizer,
@@ -72,24 +68,6 @@ class CriticState(Struct):
 
 
 @kernel
-def _softplus(drive: Any) -> tuple[Any, Any]:
-    """`log(1 + exp(drive))` and its slope, to float32 accuracy."""
-    # e = exp(-|drive|) = 2^whole · exp(part), the second factor by Taylor's series.
-    power = -1.4426950408889634 * where(magnitude(drive) < 30.0, magnitude(drive), 30.0)
-    whole = nearest(power)
-    part = (power - whole) * 0.6931471805599453
-    e = 1 / 24 + part * (1 / 120 + part * (1 / 720))
-    e = 1.0 + part * (1.0 + part * (1 / 2 + part * (1 / 6 + part * e)))
-    e = e * bits_as_floats((as_ints(whole) + 127) * 2**23)
-    # log(1 + e) = 2·atanh(t), by its series.
-    t = e / (2.0 + e)
-    u = t * t
-    log = 2.0 * t * (1.0 + u * (1 / 3 + u * (1 / 5 + u * (1 / 7 + u * (1 / 9 + u * (1 / 11))))))
-    negative = drive < 0.0
-    return where(negative, 0.0, drive) + log, where(negative, e, 1.0) / (1.0 + e)
-
-
-@kernel
 def _evaluate(me: CriticState, observation: Doubles) -> float:
     for i in range(me.layers[0].inputs):
         me.layers[0].x[i] = observation[i]
@@ -104,9 +82,8 @@ def _evaluate(me: CriticState, observation: Doubles) -> float:
         if depth + 1 < me.depth:
             above = me.layers[depth + 1]
             for unit in vectors(width):
-                output, slope = _softplus(load(layer.drive, unit))
-                store(above.x, unit, output)
-                store(layer.slope, unit, slope)
+                store(above.x, unit, softplus(load(layer.drive, unit)))
+                store(layer.slope, unit, logistic(load(layer.drive, unit)))
             store(above.x, above.inputs, 0.0)
             above.x[above.inputs] = 1
     return me.layers[me.depth - 1].drive[0]  # type: ignore[no-any-return]

@@ -38,6 +38,12 @@ def kernel(function: Function) -> Function:
     return register_jitable(**options)(function)  # type: ignore[no-any-return]
 
 
+def routine(function: Function) -> Function:
+    """A kernel that is left out of line, so that its caller's loop keeps its registers."""
+    options = {"forceinline": False, "no_cfunc_wrapper": True, **_OPTIONS}
+    return register_jitable(**options)(function)  # type: ignore[no-any-return]
+
+
 class Entry:
     """A function of structs that returns nothing, compiled when it is first needed."""
 

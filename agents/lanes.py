@@ -11,7 +11,6 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from weightmax.agents.pointers import labelled
@@ -116,41 +115,6 @@ def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
     return types.void(array, types.int64, value), emit
 
 
-class _Starts(types.SimpleIteratorType):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__("lane_starts", types.int64)
-
-
-@register_model(_Starts)
-class _StartsModel(models.StructModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, starts: _Starts) -> None:
-        members = [("next", types.EphemeralPointer(types.int64)), ("size", types.int64)]
-        super().__init__(manager, starts, members)
-
-
-@_builtin
-def vectors(typing: Any, size: Any) -> Any:
-    """`range(0, size, LANES)`, without the division that `range` starts with."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        starts = context.make_helper(builder, _Starts())
-        starts.next, starts.size = cgutils.alloca_once_value(builder, args[0].type(0)), args[0]
-        return starts._getvalue()
-
-    return _Starts()(types.int64), emit
-
-
-def _next_start(context: Any, builder: Any, signature: Any, args: Any, result: Any) -> None:
-    starts = context.make_helper(builder, _Starts(), args[0])
-    start = builder.load(starts.next)
-    result.set_valid(builder.icmp_signed("<", start, starts.size))
-    result.yield_(start)
-    builder.store(builder.add(start, start.type(LANES), flags=["nsw"]), starts.next)
-
-
-lower_builtin("iternext", _Starts)(iternext_impl(RefType.UNTRACKED)(_next_start))
-
-
 @_builtin
 def splat(typing: Any, scalar: Any) -> Any:
     """`scalar` in every lane."""
@@ -184,6 +148,14 @@ def total(typing: Any, vector: Any) -> Any:
         return builder.extract_element(value, _I32(0))
 
     return vector.dtype(vector), emit
+
+
+@_builtin
+def first(typing: Any, vector: Any) -> Any:
+    """Lane 0."""
+    return vector.dtype(vector), lambda context, builder, _, args: builder.extract_element(
+        args[0], _I32(0)
+    )
 
 
 @_builtin

@@ -4,6 +4,7 @@ In the paper's symbols: `w` weights, `x` inputs, `s` score, `z` eligibility trac
 `G` the update gathered since the last firing.
 """
 
+import functools
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -12,10 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.clock import Clock, clock_fields, first_wake, time_to_fire
-from weightmax.agents.contract import NONE, CompiledAgent, Mail, Place, Ports, Status
+from weightmax.agents.contract import (
+    NONE,
+    Alone,
+    CompiledAgent,
+    Mail,
+    Place,
+    Ports,
+    Status,
+    wake_alone,
+)
 from weightmax.agents.draws import draw
 from weightmax.agents.jit import Callback, Entry, call, f32, kernel
-from weightmax.agents.lanes import load, padded, splat, store, total, vectors
+from weightmax.agents.lanes import load, padded, splat, store, total
+from weightmax.agents.loops import rarely, set_bits, span, vectors
 from weightmax.agents.optimizer import (
     TOO_LARGE,
     Optimizer,
@@ -34,10 +45,11 @@ from weightmax.agents.structs import (
     Ints,
     Key,
     Longs,
+    Struct,
     Table,
     onward,
 )
-from weightmax.agents.units import Choice, bernoulli, flip
+from weightmax.agents.units import Choice, bernoulli, flip, signed
 
 TICK_MASK = 2**31 - 1
 """A tick used as a reward's label wraps around to fit."""
@@ -73,9 +85,10 @@ class Traits:
 class NeuronState(Choice, Optimizer, Clock):
     unit: Address
     payment: Address
-    # The commonest unit and payment rule are inlined rather than called.
+    # The commonest units and payment rule are inlined rather than called.
     flips: bool
     pays_squares: bool
+    tails: Float32
     key: Key
     firings: int
     lag: int
@@ -105,12 +118,11 @@ class NeuronState(Choice, Optimizer, Clock):
 
 
 @kernel
-def _fire(me: NeuronState, mail: Mail, rows: int) -> None:
+def _step_and_sum(me: NeuronState, mail: Mail, rows: int) -> None:
+    """A firing starts: step along G, and weigh the inputs."""
     x, w, width, shrink = mail.values, me.weights, me.width, f32(2) * me.weight_decay
-    size = rows * width
-
     rate, epsilon = begin_step(me, mail.now)
-    R, paid_z = me.last_reward, onward(me.ledger_traces, me.last_slot * size)
+    R, paid_z = me.last_reward, onward(me.ledger_traces, me.last_slot * rows * width)
     for row in range(rows):
         wx = splat(f32(0))
         for column in vectors(width):
@@ -125,18 +137,26 @@ def _fire(me: NeuronState, mail: Mail, rows: int) -> None:
             store(w, i, stepped)
             wx += stepped * load(x, column)
         me.drive[row] = total(wx) * me.coldness
-        if not abs(me.drive[row]) < f32(TOO_LARGE):
-            mail.status = Status.DIVERGED
     me.last_reward, me.paid_twice = 0, False
 
+
+@kernel
+def _choose(me: NeuronState, mail: Mail, rows: int) -> None:
+    for row in range(rows):
+        if rarely(not abs(me.drive[row]) < f32(TOO_LARGE)):
+            mail.status = Status.DIVERGED
     me.random_bits = draw(me.key, me.firings)
-    if me.flips:
-        flip(me)
-    else:
+    if rarely(not me.flips):
         call(me.unit, me)
         if me.failed:
             mail.status = Status.RAISED
+    else:
+        flip(me, me.tails)
 
+
+@kernel
+def _remember_and_spike(me: NeuronState, mail: Mail, rows: int) -> None:
+    x, width, size = mail.values, me.width, rows * me.width
     old_z = onward(me.ledger_traces, me.newest * size)
     me.newest = me.newest + 1 if me.newest + 1 < me.ledger_size else 0
     z = onward(me.ledger_traces, me.newest * size)
@@ -207,7 +227,7 @@ def _pay(me: NeuronState, mail: Mail, slot: int, R: float, rows: int) -> None:
             store(owed, column, change_in_square(load(me.weights, column), R * z))
         else:
             store(owed, column, 0.0)
-    if not me.pays_squares:
+    if rarely(not me.pays_squares):
         bill = me.bill[0]
         bill.owed, bill.reward = owed, R
         for row in range(rows):
@@ -219,17 +239,17 @@ def _pay(me: NeuronState, mail: Mail, slot: int, R: float, rows: int) -> None:
 
 
 @kernel
-def _wake(me: NeuronState, mail: Mail, rows: int) -> None:
+def _read_mail(me: NeuronState, mail: Mail, rows: int) -> None:
     if mail.reset:
         me.trace_cleared = True
-    for index in range(mail.reward_count):
+    for index in span(0, mail.reward_count):
         reward = mail.rewards[index]
         age = _age_to_credit(me, reward.label, mail.now)
-        if age == NONE:
+        if rarely(age == NONE):
             reward.credited = NONE
             continue
         reward.credited = me.firings - 1 - age
-        if not abs(reward.total) < TOO_LARGE:
+        if rarely(not abs(reward.total) < TOO_LARGE):
             mail.status = Status.DIVERGED
         slot, R = _slot(me, age), f32(reward.total)
         _learn(me, slot, R, rows)
@@ -237,16 +257,42 @@ def _wake(me: NeuronState, mail: Mail, rows: int) -> None:
             payment = mail.payments[mail.payment_count]
             payment.hops, payment.cause = me.hop * (reward.label + 1), reward.credited
             _pay(me, mail, slot, R, rows)
-    if time_to_fire(me, mail):
-        _fire(me, mail, rows)
+
+
+class Neurons(Struct):
+    """A `Cohort`, with its states typed."""
+
+    count: int
+    states: list[NeuronState]
+    mails: list[Mail]
+
+
+@kernel
+def _wake(cohort: Neurons, one_row: bool) -> None:
+    firing = 0
+    for i in span(0, cohort.count):
+        me, mail = cohort.states[i], cohort.mails[i]
+        _read_mail(me, mail, 1 if one_row else me.rows)
+        firing |= time_to_fire(me, mail) << i
+    for i in set_bits(firing):
+        me, mail = cohort.states[i], cohort.mails[i]
+        _step_and_sum(me, mail, 1 if one_row else me.rows)
+    for i in set_bits(firing):
+        me, mail = cohort.states[i], cohort.mails[i]
+        _choose(me, mail, 1 if one_row else me.rows)
+    for i in set_bits(firing):
+        me, mail = cohort.states[i], cohort.mails[i]
+        _remember_and_spike(me, mail, 1 if one_row else me.rows)
 
 
 @Entry
-def wake_neuron(me: NeuronState, mail: Mail) -> None:
-    if me.rows == 1:  # as a constant, it lets the compiler drop the loops over rows
-        _wake(me, mail, 1)
-    else:
-        _wake(me, mail, me.rows)
+def wake_neurons(cohort: Neurons) -> None:
+    _wake(cohort, True)
+
+
+@Entry
+def wake_neurons_of_many_rows(cohort: Neurons) -> None:
+    _wake(cohort, False)
 
 
 class Neuron(CompiledAgent):
@@ -267,7 +313,8 @@ class Neuron(CompiledAgent):
             noise=traits.noise,
             unit=traits.unit.address,
             payment=payment,
-            flips=traits.unit is bernoulli,
+            flips=traits.unit in (bernoulli, signed),
+            tails=-(traits.unit is signed),
             pays_squares=traits.payment is squared_norm and rows == 1,
             key=place.key,
             lag=traits.lag,
@@ -292,7 +339,17 @@ class Neuron(CompiledAgent):
             memory=place.ledger if traits.credit == Credit.RECEIPT else 0,
             open_rewards=place.open_rewards,
         )
-        super().__init__(wake_neuron, me, ports)
+        super().__init__(wake_neurons if rows == 1 else wake_neurons_of_many_rows, me, ports)
+
+    @property
+    def cohort_handler(self) -> tuple[int, int]:
+        return self.entry.address, self.me.address
+
+    @functools.cached_property
+    def handler(self) -> tuple[int, int]:
+        self._alone = Alone(count=1, states=[self.me.address], handler=self.entry.address)
+        self._alone.mails = [Mail()]
+        return wake_alone.address, self._alone.address
 
     @property
     def weights(self) -> NDArray[np.float32]:

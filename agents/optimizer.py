@@ -9,6 +9,7 @@ import numpy as np
 from weightmax.agents.draws import uniform
 from weightmax.agents.jit import f32, kernel
 from weightmax.agents.lanes import load, magnitude, root, store, where
+from weightmax.agents.loops import rarely
 from weightmax.agents.structs import Float32, Floats, Struct
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
@@ -77,7 +78,7 @@ def begin_step(me: Optimizer, now: int) -> tuple[float, float]:
     rate, epsilon = me.rate, f32(EPSILON)
     if me.rate_steps > 0:
         rate -= me.rate_fall * f32(min(1.0, now // me.step_ticks / me.rate_steps))
-    if me.adam and me.beta2_power > _SETTLED:
+    if rarely(me.adam and me.beta2_power > _SETTLED):
         me.beta1_power = max(me.beta1_power * BETA1, _SETTLED)
         me.beta2_power *= BETA2
         correction = math.sqrt(1.0 - me.beta2_power)

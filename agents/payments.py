@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from weightmax.agents.jit import Entry, kernel
-from weightmax.agents.lanes import load, store, vectors
+from weightmax.agents.lanes import load, store
+from weightmax.agents.loops import vectors
 from weightmax.agents.structs import Float32, Floats, Int32, Struct
 
 

@@ -44,8 +44,6 @@ def labelled(builder: Any, access: Any, label: object) -> Any:
     add = builder.module.add_metadata
     kind = add([str(label), add(["weightmax"]), _I64(0)])
     access.set_metadata("tbaa", add([kind, kind, _I64(0)]))
-    # Our loops are short and already in lanes: unrolling them costs more than it saves.
-    builder.function.attributes.add("optsize")
     return access
 
 

@@ -107,15 +107,15 @@ class Struct:
         arrays = {
             name: np.asarray(fields.pop(name, []), dtype) for name, dtype in self._arrays.items()
         }
-        sizes = [self.dtype.itemsize, *(array.nbytes for array in arrays.values())]
-        spans = [size + -size % _CACHE_LINE for size in sizes]
-        block = np.zeros(sum(spans) + _CACHE_LINE, np.uint8)
-        base = block.ctypes.data
-        start = -base % _CACHE_LINE
-        header = self._header_type.from_buffer(block, start)
-        vars(self).update(header=header, address=base + start)
-        for (name, array), span in zip(arrays.items(), spans, strict=False):
-            start += span
+        starts, end = [], self.dtype.itemsize
+        for array in arrays.values():
+            starts.append(end + -end % (_CACHE_LINE if array.nbytes >= _CACHE_LINE else 8))
+            end = starts[-1] + array.nbytes
+        block = np.zeros(end + 2 * _CACHE_LINE, np.uint8)
+        block = block[-block.ctypes.data % _CACHE_LINE :]
+        base, header = block.ctypes.data, self._header_type.from_buffer(block)
+        vars(self).update(header=header, address=base)
+        for (name, array), start in zip(arrays.items(), starts, strict=True):
             view = vars(self)[name] = np.ndarray(array.shape, array.dtype, block, start)
             view[...] = array
             setattr(header, name, base + start)

@@ -6,11 +6,13 @@ The score is `∂ log Pr(output) / ∂a`. The two references that backpropagate,
 
 import math
 
+from weightmax.agents.curves import logistic, softplus
 from weightmax.agents.draws import normal, uniform
 from weightmax.agents.jit import Entry, f32, kernel
+from weightmax.agents.lanes import first, splat
 from weightmax.agents.structs import Float32, Floats, Int32, Key, Struct
 
-ONE = f32(1)
+ZERO, ONE = f32(0), f32(1)
 
 
 class Choice(Struct):
@@ -31,25 +33,26 @@ class Choice(Struct):
 
 @kernel
 def sigmoid(drive: float) -> float:
-    return ONE / (ONE + math.exp(-max(drive, f32(-60))))
+    return first(logistic(splat(drive)))  # type: ignore[no-any-return]
 
 
 @kernel
-def flip(me: Choice) -> None:
+def flip(me: Choice, tails: float) -> None:
+    """Output 1 or `tails`."""
     p = sigmoid(me.drive[0])
     heads = f32(uniform(me.random_bits) < p)
-    me.output, me.score[0], me.probability = heads, heads - p, abs(ONE - heads - p)
+    me.output = heads + (ONE - heads) * tails
+    me.score[0], me.probability = heads - p, abs(ONE - heads - p)
 
 
 @Entry
 def bernoulli(me: Choice) -> None:
-    flip(me)
+    flip(me, ZERO)
 
 
 @Entry
 def signed(me: Choice) -> None:
-    flip(me)
-    me.output = f32(2) * me.output - ONE
+    flip(me, -ONE)
 
 
 @Entry
@@ -84,7 +87,7 @@ def _scatter(me: Choice, mean: float, slope: float) -> None:
 @Entry
 def gaussian(me: Choice) -> None:
     drive = me.drive[0]
-    _scatter(me, max(drive, f32(0)) + math.log1p(math.exp(-abs(drive))), sigmoid(drive))
+    _scatter(me, first(softplus(splat(drive))), sigmoid(drive))
 
 
 @Entry
@@ -94,7 +97,7 @@ def gaussian_linear(me: Choice) -> None:
 
 @Entry
 def straight_through(me: Choice) -> None:
-    flip(me)
+    flip(me, ZERO)
     me.score[0] = me.probability * (ONE - me.probability)
 
 

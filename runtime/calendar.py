@@ -1,6 +1,8 @@
-"""The calendar of events to come: a wheel with a slot per tick, each a chain of blocks.
+"""The calendar of events to come: a wheel with a slot per tick.
 
-Events of one tick come out in the order in which they went in. Empty ticks are skipped 64 at once.
+A slot has a queue for each of the common kinds of event and one for the rest, so that each can be
+read in a loop of its own. A queue is a chain of blocks, and keeps its order. Empty ticks are
+skipped 64 at once.
 """
 
 from enum import IntEnum
@@ -10,6 +12,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from weightmax.agents.jit import Callback, call, kernel
+from weightmax.agents.loops import rarely
 from weightmax.agents.structs import Address, Int32, Ints, Longs, Struct, Table, doubled
 
 BLOCK = 32
@@ -17,14 +20,19 @@ NEVER = 2**62
 
 
 class Kind(IntEnum):
-    FAN = 0
+    """Also the order of delivery, up to the first of the kinds that share a queue."""
+
+    ALARM = 0
+    FAN = 1
     """One spike on all of a sender's steady channels of one delay."""
-    SPIKE = 1
     REWARD = 2
-    LETTER = 3
-    RESET = 4
-    ALARM = 5
+    SPIKE = 3
+    LETTER = 4
+    RESET = 5
     GATHERED = 6
+
+
+QUEUES = 4
 
 
 class Event(Struct):
@@ -41,7 +49,7 @@ class Calendar(Struct):
     mask: int
     heads: Ints
     tails: Ints
-    """Where each slot's next event goes. 0 if it is empty, since block 0 is never handed out."""
+    """Where each queue's next event goes. 0 if it is empty, since block 0 is never handed out."""
     busy: Longs
     events: Table[Event]
     next_block: Ints
@@ -51,14 +59,14 @@ class Calendar(Struct):
 
 
 @kernel
-def _open_block(calendar: Calendar, slot: int) -> int:
+def _open_block(calendar: Calendar, queue: int) -> int:
     if calendar.free_block == 0:
         call(calendar.grow, calendar)
-    block, tail = calendar.free_block, calendar.tails[slot]
+    block, tail = calendar.free_block, calendar.tails[queue]
     calendar.free_block = calendar.next_block[block]
     if tail == 0:
-        calendar.heads[slot] = block
-        calendar.busy[slot >> 6] |= 1 << (slot & 63)
+        calendar.heads[queue] = block
+        calendar.busy[queue >> 8] |= 1 << (queue >> 2 & 63)
     else:
         calendar.next_block[(tail >> 5) - 1] = block
     return block * BLOCK
@@ -69,11 +77,11 @@ def schedule(
     calendar: Calendar, tick: int, kind: int, target: int, number: int, count: int, value: float
 ) -> None:
     """`tick` must be later than now, by no more than `calendar.mask`."""
-    slot = tick & calendar.mask
-    place = calendar.tails[slot] + 0
-    if place & (BLOCK - 1) == 0:
-        place = _open_block(calendar, slot)
-    calendar.tails[slot] = place + 1
+    queue = (tick & calendar.mask) * QUEUES + min(kind + 0, QUEUES - 1)
+    place = calendar.tails[queue] + 0
+    if rarely(place & (BLOCK - 1) == 0):
+        place = _open_block(calendar, queue)
+    calendar.tails[queue] = place + 1
     event = calendar.events[place]
     event.kind, event.target, event.number = kind, target, number
     event.count, event.value = count, value
@@ -93,22 +101,32 @@ def next_tick(calendar: Calendar, after: int) -> int:
 
 
 @kernel
-def take_slot(calendar: Calendar, tick: int) -> tuple[int, int]:
-    """Empty a slot. Returns its first block, and the place after its last event."""
-    slot = tick & calendar.mask
-    end = calendar.tails[slot]
-    calendar.tails[slot] = 0
-    calendar.busy[slot >> 6] &= ~(1 << (slot & 63))
-    return calendar.heads[slot], end
+def take_block(calendar: Calendar, tick: int, queue: int) -> tuple[int, int]:
+    """Take a queue's first block off it, and return the span of its events; 0, 0 if it is empty.
+
+    The block stays the reader's until `release_block`, since reading may schedule more events.
+    """
+    queue += (tick & calendar.mask) * QUEUES
+    start, end = calendar.heads[queue] * BLOCK, calendar.tails[queue] + 0
+    if end == 0:
+        return 0, 0
+    if start < end <= start + BLOCK:
+        calendar.tails[queue] = 0
+        return start, end
+    calendar.heads[queue] = calendar.next_block[start >> 5]
+    return start, start + BLOCK
 
 
 @kernel
-def release_block(calendar: Calendar, block: int) -> int:
-    """Give back a block that has been read, and return the one that follows it."""
-    following = calendar.next_block[block]
-    calendar.next_block[block] = calendar.free_block
-    calendar.free_block = block
-    return following  # type: ignore[no-any-return]
+def release_block(calendar: Calendar, start: int) -> None:
+    calendar.next_block[start >> 5] = calendar.free_block
+    calendar.free_block = start >> 5
+
+
+@kernel
+def cross_off(calendar: Calendar, tick: int) -> None:
+    slot = tick & calendar.mask
+    calendar.busy[slot >> 6] &= ~(1 << (slot & 63))
 
 
 def new_calendar(horizon: int) -> tuple[Calendar, Callback]:
@@ -116,8 +134,8 @@ def new_calendar(horizon: int) -> tuple[Calendar, Callback]:
     slots = max(64, 1 << horizon.bit_length())
     calendar = Calendar(
         mask=slots - 1,
-        heads=np.zeros(slots, np.int32),
-        tails=np.zeros(slots, np.int32),
+        heads=np.zeros(slots * QUEUES, np.int32),
+        tails=np.zeros(slots * QUEUES, np.int32),
         busy=np.zeros(slots // 64, np.int64),
     )
     calendar.events, calendar.next_block = Event.table(BLOCK), np.zeros(1, np.int32)
@@ -137,8 +155,8 @@ def pending(calendar: Calendar) -> Any:
     """A copy of every event still to come."""
     events: Any = calendar.events
     runs = [events[:0]]
-    for slot in np.flatnonzero(calendar.tails):
-        block, end = int(calendar.heads[slot]), int(calendar.tails[slot])
+    for queue in np.flatnonzero(calendar.tails):
+        block, end = int(calendar.heads[queue]), int(calendar.tails[queue])
         while block != (end - 1) // BLOCK:
             runs.append(events[block * BLOCK : (block + 1) * BLOCK])
             block = int(calendar.next_block[block])

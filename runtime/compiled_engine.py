@@ -1,12 +1,14 @@
 """The compiled engine: one loop that delivers mail and calls each due agent's handler."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from weightmax.agents.contract import Mail, Status
-from weightmax.agents.jit import Entry, bind, call
-from weightmax.agents.structs import Longs, Struct
+from weightmax.agents.contract import LARGEST_COHORT, Cohort, Status
+from weightmax.agents.jit import Entry, bind, call, routine
+from weightmax.agents.loops import span
+from weightmax.agents.structs import Address, Struct, Table, onward
 from weightmax.runtime.calendar import next_tick
 from weightmax.runtime.delivery import collect, deliver
 from weightmax.runtime.post import Post
@@ -14,38 +16,76 @@ from weightmax.runtime.sending import close_tick, dispatch
 from weightmax.runtime.society import Society
 from weightmax.runtime.wiring import new_mail
 
+_MOST_MAIL_BYTES = 2**26
+
+
+class Member(Struct):
+    handler: Address
+    state: Address
+    in_cohorts: bool
+
 
 class Roster(Struct):
     until: int
-    mail: Mail
-    handlers: Longs
-    states: Longs
+    largest_cohort: int
+    cohort: Cohort
+    members: Table[Member]
+    """By node."""
+
+
+@routine
+def _muster(post: Post, roster: Roster, first: int) -> None:
+    """Fill the cohort with the agent that is due at `first`, and those after it that can join."""
+    cohort, due, count = roster.cohort, onward(post.due, first), 0
+    leader = roster.members[due[0]]
+    most = min(roster.largest_cohort if leader.in_cohorts else 1, post.due_count - first)
+    while count < most and roster.members[due[count]].handler == leader.handler:
+        cohort.states[count] = roster.members[due[count]].state
+        collect(post, due[count], cohort.mails[count])
+        count += 1
+    cohort.count = count
+
+
+@routine
+def _dismiss(post: Post, cohort: Cohort, first: int) -> None:
+    for i in span(0, cohort.count):
+        dispatch(post, post.due[first + i], cohort.mails[i])
 
 
 @Entry
 def run_ticks(post: Post, roster: Roster) -> None:
-    mail = roster.mail
+    cohort = roster.cohort
     while post.status == Status.RUNNING:
         tick = next_tick(post.calendar, post.now)
         if tick > roster.until:
             post.now = roster.until
             return
         deliver(post, tick)
-        for index in range(post.due_count):
-            node = post.due[index]
-            collect(post, node, mail)
-            call(roster.handlers[node], roster.states[node], mail)
-            dispatch(post, node, mail)
+        first = 0
+        while first < post.due_count:
+            _muster(post, roster, first)
+            leader = roster.members[post.due[first]]
+            if leader.in_cohorts:
+                call(leader.handler, cohort)
+            else:
+                call(leader.handler, leader.state, cohort.mails[0])
+            _dismiss(post, cohort, first)
+            first += cohort.count
         close_tick(post)
 
 
 class CompiledEngine:
     def __init__(self, society: Society) -> None:
         self.society = society
-        table = np.zeros((len(society.names), 2), np.int64)
-        table[list(society.agents)] = [agent.handler for agent in society.agents.values()]
-        mail = new_mail(society.post, society.ports)
-        self._roster = Roster(mail=mail, handlers=table[:, 0], states=table[:, 1])
+        members: Any = Member.table(len(society.names))
+        for node, agent in society.agents.items():
+            together = agent.cohort_handler
+            members[node] = (*(together or agent.handler), together is not None)
+        mails = [new_mail(society.post, society.ports)]
+        size = min(LARGEST_COHORT, 1 + _MOST_MAIL_BYTES // mails[0].amounts.nbytes)
+        mails += [new_mail(society.post, society.ports) for _ in range(size - 1)]
+        cohort = Cohort(states=np.zeros(size), mails=mails)
+        self._roster = Roster(largest_cohort=size, cohort=cohort, members=members)
         self._run = bind(run_ticks.address, society.post.address, self._roster.address)
 
     def drive(self, stops: Iterable[int]) -> None:

@@ -5,10 +5,20 @@ woke, `collect` its mail, run its handler and `dispatch` the outbox; then `close
 0, so nothing that one handler does can reach another in the same tick.
 """
 
+from collections.abc import Callable
+
 from weightmax.agents.contract import NONE, Mail, Reward, Status
-from weightmax.agents.jit import kernel
+from weightmax.agents.jit import kernel, routine
+from weightmax.agents.loops import rarely, span
 from weightmax.agents.structs import onward
-from weightmax.runtime.calendar import BLOCK, Event, Kind, release_block, schedule, take_slot
+from weightmax.runtime.calendar import (
+    Event,
+    Kind,
+    cross_off,
+    release_block,
+    schedule,
+    take_block,
+)
 from weightmax.runtime.log import Logged, write
 from weightmax.runtime.post import Post
 from weightmax.runtime.sending import copy_letter, set_alarm
@@ -28,7 +38,7 @@ def _stir(post: Post, index: int) -> None:
     board = post.boards[index]
     if board.stirred_at != post.now:
         board.stirred_at = post.now
-        for reader in range(board.first_reader, board.end_reader):
+        for reader in span(board.first_reader, board.end_reader):
             post.boxes[post.readers[reader]].stirred = True
             _wake(post, post.readers[reader])
 
@@ -37,10 +47,10 @@ def _stir(post: Post, index: int) -> None:
 def _deliver_fan(post: Post, event: Event) -> None:
     fan, slots, values, numbers = post.fans[event.target], post.fan_slots, post.values, post.numbers
     value, number = event.value, event.number
-    for place in range(fan.first_slot, fan.end_slot):
+    for place in span(fan.first_slot, fan.end_slot):
         slot = slots[place]
         values[slot], numbers[slot] = value, number
-    for place in range(fan.first_board, fan.end_board):
+    for place in span(fan.first_board, fan.end_board):
         _stir(post, post.fan_boards[place])
     post.delivered += event.count
 
@@ -75,9 +85,9 @@ def _deliver_reward(post: Post, event: Event) -> None:
         too_old = box.memory > 0 and label <= box.newest_spike - box.memory
     else:
         too_old = label >= post.hop_limit
-    if too_old or box.silent or box.tray_tail - box.tray_head > box.tray_mask:
+    if rarely(too_old or box.silent or box.tray_tail - box.tray_head > box.tray_mask):
         post.expired += count
-        if post.log.on:
+        if rarely(post.log.on):
             write(post.log, Logged.CREDIT, post.now, NONE, node, post.now, label, amount, NONE)
         return
     places[label & box.tray_mask] = box.tray_tail
@@ -119,42 +129,59 @@ def _ring(post: Post, event: Event) -> None:
 
 
 @kernel
+def _deliver_other(post: Post, event: Event) -> None:
+    if event.kind == Kind.SPIKE:
+        _deliver_spike(post, event)
+    elif event.kind == Kind.GATHERED:
+        _wake(post, event.target)
+    elif event.kind == Kind.LETTER:
+        _deliver_letter(post, event)
+    else:
+        post.delivered += event.count
+        for node in span(post.first_neuron, post.end_neuron):
+            post.boxes[node].reset = True
+            _wake(post, node)
+
+
+@kernel
+def _empty_queue(post: Post, queue: int, deliver_one: Callable[[Post, Event], None]) -> None:
+    calendar = post.calendar
+    while True:
+        start, end = take_block(calendar, post.now, queue)
+        if end == 0:
+            return
+        for place in span(start, end):
+            deliver_one(post, calendar.events[place])
+        release_block(calendar, start)
+
+
+@routine
 def deliver(post: Post, tick: int) -> None:
     """Move on to `tick`, which must have events, and list the agents to wake in `post.due`."""
     post.now, post.due_count = tick, 0
-    calendar = post.calendar
-    block, end = take_slot(calendar, tick)
-    while True:
-        start = block * BLOCK
-        last = start < end <= start + BLOCK
-        for place in range(start, end if last else start + BLOCK):
-            event = calendar.events[place]
-            if event.kind == Kind.REWARD:
-                _deliver_reward(post, event)
-            elif event.kind == Kind.FAN:
-                _deliver_fan(post, event)
-            elif event.kind == Kind.ALARM:
-                _ring(post, event)
-            elif event.kind == Kind.SPIKE:
-                _deliver_spike(post, event)
-            elif event.kind == Kind.GATHERED:
-                _wake(post, event.target)
-            elif event.kind == Kind.LETTER:
-                _deliver_letter(post, event)
-            else:
-                post.delivered += event.count
-                for node in range(post.first_neuron, post.end_neuron):
-                    post.boxes[node].reset = True
-                    _wake(post, node)
-        block = release_block(calendar, block)
-        if last:
-            return
+    cross_off(post.calendar, tick)
+    _empty_queue(post, 0, _ring)
+    _empty_queue(post, 1, _deliver_fan)
+    _empty_queue(post, 2, _deliver_reward)
+    _empty_queue(post, 3, _deliver_other)
 
 
 @kernel
 def _copy_reward(source: Reward, target: Reward) -> None:
     target.label, target.total, target.messages = source.label, source.total, source.messages
     target.credited = source.label
+
+
+@routine
+def _collect_extras(post: Post, node: int, mail: Mail) -> None:
+    box = post.boxes[node]
+    mail.sent_at = onward(post.sent_at, box.first_slot)
+    while box.first_letter != 0 and mail.arrived.count < box.letters_per_wake:
+        letter = box.first_letter
+        copy_letter(post.letters, letter, mail.arrived, mail.arrived.count)
+        box.first_letter = post.next_letter[letter]
+        post.next_letter[letter], post.free_letter = post.free_letter, letter
+        mail.arrived.count += 1
 
 
 @kernel
@@ -165,7 +192,6 @@ def collect(post: Post, node: int, mail: Mail) -> None:
     box.due = box.alarm = box.stirred = box.reset = False
     mail.values = onward(post.values, box.first_slot)
     mail.numbers = onward(post.numbers, box.first_slot)
-    mail.sent_at = onward(post.sent_at, box.first_slot)
 
     count = 0
     while box.tray_head < box.tray_tail and (mail.alarm or not box.patient):
@@ -182,17 +208,9 @@ def collect(post: Post, node: int, mail: Mail) -> None:
         count += 1
     mail.reward_count = count
 
-    count = 0
-    while box.first_letter != 0:
-        if count == box.letters_per_wake:  # the rest wait a tick
-            schedule(post.calendar, post.now + 1, Kind.GATHERED, node, 0, 0, 0.0)
-            break
-        letter = box.first_letter
-        copy_letter(post.letters, letter, mail.arrived, count)
-        box.first_letter = post.next_letter[letter]
-        post.next_letter[letter], post.free_letter = post.free_letter, letter
-        count += 1
-    mail.arrived.count = count
+    mail.arrived.count = 0
+    if rarely(box.exact or box.first_letter != 0):
+        _collect_extras(post, node, mail)
 
     mail.spike_number = mail.wake_at = NONE
     mail.payment_count = mail.posted.count = 0

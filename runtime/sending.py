@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from weightmax.agents.contract import CONSUMERS, NONE, Letters, Mail, Status, payload
-from weightmax.agents.jit import call, kernel
+from weightmax.agents.jit import call, kernel, routine
 from weightmax.agents.lanes import (
     LANES,
     as_counts,
@@ -16,14 +15,14 @@ from weightmax.agents.lanes import (
     mask_of,
     splat,
     store,
-    vectors,
     where,
 )
+from weightmax.agents.loops import rarely, set_bits, span, vectors
 from weightmax.agents.structs import Floats, Ints, onward
 from weightmax.runtime.calendar import Kind, schedule
 from weightmax.runtime.channels import LOST, Channel, arrival
 from weightmax.runtime.log import Logged, note_hops, write
-from weightmax.runtime.post import SCATTERED, SHUT, Mailbox, Post
+from weightmax.runtime.post import SCATTERED, SHUT, Mailbox, Outlet, Post
 
 
 @kernel
@@ -32,24 +31,30 @@ def _launch(post: Post, channel: Channel, kind: int, number: int, value: float, 
     due = arrival(channel, post.now)
     post.sent += 1
     post.lost += due == LOST
-    if post.log.on:
+    if rarely(post.log.on):
         write(post.log, kind, post.now, channel.sender, channel.receiver, due, number, value, cause)
     return due
+
+
+@routine
+def _send_loose_spikes(post: Post, outlet: Outlet, number: int, value: float) -> None:
+    for place in span(outlet.first_edge, outlet.first_fanned):
+        edge = post.out_edges[place]
+        if not post.spike_channels[edge].closed:
+            due = _launch(post, post.spike_channels[edge], Logged.SPIKE, number, value, 0)
+            if due != LOST:
+                schedule(post.calendar, due, Kind.SPIKE, edge, number, due - post.now, value)
 
 
 @kernel
 def _send_spike(post: Post, node: int, number: int, value: float) -> None:
     outlet, now = post.outlets[node], post.now
-    for fan in range(outlet.first_fan, outlet.end_fan):
+    for fan in span(outlet.first_fan, outlet.end_fan):
         messages = post.fans[fan].messages
         post.sent += messages
         schedule(post.calendar, now + post.fans[fan].delay, Kind.FAN, fan, number, messages, value)
-    for place in range(outlet.first_edge, outlet.first_fanned):
-        edge = post.out_edges[place]
-        if not post.spike_channels[edge].closed:
-            due = _launch(post, post.spike_channels[edge], Logged.SPIKE, number, value, 0)
-            if due != LOST:
-                schedule(post.calendar, due, Kind.SPIKE, edge, number, due - now, value)
+    if rarely(outlet.first_edge != outlet.first_fanned):
+        _send_loose_spikes(post, outlet, number, value)
 
 
 @kernel
@@ -62,7 +67,7 @@ def _empty_till(post: Post, till: int) -> None:
 
 
 @kernel
-def _pay_into_till(post: Post, till: int, label: int, amount: float) -> None:
+def _open_till(post: Post, till: int, label: int) -> None:
     if post.till_labels[till] != label:
         if post.till_labels[till] == SHUT:
             post.open_tills[post.open_count] = till
@@ -70,8 +75,6 @@ def _pay_into_till(post: Post, till: int, label: int, amount: float) -> None:
         else:
             _empty_till(post, till)
         post.till_labels[till] = label
-    post.till_sums[till] += amount
-    post.till_counts[till] += 1
 
 
 @kernel
@@ -83,41 +86,46 @@ def _owed(box: Mailbox, amounts: Floats, gains: Floats, receipts: Ints, start: i
     return amount, sent if box.exact else sent & (amount != 0)
 
 
-@kernel
-def _send_payment(post: Post, box: Mailbox, mail: Mail, row: int) -> None:
+@routine
+def _pay_one_by_one(post: Post, box: Mailbox, mail: Mail, row: int) -> None:
+    width, hops = (box.inputs + LANES) & -LANES, mail.payments[row].hops
+    amounts, receipts = onward(mail.amounts, row * width), onward(mail.receipts, row * width)
+    gains, cause = onward(post.gains, box.first_slot), mail.payments[row].cause
+    for start in vectors(box.inputs):
+        for lane in set_bits(bits(_owed(box, amounts, gains, receipts, start)[1])):
+            i = start + lane
+            channel, value = post.reward_channels[box.first_input + i], amounts[i] * gains[i]
+            due = _launch(post, channel, Logged.REWARD, receipts[i], value, cause)
+            if rarely(post.log.on):
+                note_hops(post.log, hops)
+            if due != LOST:
+                label = receipts[i] if post.by_receipt else hops
+                schedule(post.calendar, due, Kind.REWARD, channel.receiver, label, 1, value)
+
+
+@routine
+def _pay_into_tills(post: Post, box: Mailbox, mail: Mail, row: int) -> None:
     width, hops = (box.inputs + LANES) & -LANES, mail.payments[row].hops
     amounts, receipts = onward(mail.amounts, row * width), onward(mail.receipts, row * width)
     gains = onward(post.gains, box.first_slot)
-    if not box.pays_steadily:
-        channels, cause = onward(post.reward_channels, box.first_input), mail.payments[row].cause
-        for start in vectors(box.inputs):
-            lanes = bits(_owed(box, amounts, gains, receipts, start)[1])
-            while lanes:
-                i, lanes = start + trailing_zeros(lanes), lanes & (lanes - 1)
-                value, label = amounts[i] * gains[i], receipts[i] if post.by_receipt else hops
-                due = _launch(post, channels[i], Logged.REWARD, receipts[i], value, cause)
-                if post.log.on:
-                    note_hops(post.log, hops)
-                if due != LOST:
-                    schedule(post.calendar, due, Kind.REWARD, channels[i].receiver, label, 1, value)
-        return
     sums, counts, labels = post.till_sums, post.till_counts, post.till_labels
-    for index in range(box.first_stripe, box.end_stripe):
+    for index in span(box.first_stripe, box.end_stripe):
         start, till = post.stripes[index].first_input, post.stripes[index].first_till
         amount, sent = _owed(box, amounts, gains, receipts, start)
         sent = sent & mask_of(post.stripes[index].lanes)
         label = load(receipts, start) if post.by_receipt else splat(hops)
-        if till == SCATTERED or bits(sent & (load(labels, till) != label)):
-            lanes = bits(sent)
-            while lanes:
-                i, lanes = start + trailing_zeros(lanes), lanes & (lanes - 1)
-                own_till, own_label = post.till_of_edge[box.first_input + i], hops
-                if post.by_receipt:
-                    own_label = receipts[i]
-                _pay_into_till(post, own_till, own_label, amounts[i] * gains[i])
-        else:
-            store(sums, till, load(sums, till) + as_doubles(where(sent, amount, 0.0)))
-            store(counts, till, load(counts, till) + as_counts(sent))
+        if rarely(till == SCATTERED):
+            for lane in set_bits(bits(sent)):
+                i = start + lane
+                till = post.till_of_edge[box.first_input + i]
+                _open_till(post, till, receipts[i] if post.by_receipt else hops)
+                sums[till] += amounts[i] * gains[i]
+                counts[till] += 1
+            continue
+        for lane in set_bits(bits(sent & (load(labels, till) != label))):
+            _open_till(post, till + lane, receipts[start + lane] if post.by_receipt else hops)
+        store(sums, till, load(sums, till) + as_doubles(where(sent, amount, 0.0)))
+        store(counts, till, load(counts, till) + as_counts(sent))
 
 
 @kernel
@@ -125,7 +133,7 @@ def copy_letter(source: Letters, index: int, target: Letters, place: int) -> Non
     original, copy = source.heads[index], target.heads[place]
     copy.link, copy.backward = original.link, original.backward
     copy.number, copy.width = original.number, original.width
-    for i in range(original.width):
+    for i in span(0, original.width):
         payload(target, place)[i] = payload(source, index)[i]
 
 
@@ -160,17 +168,17 @@ def set_alarm(post: Post, node: int) -> None:
     schedule(post.calendar, min(wanted, reach), Kind.ALARM, node, wanted > reach, 0, 0.0)
 
 
-@kernel
+@routine
 def _log_outbox(post: Post, box: Mailbox, node: int, mail: Mail) -> None:
     """Log what `_launch` does not see: credits, firings, and messages that travel in bulk."""
     log, now = post.log, post.now
-    for index in range(mail.reward_count):
+    for index in span(0, mail.reward_count):
         got = mail.rewards[index]
         write(log, Logged.CREDIT, now, NONE, node, now, got.label, got.total, got.credited)
     width = (box.inputs + LANES) & -LANES
     for row in range(mail.payment_count if box.pays_steadily else 0):
         cause = mail.payments[row].cause
-        for i in range(box.inputs):
+        for i in span(0, box.inputs):
             gain, receipt = post.gains[box.first_slot + i], mail.receipts[row * width + i]
             amount = mail.amounts[row * width + i] * gain
             if gain != 0 and amount != 0 and receipt != NONE:
@@ -183,7 +191,7 @@ def _log_outbox(post: Post, box: Mailbox, node: int, mail: Mail) -> None:
         value = mail.spike_values[voice - box.first_voice]
         chance = np.float32(mail.probability).view(np.int32)
         write(log, Logged.FIRING, now, voice, NONE, now, number, value, chance)  # type: ignore[arg-type]
-        for place in range(post.outlets[voice].first_fanned, post.outlets[voice].end_edge):
+        for place in span(post.outlets[voice].first_fanned, post.outlets[voice].end_edge):
             channel = post.spike_channels[post.out_edges[place]]
             due = now + channel.delay
             write(log, Logged.SPIKE, now, voice, channel.receiver, due, number, value, 0)
@@ -191,39 +199,51 @@ def _log_outbox(post: Post, box: Mailbox, node: int, mail: Mail) -> None:
         write(log, Logged.RESET, now, node, neuron, now + 1, 0, 0.0, 0)
 
 
-@kernel
-def dispatch(post: Post, node: int, mail: Mail) -> None:
-    """Send all that an agent's handler wrote."""
+@routine
+def _dispatch_extras(post: Post, node: int, mail: Mail) -> None:
     box = post.boxes[node]
-    if post.log.on:
-        _log_outbox(post, box, node, mail)
-    for index in range(mail.reward_count):
-        if mail.rewards[index].credited == NONE:
-            post.expired += mail.rewards[index].messages
-    for row in range(mail.payment_count):
-        _send_payment(post, box, mail, row)
-    if mail.spike_number != NONE:
-        box.newest_spike = mail.spike_number
-        post.firings += node < post.end_neuron
-        for voice in range(box.voices):
-            _send_spike(post, box.first_voice + voice, mail.spike_number, mail.spike_values[voice])
-    for index in range(mail.posted.count):
+    for index in span(0, mail.posted.count):
         _send_letter(post, box, node, mail.posted, index)
+    if box.first_letter != 0:  # more than it can read at one wake: the rest wait a tick
+        schedule(post.calendar, post.now + 1, Kind.GATHERED, node, 0, 0, 0.0)
     if mail.announce_reset:
         neurons = post.end_neuron - post.first_neuron
         post.sent += neurons
         schedule(post.calendar, post.now + 1, Kind.RESET, node, 0, neurons, 0.0)
-    if mail.wake_at != NONE:
-        box.alarm_at = max(mail.wake_at, post.now + 1)
-        set_alarm(post, node)
     if mail.status != Status.RUNNING and post.status <= Status.PAUSED:
         post.status, post.culprit = mail.status, node
 
 
 @kernel
+def dispatch(post: Post, node: int, mail: Mail) -> None:
+    """Send all that an agent's handler wrote."""
+    box = post.boxes[node]
+    if rarely(post.log.on):
+        _log_outbox(post, box, node, mail)
+    for index in span(0, mail.reward_count):
+        if rarely(mail.rewards[index].credited == NONE):
+            post.expired += mail.rewards[index].messages
+    for row in span(0, mail.payment_count):
+        if box.pays_steadily:
+            _pay_into_tills(post, box, mail, row)
+        else:
+            _pay_one_by_one(post, box, mail, row)
+    if mail.spike_number != NONE:
+        box.newest_spike = mail.spike_number
+        post.firings += node < post.end_neuron
+        for voice in span(0, box.voices):
+            _send_spike(post, box.first_voice + voice, mail.spike_number, mail.spike_values[voice])
+    if mail.wake_at != NONE:
+        box.alarm_at = max(mail.wake_at, post.now + 1)
+        set_alarm(post, node)
+    if rarely(mail.posted.count | box.first_letter | mail.announce_reset | mail.status != 0):
+        _dispatch_extras(post, node, mail)
+
+
+@routine
 def close_tick(post: Post) -> None:
     """Send what the tills have gathered."""
-    for index in range(post.open_count):
+    for index in span(0, post.open_count):
         till = post.open_tills[index]
         _empty_till(post, till)
         post.till_labels[till] = SHUT
