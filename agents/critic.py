@@ -1,6 +1,7 @@
 """The critic: a softplus network trained by TD(λ), which turns rewards into TD errors.
 
 It reads one letter from the world a step, and pays the error to the units that the letter names.
+With a lookahead of n it pays n steps later, having added the discounted errors of those steps.
 """
 
 from collections.abc import Sequence
@@ -33,7 +34,7 @@ from weightmax.agents.optimizer import (
     flushed,
     optimizer_fields,
 )
-from weightmax.agents.structs import Doubles, Float32, Floats, Struct, onward
+from weightmax.agents.structs import Doubles, Float32, Floats, Ints, Struct, Table, onward
 
 # The world's letter: these numbers, a receipt for each payee, the observation that the action led
 # to and, if the episode ended there, the first observation of the next.
@@ -57,6 +58,14 @@ class Layer(Optimizer):
     """Of each unit's output in its drive; after the backward pass, of the value in that drive."""
 
 
+class Debt(Struct):
+    """What is owed for one action."""
+
+    amount: Float32
+    weight: Float32
+    """Of the next error in `amount`; 0 once the action's episode has ended."""
+
+
 class CriticState(Struct):
     depth: int
     layers: list[Layer]
@@ -65,6 +74,11 @@ class CriticState(Struct):
     trace_decay: Float32
     value: Float32
     """Of the state in which the next action is taken."""
+    lookahead: int
+    # Rings of the last `lookahead + 1` actions
+    newest: int
+    debts: Table[Debt]
+    receipts: Ints
 
 
 @kernel
@@ -112,6 +126,25 @@ def _learn(me: CriticState, error: float, decay: float, now: int) -> None:
                 me.layers[depth - 1].slope[unit] = 0
 
 
+@kernel
+def _pay(me: CriticState, mail: Mail, report: Doubles, error: float) -> None:
+    """Add `error` to every open debt, this step's included, and pay the oldest."""
+    me.debts[me.newest].amount, me.debts[me.newest].weight = 0, 1
+    for payee in range(me.payees):
+        me.receipts[me.newest * me.payees + payee] = report[RECEIPTS + payee]
+    for place in range(me.lookahead + 1):
+        debt = me.debts[place]
+        debt.amount += debt.weight * error
+        debt.weight *= f32(0) if report[ENDED] else me.discount
+    me.newest = oldest = me.newest + 1 if me.newest < me.lookahead else 0
+    for payee in range(me.payees):
+        mail.amounts[payee] = me.debts[oldest].amount
+        mail.receipts[payee] = me.receipts[oldest * me.payees + payee]
+    mail.receipts[me.payees] = NONE  # the world
+    mail.payments[0].hops, mail.payments[0].cause = 0, mail.arrived.heads[0].number - me.lookahead
+    mail.payment_count = 1
+
+
 @Entry
 def wake_critic(me: CriticState, mail: Mail) -> None:
     if mail.arrived.count == 0:
@@ -127,12 +160,7 @@ def wake_critic(me: CriticState, mail: Mail) -> None:
     if report[ENDED]:
         me.value, decay = _evaluate(me, onward(observation, me.layers[0].inputs)), f32(0)
     _learn(me, error, decay, mail.now)
-
-    for payee in range(me.payees):
-        mail.amounts[payee], mail.receipts[payee] = error, report[RECEIPTS + payee]
-    mail.receipts[me.payees] = NONE  # the world
-    mail.payments[0].hops, mail.payments[0].cause = 0, mail.arrived.heads[0].number
-    mail.payment_count = 1
+    _pay(me, mail, report, error)
 
 
 class Critic(CompiledAgent):
@@ -148,6 +176,7 @@ class Critic(CompiledAgent):
         discount: float,
         trace_decay: float,
         step: int,
+        lookahead: int = 0,
     ) -> None:
         """`sizes` counts the sensors, then each hidden layer; `schedules` has one more."""
         self.units = [*sizes[1:], 1]
@@ -174,6 +203,9 @@ class Critic(CompiledAgent):
             payees=payees,
             discount=discount,
             trace_decay=trace_decay,
+            lookahead=lookahead,
+            debts=Debt.table(lookahead + 1),
+            receipts=np.full((lookahead + 1, payees), NONE),
         )
         super().__init__(wake_critic, me, Ports(exact=True))
 

@@ -5,6 +5,7 @@ In the paper's symbols: `w` weights, `x` inputs, `s` score, `z` eligibility trac
 """
 
 import functools
+import math
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -80,6 +81,8 @@ class Traits:
     temperature: float = 1.0
     noise: float = 1.0
     norm: float = 2.0
+    entropy: float = 0.0
+    """It adds this much of a firing's surprise, `-log Pr(output)`, to that firing's reward."""
 
 
 class NeuronState(Choice, Optimizer, Clock):
@@ -101,6 +104,7 @@ class NeuronState(Choice, Optimizer, Clock):
     """1 / temperature."""
     trace_decay: Float32
     weight_decay: Float32
+    entropy: Float32
     trace_cleared: bool
     bill: Table[Bill]
     # G is `last_reward` times the trace in `last_slot`, plus `earlier_update` if `paid_twice`.
@@ -115,6 +119,7 @@ class NeuronState(Choice, Optimizer, Clock):
     ledger_traces: Floats
     ledger_reads: Ints
     ledger_ticks: Longs
+    ledger_bonuses: Floats
 
 
 @kernel
@@ -172,6 +177,8 @@ def _remember_and_spike(me: NeuronState, mail: Mail, rows: int) -> None:
         for column in vectors(me.inputs):
             store(reads, column, load(mail.numbers, column))
     me.ledger_ticks[me.newest] = mail.now
+    if rarely(me.entropy != 0):
+        me.ledger_bonuses[me.newest] = -me.entropy * math.log(max(me.probability, 1e-30))
 
     mail.spike_number = me.firings
     mail.spike_values[0] = me.output
@@ -252,6 +259,8 @@ def _read_mail(me: NeuronState, mail: Mail, rows: int) -> None:
         if rarely(not abs(reward.total) < TOO_LARGE):
             mail.status = Status.DIVERGED
         slot, R = _slot(me, age), f32(reward.total)
+        if rarely(me.entropy != 0):
+            R += f32(reward.messages) * me.ledger_bonuses[slot]
         _learn(me, slot, R, rows)
         if me.payment:
             payment = mail.payments[mail.payment_count]
@@ -325,12 +334,14 @@ class Neuron(CompiledAgent):
             coldness=1 / traits.temperature,
             trace_decay=traits.trace_decay,
             weight_decay=traits.weight_decay,
+            entropy=traits.entropy,
             bill=Bill.table(1, norm=traits.norm, inputs=place.inputs),
             earlier_update=np.zeros_like(weights),
             ledger_size=place.ledger,
             ledger_traces=np.zeros((place.ledger, rows, width), np.float32),
             ledger_reads=np.zeros((place.ledger if payment else 0, width), np.int32),
             ledger_ticks=np.zeros(place.ledger, np.int64),
+            ledger_bonuses=np.zeros(place.ledger if traits.entropy else 0),
         )
         ports = Ports(
             first_wake=first_wake(place),

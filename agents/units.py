@@ -96,6 +96,13 @@ def gaussian_linear(me: Choice) -> None:
 
 
 @Entry
+def gaussian_tanh(me: Choice) -> None:
+    """For bounded actions: a mean far out of bounds would get no signal to bring it back."""
+    p = sigmoid(f32(2) * me.drive[0])
+    _scatter(me, f32(2) * p - ONE, f32(4) * p * sigmoid(f32(-2) * me.drive[0]))
+
+
+@Entry
 def straight_through(me: Choice) -> None:
     flip(me, ZERO)
     me.score[0] = me.probability * (ONE - me.probability)
@@ -114,5 +121,6 @@ UNITS = {
     "categorical": categorical,
     "gaussian": gaussian,
     "gaussian-linear": gaussian_linear,
+    "gaussian-tanh": gaussian_tanh,
 }
 """The kinds that can be named in settings and graphs."""

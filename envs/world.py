@@ -58,6 +58,12 @@ class WorldState(Struct):
     continuous: Doubles
     statistics: Doubles
     observed: Doubles
+    # Rewards are divided by the running size of the discounted return, if `return_size` is not 0.
+    return_size: float
+    discount: float
+    discounted_return: float
+    return_statistics: Doubles
+    """Its mean square, and the number of steps that went into that."""
     # Progress
     observations: int
     episodes: int
@@ -91,6 +97,17 @@ def _sense(me: WorldState, readings: Floats) -> bool:
 
 
 @kernel
+def _scaled_reward(me: WorldState) -> float:
+    reward, statistics = me.stage.reward, me.return_statistics
+    if me.return_size == 0 or not me.learning:
+        return reward
+    me.discounted_return = me.discount * me.discounted_return + reward
+    statistics[1] += 1
+    statistics[0] += (me.discounted_return**2 - statistics[0]) / statistics[1]
+    return me.return_size * reward / math.sqrt(statistics[0]) if statistics[0] > 0 else reward
+
+
+@kernel
 def _act(me: WorldState, mail: Mail) -> None:
     for i in range(me.outputs):
         port, output = me.payees - me.outputs + i, me.ranges[i]
@@ -120,7 +137,7 @@ def _end_episode(me: WorldState, mail: Mail) -> None:
     me.held_returns[me.held], me.held_lengths[me.held] = me.episode_return, me.episode_length
     me.held += 1
     me.episodes += 1
-    me.episode_return, me.episode_length = 0.0, 0
+    me.episode_return, me.discounted_return, me.episode_length = 0.0, 0.0, 0
     if me.held == _EPISODES_HELD or me.episodes == me.pause_at_episode:
         mail.status = Status.PAUSED
 
@@ -130,12 +147,12 @@ def wake_world(me: WorldState, mail: Mail) -> None:
     if not mail.alarm:
         return
     stage, readings, finite = me.stage, mail.spike_values, True
-    opening = me.observations == 0
+    opening, reward = me.observations == 0, 0.0
     if not opening:
         _act(me, mail)
         me.episode_return += stage.reward
         me.episode_length += 1
-        finite = math.isfinite(stage.reward)
+        finite, reward = math.isfinite(stage.reward), _scaled_reward(me)
     _write_receipts(me, mail)
     ended = opening or stage.terminated or stage.truncated
 
@@ -145,7 +162,7 @@ def wake_world(me: WorldState, mail: Mail) -> None:
         finite &= _sense(me, readings)
     if reporting:
         report = post_letter(mail, CONSUMERS, me.observations, me.report_width)
-        report[REWARD], report[ENDED] = stage.reward, ended
+        report[REWARD], report[ENDED] = reward, ended
         report[TERMINATED] = opening or stage.terminated
         for i in range(me.payees):
             report[RECEIPTS + i] = mail.receipts[i]
@@ -153,7 +170,7 @@ def wake_world(me: WorldState, mail: Mail) -> None:
             report[RECEIPTS + me.payees + i] = 0.0 if opening else readings[i]
     elif me.learning:
         for i in range(me.payees):
-            mail.amounts[i] = stage.reward
+            mail.amounts[i] = reward
         mail.payments[0].hops, mail.payments[0].cause = 0, me.observations
         mail.payment_count = 1
 
@@ -191,6 +208,8 @@ class World(CompiledAgent):
         names_tick: bool,
         resets: bool,
         normalize: bool,
+        return_size: float,
+        discount: float,
         learning: bool,
     ) -> None:
         actions = actions_of(env.action_space)
@@ -223,6 +242,9 @@ class World(CompiledAgent):
             continuous=continuous_sensors(env.observation_space),
             statistics=np.zeros((2, sensors)),
             observed=[0],
+            return_size=return_size,
+            discount=discount,
+            return_statistics=[0, 0],
             held_returns=np.zeros(_EPISODES_HELD),
             held_lengths=np.zeros(_EPISODES_HELD),
         )
@@ -243,9 +265,12 @@ class World(CompiledAgent):
         return taken
 
     def learned(self) -> dict[str, NDArray[Any]]:
-        if not self.me.normalizing:
-            return {}
-        return {"statistics": self.me.statistics, "observed": self.me.observed}
+        me, learned = self.me, {}
+        if me.normalizing:
+            learned |= {"statistics": me.statistics, "observed": me.observed}
+        if me.return_size:
+            learned["return_statistics"] = me.return_statistics
+        return learned
 
     def state(self) -> State:
         return super().state() | (self.hosted.state() if self.hosted else {})

@@ -173,6 +173,7 @@ class _Cast:
             temperature=self._by_node(node, "temperature"),
             noise=self._by_node(node, "noise"),
             norm=learning.norm,
+            entropy=learning.entropy if node >= self.topology.first_output else 0.0,
         )
 
     def _unit(self, node: int) -> Entry | Callback:
@@ -219,6 +220,8 @@ class _Cast:
             names_tick=learning.rule == "global-reinforce",
             resets=bool(learning.resets),
             normalize=bool(learning.normalize),
+            return_size=learning.return_size or 0.0,
+            discount=learning.discount,
             learning=not learning.frozen,
         )
 
@@ -238,5 +241,6 @@ class _Cast:
             payees=len(self.blueprint.edges.payees),
             discount=learning.discount,
             trace_decay=learning.discount * critic.td_lambda,
+            lookahead=critic.lookahead,
             step=self.plan.step,
         )

@@ -134,6 +134,7 @@ def blueprint_of(
         critic=bool(learning.critic),
         pay_everyone=learning.rule == "global-reinforce",
         feedback_discount=learning.feedback_discount,
+        lookahead=settings.critic.lookahead if learning.critic else 0,
     )
     script = script_of(settings.interventions, topology, edges, timing, settings.seed)
     plan = script.plan(topology, timing, settings.seed, learning.gather)

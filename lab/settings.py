@@ -53,6 +53,7 @@ class Learning(Section, frozen=True):
     rate_steps: Count | None = None
     optimizer: Literal["adam", "sgd"] = "adam"
     weight_decay: Rate = 0.0
+    entropy: Annotated[float, Meta(ge=0, le=1e6)] = 0.0
     norm: Annotated[float, Meta(ge=1, le=16)] = 2.0
     payment: str | None = None
     feedback_discount: Fraction = 0.25
@@ -62,6 +63,7 @@ class Learning(Section, frozen=True):
     discount: Fraction = 0.98
     resets: bool | None = None
     normalize: bool | None = None
+    return_size: Annotated[float, Meta(ge=0, le=1e6)] | None = None
     frozen: bool = False
 
 
@@ -71,6 +73,7 @@ class Critic(Section, frozen=True):
     rate_end: Rate | tuple[Rate, ...] = 1.0
     rate_steps: Count | None = None
     td_lambda: Fraction = 0.8
+    lookahead: Annotated[int, Meta(ge=0, le=1000)] = 0
 
 
 class Cnr(Section, frozen=True):

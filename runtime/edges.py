@@ -28,6 +28,8 @@ class Edges:
     payees: Indices
     """The units that the world or the critic pays."""
     has_critic: bool
+    lookahead: int
+    """Steps for which the critic holds back each payment."""
 
 
 def edges_of(
@@ -38,6 +40,7 @@ def edges_of(
     critic: bool,
     pay_everyone: bool,
     feedback_discount: float,
+    lookahead: int = 0,
 ) -> Edges:
     world, own = topology.count, len(topology.source)
     payees = np.arange(topology.sensors if pay_everyone else topology.first_output, world)
@@ -71,9 +74,8 @@ def edges_of(
     gain = np.where(feedback, feedback_discount, 1).astype(np.float32)
     gain[(source < topology.sensors) | (source == world)] = 0
 
-    edges = Edges(
-        source, target, spike, reward, mute, feedback, gain, payees.astype(np.int32), critic
-    )
+    payees = payees.astype(np.int32)
+    edges = Edges(source, target, spike, reward, mute, feedback, gain, payees, critic, lookahead)
     if timing.mode == "lockstep":
         _refuse_lockstep_timing(topology, timing)
         _align_in_lockstep(topology, edges)

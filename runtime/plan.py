@@ -135,7 +135,7 @@ class _Planner:
             phase=self.phase,
             worst_round_trip=trip.astype(np.int64),
             ledger=self._ledgers(step, trip, span, once),
-            shortest_round_trip=self._shortest_round_trips(),
+            shortest_round_trip=self._shortest_round_trips(step),
             shortest_to_output=to_output,
         )
 
@@ -143,11 +143,12 @@ class _Planner:
         length = self.edges.spike.delay[self.forward] + self.window[self.target]
         return shortest(-start, self.source, self.target, length)
 
-    def _reward_from_world(self, delays: PerNode) -> PerNode:
+    def _reward_from_world(self, delays: PerNode, step: int) -> PerNode:
         """Ticks from a step of the world to each unit that is paid for it directly."""
         payer = np.flatnonzero(self.edges.target == self.world + self.edges.has_critic)
         payer = payer[: len(self.edges.payees)]
-        return self._most(self.edges.payees, delays[payer] + self.edges.has_critic)
+        at_critic = self.edges.has_critic + self.edges.lookahead * step
+        return self._most(self.edges.payees, delays[payer] + at_critic)
 
     def _worst_round_trips(self, step: int, span: PerNode, once: PerNode) -> PerNode:
         """From a firing until the last reward that names it has been learned."""
@@ -158,7 +159,7 @@ class _Planner:
         else:
             replaced = step + span[source]
             held = np.where(once[target] & (target < self.world), self.window[target], replaced)
-        direct = self._reward_from_world(edges.reward.worst)
+        direct = self._reward_from_world(edges.reward.worst, step)
         back = np.where(target == self.world, direct[source], edges.reward.worst[forward])
         own_wait = self.gather + (self.wait if self.clocked else 0)
         hop = edges.spike.worst[forward] + held + back + own_wait[source]
@@ -176,7 +177,7 @@ class _Planner:
 
     def _ledgers(self, step: int, trip: PerNode, span: PerNode, once: PerNode) -> PerNode:
         if self.timing.mode == "lockstep":
-            return np.ones(len(trip), np.int64)
+            return np.full(len(trip), 1 + self.edges.lookahead)
         if self.clocked:
             firings = trip / self.period
             if self.timing.clock == "poisson":
@@ -201,12 +202,12 @@ class _Planner:
         )
         return np.where(np.isfinite(way), way, 0).astype(np.int64)
 
-    def _shortest_round_trips(self) -> PerNode:
+    def _shortest_round_trips(self, step: int) -> PerNode:
         """By base delays, but with the world's edges as drawn: every path shares those."""
         inside = self.edges.target < self.world
         ways = self.edges.spike, self.edges.reward
         spike, reward = (way.delay - way.drawn * inside for way in ways)
         outputs = self.edges.source[self.actions]
         start = np.full(self.world + 1, np.inf)
-        start[outputs] = spike[self.actions] + self._reward_from_world(reward)[outputs]
+        start[outputs] = spike[self.actions] + self._reward_from_world(reward, step)[outputs]
         return self._shortest_back(spike + reward, start)
