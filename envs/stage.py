@@ -1,6 +1,8 @@
 """An environment as the world agent drives it, and the Gymnasium face of the compiled ones."""
 
-from typing import Any, ClassVar
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import gymnasium
 import numpy as np
@@ -32,6 +34,17 @@ class KernelEnv(gymnasium.Env[Any, Any]):
     """Every step is an episode, so by default there is no critic and there are no resets."""
     scaled: ClassVar[bool] = True
     """Observations need no normalising."""
+
+    _remake: Callable[[], Any]
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        env = super().__new__(cls)
+        env._remake = partial(cls, *arguments, **options)
+        return env
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is made anew from the same arguments, since a stage holds addresses."""
+        return self._remake, (), {"spec": self.spec}
 
     def __init__(self, stage: Stage, reset: Entry, step: Entry) -> None:
         self._stage, self._kernels = stage, (reset, step)
