@@ -15,7 +15,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.errors import NumbaError
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.extending import is_jitted
 
@@ -46,7 +46,7 @@ class _Adapter(Callback):
         signature = numba.void(self._struct.pointer_type)
         try:
             self._compiled = numba.cfunc(signature, error_model="numpy")(build(self.address))
-        except NumbaError as error:
+        except (NumbaError, UnsupportedBytecodeError) as error:
             raise InputError(f"{form}. Numba could not compile this one so:\n{error}") from None
         self.address = self._compiled.address
 
@@ -90,12 +90,16 @@ def unit_from(function: Function) -> Callback:
     def build(fallback: int) -> Function:
         blank = (0.0,) * draws
 
+        @numba.njit  # type: ignore[untyped-decorator]
+        def answer_for(drive: float, chances: tuple[float, ...]) -> Any:
+            return function(drive, *chances)
+
         def compiled(me: Choice) -> None:
             chances = tuple_setitem(blank, 0, _fraction(me.random_bits))
             for i in range(1, draws):
                 chances = tuple_setitem(chances, i, _fraction(draw(me.random_bits, i)))
             try:
-                answer = function(np.float64(me.drive[0]), *chances)
+                answer = answer_for(np.float64(me.drive[0]), chances)
                 me.output, me.score[0] = answer[0], answer[1]
                 me.probability = answer[-1] if len(answer) == 3 else 1.0
                 sound = len(answer) <= 3 and abs(me.output) + abs(me.score[0]) < TOO_LARGE

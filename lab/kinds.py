@@ -104,6 +104,8 @@ def kinds_of(settings: Settings, topology: Topology) -> dict[str, dict[int, Kind
             raise InputError(f"{key}.options are for an agent, but {key}.agent is missing")
         if group.agent is not None and (group.unit or group.payment):
             raise InputError(f"{key}.agent replaces the neuron, so it takes no unit or payment")
+        if group.unit or group.payment:
+            kinds["agent"] = {node: kinds["agent"][node] for node in kinds["agent"].keys() - nodes}
         for part in _PARTS:
             if (given := getattr(group, part)) is not None:
                 kinds[part] |= dict.fromkeys(nodes, Kind(given, f"{key}.{part}", group.options))
