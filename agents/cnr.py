@@ -32,7 +32,7 @@ from weightmax.agents.credit import (
     oldest_kept,
 )
 from weightmax.agents.draws import below, draw, uniform
-from weightmax.agents.jit import Entry, kernel
+from weightmax.agents.jit import Entry, f32, kernel
 from weightmax.agents.optimizer import TOO_LARGE
 from weightmax.agents.structs import Bytes, Doubles, Key, Longs, Struct, Table, onward
 
@@ -285,10 +285,14 @@ class Arbiter(CompiledAgent):
     def __init__(self, place: Place, constants: Mapping[str, Any]) -> None:
         bidders, kept = place.inputs, _kept(place)
         me = ArbiterState(
-            **{name: constants[name] for name in ("explore", "plain", "best")},
             **firings_fields(place, kept),
             **clock_fields(place),
             key=place.key,
+            explore=constants["explore"],
+            # Rewards travel as float32. Rounded alike, an ordinary step is centred exactly, and so
+            # does not break the ties that make the first walks random.
+            plain=f32(constants["plain"]),
+            best=f32(constants["best"]),
             bidders=bidders,
             offers=Offer.table(bidders, number=NONE, observation=NONE),
             decisions=Decision.table(kept),

@@ -113,7 +113,7 @@ def main(
     out: Path, full: bool, steps: int = 100_000, seeds: int = 0, delays: Sequence[int] = (1, 4)
 ) -> None:
     seeds, delays = seeds or (10 if full else 3), (0, *delays)
-    figure, axes = plots.figure(3, 4, size=(11, 8))
+    figure, axes = plots.figure(3, 4, size=(11.5, 7.4), width_ratios=[8 / 7, 8 / 7, 8 / 6, 9 / 5])
     delay_figure, panels = plots.figure(columns=2, size=(11, 4))
     print(f"Validity in %, over four maps and {seeds} seeds (mean and 95% interval):")
     for row, (name, learner), color in zip(axes, LEARNERS.items(), plots.COLORS, strict=False):
@@ -153,6 +153,4 @@ def main(
     plots.finish(panels[1], x=late, y=f"reward in the last {JUDGED:,} steps", legend=False)
     for panel in panels:
         panel.set_xticks(delays)
-    print(
-        f"Figures: {plots.save(figure, out / 'policies')}, {plots.save(delay_figure, out / 'delay')}"
-    )
+    print("Figures:", plots.save(figure, out / "policies"), plots.save(delay_figure, out / "delay"))

@@ -16,13 +16,13 @@ SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
 LOOKS = 20
 
 
-@numba.njit
+@numba.njit  # type: ignore[untyped-decorator]
 def coin(drive: float, u: float) -> tuple[float, float]:
     """Ignores its inputs. Its score is 0, so it neither learns nor owes anything."""
     return (1.0 if u < 0.5 else 0.0), 0.0
 
 
-@numba.njit
+@numba.njit  # type: ignore[untyped-decorator]
 def keep_all(w: Any, z: Any, reward: float) -> float:
     """Learns as any neuron does, and pays its suppliers nothing."""
     return 0.0

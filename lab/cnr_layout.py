@@ -32,7 +32,7 @@ def settings_for(settings: Settings, env: Env) -> Settings:
             raise InputError(f"{_RULE} has no use for learning.{name}; leave it out")
     if cnr.plain is None:
         cnr = replace(cnr, plain=float(getattr(env.unwrapped, "plain", 0.0)))
-    if not (cnr.plain or 0) < cnr.best:
+    if not np.float32(cnr.plain or 0) < np.float32(cnr.best):
         raise InputError(f"cnr.plain = {cnr.plain} must be below cnr.best = {cnr.best}")
     learning = replace(learning, critic=False, resets=False, normalize=False)
     return replace(settings, learning=learning, cnr=cnr)

@@ -51,7 +51,7 @@ class Kind:
 
     def agent(self, place: Place) -> Agent:
         maker = self.load()
-        if not (isinstance(maker, type) and issubclass(maker, Agent)):
+        if Agent not in getattr(maker, "__mro__", ()):
             raise self.refusal("expected a subclass of weightmax.PythonAgent")
         try:
             agent: Agent = maker(place, **copy.deepcopy(dict(self.options)))

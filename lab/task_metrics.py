@@ -16,7 +16,7 @@ def task_metrics(blueprint: Blueprint, agents: Mapping[str, Any]) -> dict[str, f
     CNR on a grid world adds `optimal_share`: its greedy policy can be read from its bids.
     """
     env, topology = blueprint.env.unwrapped, blueprint.topology
-    metrics = getattr(env, "task_metrics", dict)()
+    metrics: dict[str, Any] = dict(getattr(env, "task_metrics", dict)())
     if isinstance(env, Grid) and blueprint.settings.learning.rule == "cnr":
         nodes = range(topology.sensors, topology.first_output)
         bidders = {node: agents[topology.names[node]] for node in nodes}

@@ -85,7 +85,7 @@ def test_the_worked_steps(engine, mode):
 
 def test_many_active_inputs_follow_the_plain_algorithm():
     rng = np.random.default_rng(0)
-    patterns, rewards = rng.random((500, 5)) < 0.5, rng.random(500) ** 4
+    patterns, rewards = rng.random((500, 5)) < 0.5, rng.integers(0, 8, 500) / 8
     patterns[:, 0] |= ~patterns.any(axis=1)
     env = scripted(patterns, rewards, choices=3)
     simulation = Simulation({}, UNCENTRED | {"cnr.explore": 0, "cnr.threshold": 0.3}, env=env)
@@ -124,6 +124,11 @@ def test_ties_and_exploration_are_uniform(changes, shares):
     start = {"action1": {"value": [0.4]}}
     run({"steps": 5000}, UNCENTRED | changes | {"learning.frozen": True}, env=env, start_from=start)
     assert np.bincount(env.actions) / 5000 == pytest.approx(shares, abs=0.025)
+
+
+def test_an_ordinary_step_leaves_every_tie_a_tie():
+    result = run({"steps": 100}, UNCENTRED | {"cnr.plain": 0.2}, env=scripted([[1]], [0.2]))
+    assert [result.weights[f"action{i}"]["value"].item() for i in range(2)] == [0.5, 0.5]
 
 
 def test_receipts_link_the_right_steps_when_rewards_overtake():
