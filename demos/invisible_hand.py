@@ -1,0 +1,182 @@
+"""Selfish updates against the exact gradient, as weights grow, nets widen and rewards lag.
+
+The network is small enough to list all that can happen in a step, which gives the gradient of the
+expected reward and each rule's expected update exactly. Late rewards are measured in the simulator.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import weightmax
+from weightmax import plots
+from weightmax.demos._enumeration import Array, Outcomes, Update
+
+STEP, BATCH = 8, 1000
+TINY = {
+    "env": {"id": "weightmax/Multiplexer-v0", "options": {"address_bits": 1}},
+    "network": {"hidden": [4]},
+    "timing": {"step": STEP},
+}
+RULES = ("weight-max", "global-reinforce", "ste")
+CREDITS = {"receipt": 0.0, "aligned": 0.0, "trace": 0.8}
+"""With the trace decay of each. Without a decaying trace, `trace` bridges no delay at all."""
+WEIGHT_DECAY = 0.005
+
+Point = tuple[float, float, float]
+"""The update's angle and noise, and the network's expected reward."""
+
+
+@dataclass
+class Study:
+    title: str
+    label: str
+    xs: Sequence[float]
+    lines: dict[str, Array]
+    """A point for each x: the median over seeds."""
+
+
+def network_of(simulation: weightmax.Simulation) -> list[Array]:
+    weights, hidden = simulation.weights(), simulation.settings.network.hidden
+    layers = [[f"h{d + 1}.{i}" for i in range(size)] for d, size in enumerate(hidden)] + [["out0"]]
+    return [
+        np.vstack([weights[name]["weights"] for name in names], dtype=float) for names in layers
+    ]
+
+
+def exact(network: list[Array], rule: str) -> Point:
+    outcomes = Outcomes(network)
+    update = outcomes.update(rule)
+    return update.angle(outcomes.gradient()), update.noise, outcomes.expected_reward()
+
+
+def simulated_update(changes: dict[str, Any], seed: int, batches: int) -> Update:
+    """Let SGD move the weights a little for a batch of steps, note how far, and put them back."""
+    rate = 2e-5
+    changes = changes | {"learning.optimizer": "sgd", "learning.rate": rate}
+    simulation = weightmax.Simulation(TINY, changes, seed=seed)
+    start, first_layer, moves = simulation.weights(), network_of(simulation)[0], []
+    for _ in range(batches):
+        simulation.advance(steps=BATCH)
+        moves.append((network_of(simulation)[0] - first_layer) / rate)
+        for name, arrays in start.items():
+            simulation.agents[name].weights[:] = arrays["weights"]
+    return Update(np.mean(moves, 0) / BATCH, float(np.var(moves, 0, ddof=1).sum()) / BATCH)
+
+
+def first_network(seed: int, width: int = 4) -> list[Array]:
+    return network_of(weightmax.Simulation(TINY, {"network.hidden": [width]}, seed=seed))
+
+
+def medians(seeds: int, line: Callable[..., list[Point]], *arguments: Any) -> Array:
+    return np.array(np.median([line(seed, *arguments) for seed in range(seeds)], axis=0))
+
+
+def larger_weights(seeds: int, scales: Sequence[float]) -> Study:
+    def line(seed: int, rule: str) -> list[Point]:
+        hidden, output = first_network(seed)
+        return [exact([hidden, scale * output], rule) for scale in scales]
+
+    lines = {rule: medians(seeds, line, rule) for rule in RULES}
+    return Study("Larger weights", "outgoing weights, times their start", scales, lines)
+
+
+def learning(seeds: int, steps: Sequence[int]) -> Study:
+    def line(seed: int, decay: float) -> list[Point]:
+        changes = {"learning.rate": 0.003, "learning.weight_decay": decay}
+        simulation, points = weightmax.Simulation(TINY, changes, seed=seed), []
+        for step in steps:
+            simulation.advance(steps=step - simulation.steps)
+            points.append(exact(network_of(simulation), "weight-max"))
+        return points
+
+    names = {"weight-max": 0.0, f"with weight decay {WEIGHT_DECAY}": WEIGHT_DECAY}
+    lines = {name: medians(seeds, line, decay) for name, decay in names.items()}
+    return Study("While learning", "steps", steps, lines)
+
+
+def wider(seeds: int, widths: Sequence[int]) -> Study:
+    def line(seed: int, rule: str) -> list[Point]:
+        return [exact(first_network(seed, width), rule) for width in widths]
+
+    lines = {rule: medians(seeds, line, rule) for rule in RULES}
+    return Study("Wider networks", "hidden units", widths, lines)
+
+
+def later(seeds: int, lags: Sequence[int], batches: int, cause: str) -> Study:
+    def line(seed: int, credit: str) -> list[Point]:
+        outcomes = Outcomes(first_network(seed))
+        gradient, reward = outcomes.gradient(), outcomes.expected_reward()
+        changes = {"learning.credit": credit, "learning.trace_decay": CREDITS[credit]}
+        timings = [{f"timing.reward.{cause}": max(lag * STEP, 1)} for lag in lags]
+        updates = [simulated_update(changes | timing, seed, batches) for timing in timings]
+        return [(update.angle(gradient), update.noise, reward) for update in updates]
+
+    lines = {credit: medians(seeds, line, credit) for credit in CREDITS}
+    title = {"delay": "Late rewards", "jitter": "Unevenly late rewards"}[cause]
+    return Study(title, f"{cause} on each hop, in steps", lags, lines)
+
+
+def draw(studies: list[Study], sampled_steps: int, path: Path) -> Path:
+    figure, grid = plots.figure(2, len(studies), size=(15, 6), sharex="col", sharey="row")
+    names = list(dict.fromkeys(name for study in studies for name in study.lines))
+    for (top, bottom), study in zip(grid.T, studies, strict=True):
+        for name, line in study.lines.items():
+            angles, noises, _ = line.T
+            color = plots.COLORS[names.index(name)]
+            style = "x--" if name == "aligned" else "o-"  # it may lie on top of `receipt`
+            top.plot(study.xs, angles, style, color=color, label=name)
+            bottom.semilogy(study.xs, noises, style, color=color)
+        if study.xs[0] > 0:
+            bottom.set_xscale("log")
+        else:
+            bottom.axhline(sampled_steps, color=plots.GREY, ls=":", label="limit of measurement")
+        bottom.set_xticks(study.xs, [f"{x:,g}" for x in study.xs])
+        bottom.minorticks_off()
+        plots.finish(top, title=study.title)
+        plots.finish(bottom, x=study.label)
+    grid[0, 0].set_ylabel("angle to the gradient (degrees)")
+    grid[1, 0].set_ylabel("noise: variance / squared mean")
+    return plots.save(figure, path, dpi=100)
+
+
+def report(studies: list[Study]) -> None:
+    print("The hidden units' update: its angle to the exact gradient, and variance / squared mean.")
+    for study in studies:
+        print(f"\n{study.title} ({study.label}: {study.xs[0]:,g} -> {study.xs[-1]:,g})")
+        for name, (first, *_, last) in study.lines.items():
+            angles = f"{first[0]:5.1f} -> {last[0]:5.1f} degrees"
+            print(f"  {name:25}{angles}{first[1]:10,.0f} -> {last[1]:,.0f}")
+    _, trained, wide, _, jittered = studies
+    selfish, broadcast = wide.lines["weight-max"][-1], wide.lines["global-reinforce"][-1]
+    free, decayed = (line[-1] for line in trained.lines.values())
+    noises = ", ".join(f"{line[-1, 1]:,.0f} by {name}" for name, line in jittered.lines.items())
+    print(
+        f"\nAmong {wide.xs[-1]} untrained units, selfish updates are {selfish[0]:.1f} degrees off "
+        f"the gradient, with {selfish[1] / broadcast[1]:.1%} of the noise of global REINFORCE.\n"
+        f"After {trained.xs[-1]:,} steps they are {free[0]:.0f} degrees off at a return of "
+        f"{free[2]:.2f}; with weight decay, {decayed[0]:.0f} degrees at {decayed[2]:.2f}.\n"
+        f"With rewards up to {jittered.xs[-1]} steps late on each hop, the noise is {noises}."
+    )
+
+
+def investigate(out: Path, seeds: int, sampled_seeds: int, batches: int, widest: int) -> None:
+    studies = [
+        larger_weights(seeds, [0.25, 1, 4, 16]),
+        learning(seeds, [10, 100, 1000, 10_000]),
+        wider(seeds, sorted({2, 4, (4 + widest) // 2, widest})),
+        later(sampled_seeds, [0, 1, 2, 4, 8], batches, "delay"),
+        later(sampled_seeds, [0, 1, 2, 4, 8], batches, "jitter"),
+    ]
+    report(studies)
+    print("Figure:", draw(studies, BATCH * batches, out / "invisible-hand"))
+
+
+def main(out: Path, full: bool) -> None:
+    if full:
+        investigate(out, seeds=20, sampled_seeds=5, batches=300, widest=12)
+    else:
+        investigate(out, seeds=9, sampled_seeds=3, batches=100, widest=10)
