@@ -154,7 +154,7 @@ def shared_legend(figure: Figure, title: str | None = None) -> None:
     pairs = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in figure.axes)
     if lines := {label: line for pair in pairs for line, label in pair}:
         fitting = int(12 * figure.get_figwidth()) // (9 + max(map(len, lines)))
-        place = {"loc": "outside lower center", "ncols": max(1, fitting)}
+        place: Any = {"loc": "outside lower center", "ncols": max(1, fitting)}
         figure.legend(lines.values(), lines, title=title, frameon=False, **place)
 
 

@@ -87,7 +87,8 @@ def _difference(stored: Plan, plan: Plan) -> str | None:
         return "it has other points"
     for theirs, ours in zip(stored.inputs, plan.inputs, strict=True):
         for key in ours | theirs:
-            if (there := theirs.get(key)) != (here := ours.get(key)):
+            if theirs.get(key) != ours.get(key):
+                there, here = theirs.get(key, "absent"), ours.get(key, "absent")
                 return f"{key} is {text_of(there)} there and {text_of(here)} here"
     return None
 

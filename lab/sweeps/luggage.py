@@ -18,8 +18,8 @@ from weightmax.experiments import load_settings
 from weightmax.settings import Settings
 from weightmax.sweeps.design import PATH_KEYS, flat, plain
 
-_sources_here: dict[str, bytes] = {}
-"""On a worker, which outlives sweeps on a cluster: the text of the modules that it was sent."""
+_imported: dict[str, tuple[str, Path]] = {}
+"""A cluster's worker outlives sweeps. By module, the version last sent and where it is."""
 
 
 @dataclass
@@ -107,7 +107,7 @@ class Luggage:
         for key, path in _paths(dict(flat(plain(settings)))).items():
             if path in self.files:
                 copies[key] = str(_write(folder / key / Path(path).name, self.files[path]))
-        return load_settings(settings, copies)
+        return load_settings(settings, copies) if copies else settings
 
 
 @functools.cache
@@ -174,18 +174,21 @@ def _scratch() -> "tempfile.TemporaryDirectory[str]":
 
 
 def _home(folder: Path, texts: dict[Path, bytes]) -> Path:
-    """A folder that holds these modules: their own if it is here and unchanged, or a copy."""
+    """A folder to import these modules from: their own if it is here and unchanged, or a copy."""
+    stamp = hashlib.sha256(repr([folder, texts]).encode()).hexdigest()
+    names = list(map(_module_name, texts))
+    if all(_imported.get(name, ("",))[0] == stamp for name in names):
+        return _imported[names[0]][1] if names else folder
     home = folder
-    if not all(_holds(folder / file, text) for file, text in texts.items()):
-        home = Path(_scratch().name, hashlib.sha256(repr(texts).encode()).hexdigest())
+    # Python's cached bytecode can miss a quick edit, so a second version is always a copy.
+    if _imported.keys() & names or not all(_holds(folder / file, texts[file]) for file in texts):
+        home = Path(_scratch().name, stamp)
         for file, text in texts.items():
-            if not (home / file).exists():
-                _write(home / file, text)
-    stamp = repr([home, texts]).encode()
-    for name in map(_module_name, texts):
-        if _sources_here.setdefault(name, stamp) != stamp:
-            _sources_here[name] = stamp
+            _write(home / file, text)
+    for name in names:
+        if name in _imported:
             sys.modules.pop(name, None)
+        _imported[name] = stamp, home
     return home
 
 

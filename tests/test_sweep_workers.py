@@ -1,0 +1,162 @@
+"""Sweeps on worker processes, local and Dask's. Every server here listens on loopback only."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import cli
+from sweep_support import fingerprints, quick, wait_for, write_world
+
+import weightmax
+from weightmax.sweeps import FailedRunsWarning, workers
+from weightmax.sweeps.luggage import Luggage
+
+TROUBLE = "env.options.trouble"
+
+
+def coin(**options):
+    return weightmax.sweep("coin.toml", **{"seeds": 1, **options})
+
+
+def test_results_do_not_depend_on_the_workers():
+    one, two = quick(seeds=4), quick(seeds=4, workers=2)
+    assert len(set(fingerprints(one))) == 4
+    assert one.table.drop("seconds").equals(two.table.drop("seconds"))
+
+
+def test_a_killed_workers_run_is_redone_and_one_that_always_kills_fails(monkeypatch):
+    weightmax.allow_import(write_world("dying_coin"))
+    monkeypatch.setattr(workers, "ATTEMPTS", 2)
+    Path("other").mkdir()
+    points = [{TROUBLE: "die once"}, {TROUBLE: "die", "env.options.marks": "other"}]
+    with pytest.warns(FailedRunsWarning, match="died 2 times, the last with exit status 9"):
+        sweep = coin(points=[*points, {TROUBLE: "print"}], workers=2)
+    assert Path("died").exists()
+    (clean,) = fingerprints(coin(workers=1))
+    assert fingerprints(sweep) == [clean, None, clean]
+
+
+def test_a_script_needs_no_main_guard_and_its_own_classes_reach_the_workers():
+    script = write_world("script")
+    script.write_text(
+        script.read_text()
+        + """
+import weightmax
+print("started")
+for count in (1, 2):
+    changes = {"env.id": "__main__/Coin-v0"}
+    print(weightmax.sweep("coin.toml", changes, seeds=1, workers=count).table["fingerprint"][0])
+"""
+    )
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
+    started, alone, in_a_worker = done.stdout.split()
+    assert (started, len(alone), in_a_worker) == ("started", 16, alone)
+
+
+def running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
+    return state.strip()[:1] not in ("", "Z")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_stopping_a_sweep_ends_its_workers_and_keeps_its_runs(stop):
+    arguments = ["sweep", "coin.toml", "--import", write_world(f"waiting_{stop.name}")]
+    arguments += ["--vary", f"{TROUBLE}=none,wait", "--seeds", "1", "--out", "out"]
+    command = [sys.executable, "-m", "weightmax", *arguments, "--workers", "2"]
+    kept = Path("out/runs/point-0-seed-0.msgpack.zst")
+    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as process:
+        try:
+            wait_for(lambda: kept.exists() and any(Path().glob("waiting-*")))
+        finally:
+            # A terminal sends Ctrl-C to the whole group.
+            (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
+        said = process.stderr.read().decode()
+    if stop == signal.SIGINT:
+        assert process.returncode == 130
+        assert "repeat the sweep with --out out" in said
+        assert "Traceback" not in said
+    (mark,) = Path().glob("waiting-*")
+    wait_for(lambda: not running(mark.name.removeprefix("waiting-")))
+    Path("go").touch()
+    written = kept.stat().st_mtime_ns
+    first, second = json.loads(subprocess.check_output([*command, "--json"]))
+    assert first["fingerprint"] == second["fingerprint"]
+    assert kept.stat().st_mtime_ns == written
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    distributed = pytest.importorskip("distributed")
+    import dask
+
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 1}),
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            local_directory=tmp_path_factory.mktemp("dask"),
+        ) as started,
+    ):
+        yield started
+
+
+def test_a_cluster_gives_the_same_results_without_the_senders_files(cluster, monkeypatch):
+    module = write_world("travelling_coin")
+    Path("net.csv").write_text("source,target\ns,a\ns,b\na,out\nb,out\n")
+    arguments = ["sweep", "coin.toml", "--import", module, "--set", "network.graph=net.csv"]
+    arguments += ["--vary", "timing.reward.jitter=0,9", "--seeds", 2, "--json"]
+    here = cli(*arguments, "--workers", 1).json
+    pack = Luggage.pack
+
+    def pack_and_remove(*given):
+        inputs = pack(*given)
+        module.unlink()
+        Path("net.csv").unlink()
+        return inputs
+
+    monkeypatch.setattr(Luggage, "pack", pack_and_remove)
+    there = cli(*arguments, "--cluster", cluster.scheduler_address).json
+    assert len({row["fingerprint"] for row in here}) == 4
+    assert [row | {"seconds": 0} for row in there] == [row | {"seconds": 0} for row in here]
+
+
+def test_a_clusters_workers_do_not_keep_an_old_version_of_a_module(cluster):
+    module = write_world("edited_coin")
+    weightmax.allow_import(module)
+    assert coin(seeds=4, cluster=cluster).values().min() > 0
+    module.write_text(module.read_text().replace("PAY = 1.0", "PAY = 0.0"))
+    assert not coin(seeds=4, cluster=cluster).values().any()
+
+
+@pytest.mark.slow
+def test_a_cluster_redoes_a_killed_workers_run(cluster):
+    weightmax.allow_import(write_world("dying_on_dask"))
+    Path("other").mkdir()
+    points = [
+        {TROUBLE: "die once"},
+        {TROUBLE: "die", "env.options.marks": str(Path.cwd() / "other")},
+    ]
+    with pytest.warns(FailedRunsWarning, match="1 of 3 runs failed.*worker died"):
+        sweep = coin(points=[*points, {}], cluster=cluster)
+    assert Path("died").exists()
+    (clean,) = fingerprints(coin(workers=1))
+    assert fingerprints(sweep) == [clean, None, clean]
+
+
+def test_a_scheduler_that_does_not_answer_is_named():
+    dask = pytest.importorskip("dask")
+    with socket.socket() as ours, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        outcome = cli("sweep", "mux6", "--cluster", address)
+    assert outcome.status == 2
+    assert f"no Dask scheduler answers at {address}" in outcome.err
