@@ -41,9 +41,8 @@ def main() -> None:
         raise SystemExit("the results depend on the number of workers")
     print(f"{len(found)} runs of mux6, with the same fingerprints both times")
     print(f"1 worker   {alone:6.2f} s, of which {simulating:.2f} s simulating")
-    print(
-        f"{options.workers} workers  {together:6.2f} s, of which {shared / options.workers:.2f} s simulating"
-    )
+    each = shared / options.workers
+    print(f"{options.workers} workers  {together:6.2f} s, of which {each:.2f} s simulating")
     print(f"speed-up   {alone / together:6.2f}x")
 
 

@@ -20,7 +20,7 @@ import msgspec
 import numpy as np
 
 from weightmax.agents.errors import InputError
-from weightmax.experiments import PATH_KEYS, Changes, read_toml
+from weightmax.experiments import PATH_KEYS, Changes, beside, read_toml
 
 Vary: TypeAlias = Mapping[str, Iterable[Any]]
 Points: TypeAlias = Sequence[Changes] | Mapping[str, Sequence[Changes]] | str | os.PathLike[str]
@@ -125,18 +125,17 @@ def _groups(points: Points | None) -> Mapping[str, Any]:
         raise InputError(f"there is no file of points {path}")
     if not (table := read_toml(path)):
         raise InputError(f"{path} has no points; begin each with a line [[point]]")
-    return {name: _beside(path, groups) for name, groups in table.items()}
+    return {name: _with_full_paths(path, groups) for name, groups in table.items()}
 
 
-def _beside(path: Path, groups: Any) -> Any:
+def _with_full_paths(path: Path, groups: Any) -> Any:
     """The files that a file of points names are relative to it."""
     if not _is_tables(groups):
         return groups
     groups = [dict(flat(group)) for group in groups]
     for group, key in itertools.product(groups, PATH_KEYS):
         if isinstance(name := group.get(key), str):
-            file = path.parent / Path(name).expanduser()
-            group[key] = str(file) if file.is_file() or file.suffix else name
+            group[key] = beside(path, key, name)
     return groups
 
 

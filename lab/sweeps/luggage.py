@@ -14,9 +14,9 @@ import cloudpickle
 
 from weightmax import imports
 from weightmax.agents.errors import InputError
-from weightmax.experiments import load_settings
+from weightmax.experiments import PATH_KEYS, load_settings
 from weightmax.settings import Settings
-from weightmax.sweeps.design import PATH_KEYS, flat, plain
+from weightmax.sweeps.design import flat, plain
 
 _imported: dict[str, tuple[str, Path]] = {}
 """A cluster's worker outlives sweeps. By module, the version last sent and where it is."""
