@@ -1,5 +1,6 @@
 """Recording a simulation as it runs."""
 
+import itertools
 import os
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -19,7 +20,8 @@ from weightmax.traces.schedule import Schedule, round_trip_ticks
 from weightmax.traces.selection import Selection, agent_mask, kind_mask, spelled, steps_of
 
 _ROWS_IN_A_CHUNK = 2**17
-_LARGEST_STATE_SHOWN = 16
+_LARGEST_ARRAY_KEPT, _MOST_ARRAYS_KEPT = 256, 64
+"""Of what agents other than neurons have learned, in each snapshot."""
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -249,6 +251,7 @@ def _snapshot_of(simulation: Simulation) -> Columns:
         "norms": np.bincount(topology.source, weights**2, topology.count).astype(np.float32) ** 0.5,
         "episodes": np.array([simulation.episodes]),
     }
+    states: Columns = {}
     for node in range(topology.sensors, topology.count):
         agent = simulation.society.agents[node]
         if isinstance(agent, Neuron):
@@ -256,6 +259,6 @@ def _snapshot_of(simulation: Simulation) -> Columns:
             traces[first:end] = rows[0] if len(rows) == 1 else np.linalg.norm(rows, axis=0)
             continue
         for name, array in agent.learned().items():
-            if array.size <= _LARGEST_STATE_SHOWN and array.dtype.kind in "biuf":
-                columns[f"state/{node}/{name}"] = array.astype(np.float64).ravel()
-    return columns
+            if array.size <= _LARGEST_ARRAY_KEPT and array.dtype.kind in "biuf":
+                states[f"state/{node}/{name}"] = array.astype(np.float64).ravel()
+    return columns | dict(itertools.islice(states.items(), _MOST_ARRAYS_KEPT))

@@ -3,7 +3,6 @@
 Every decision depends on the simulation alone, never on where an engine happened to stop.
 """
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -59,7 +58,9 @@ class Schedule:
         inside = [stop - start for start, stop in self._windows if start <= step < stop]
         snapshot = step >= self._next_snapshot or step in edges
         if snapshot:
-            stride = self._every or math.ceil(min([self._length(step), *inside]) / self._snapshots)
+            stride = self._every or max(
+                round(min([self._length(step), *inside]) / self._snapshots), 1
+            )
             self._next_snapshot = step - step % stride + stride
         ahead = [self._next_snapshot, self._next_estimate, *edges]
         return bool(inside), snapshot, min(later for later in ahead if later > step)

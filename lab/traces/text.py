@@ -8,7 +8,10 @@ import polars as pl
 from weightmax.traces.diff import Comparison
 from weightmax.traces.selection import spelled
 from weightmax.traces.stats import Stats, quantiles
-from weightmax.traces.trace import Trace
+from weightmax.traces.trace import Trace, overlap
+
+_NEARBY = 20
+"""Steps that are searched on each side for an update to suggest."""
 
 
 def _cell(value: Any) -> str:
@@ -96,7 +99,7 @@ def _link(message: Mapping[str, Any], world: str) -> str:
     if kind == "reward":
         said = f"reward {value:+.3g} from {sender} for spike {number:,}"
     elif kind == "letter":
-        said = f"letter {number:,} from {sender}, starting {value:.3g} ({message['width']} wide)"
+        said = f"letter {number:,} from {sender}, {value:.3g} first of {message['width']} values"
     else:
         what = "action" if message["receiver"] == world else "input"
         said = f"{what} {value:.3g} from {sender}, its spike {number:,}"
@@ -113,11 +116,11 @@ def _link(message: Mapping[str, Any], world: str) -> str:
 def why_lines(chain: pl.DataFrame, trace: Trace, agent: str, step: int) -> Iterator[str]:
     if chain.is_empty():
         yield f"{agent} took in no payment in step {step:,}; rewards of zero are not sent."
-        paid = trace.events(trace.recorded, agent, ["reward", "letter"])
-        ticks = paid.filter(pl.col("receiver") == agent)["learned"].drop_nulls()
-        if steps := (ticks // trace.step_ticks).unique().sort().to_list():
+        nearby = overlap([(step - _NEARBY, step + _NEARBY)], trace.recorded)
+        paid = trace.events(list(nearby), agent, "reward").filter(pl.col("receiver") == agent)
+        if steps := sorted(set(paid["learned"].drop_nulls() // trace.step_ticks)):
             nearest = min(steps, key=lambda other: abs(other - step))
-            yield f"The nearest step in which it did is {nearest:,}."
+            yield f"It did in step {nearest:,}."
         return
     count = chain["among"][0]
     yield f"{agent} took in {count:,} payment{'s' * (count > 1)} in step {step:,}."

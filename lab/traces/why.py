@@ -77,6 +77,7 @@ class _Chain:
 
     def _fork(self, parent: _Branch, rows: Indices) -> list[_Branch]:
         parent.causes, whole = len(rows), float(self.size[rows].sum())
+        rows = rows[self.size[rows] > 0] if whole else rows
         largest = rows[np.argsort(-self.size[rows], kind="stable")[: self.width]].tolist()
         shares = [self.size[row] / whole if whole else 1 / len(rows) for row in largest]
         return [

@@ -52,6 +52,13 @@ class Panel {
     pen.restore();
   }
 
+  /** Dim all that has been drawn so far. */
+  fade(pen, amount) {
+    pen.globalCompositeOperation = "destination-out";
+    fill(pen, colour.page, amount, () => pen.rect(0, 0, this.width, this.height));
+    pen.globalCompositeOperation = "source-over";
+  }
+
   layOut() {}
 
   /** What is at a point: `{ agent }`, `{ row }`, `{ time }` or nothing. */
@@ -91,6 +98,14 @@ function label(pen, text, x, y, align, style = colour.faint, room = Infinity) {
     shown = `${text.slice(0, kept - 1)}…`;
   }
   pen.fillText(shown, x, y);
+}
+
+/** A label that stays legible over lines. */
+function tag(pen, text, x, y, align, style, room = Infinity) {
+  const width = Math.min(pen.measureText(text).width, room);
+  const left = x - width * { left: 0, center: 0.5, right: 1 }[align];
+  fill(pen, colour.panel, 0.8, () => pen.roundRect(left - 3, y - 7, width + 6, 14, 4));
+  label(pen, text, x, y, align, style, room);
 }
 
 /** About `count` round numbers from `low` to `high`, at least `finest` apart. */

@@ -125,20 +125,19 @@ def _thinned(records: list[Record], size: int, most: int = 250) -> list[Record]:
 
 def _snapshots(trace: Trace, records: list[Record]) -> dict[str, Any]:
     read = [trace.snapshot(record) for record in records]
+    sizes = [{(name, len(array)) for name, array in each.items()} for each in read]
+    steady = sorted(set.intersection(*sizes)) if read else []
+    states = [(name, size) for name, size in steady if name.startswith("state/")]
+    for each in read:
+        each["states"] = np.concatenate([np.zeros(0), *(each[name] for name, _ in states)])
+    layout = [(*name.split("/", 2)[1:], size) for name, size in states]
     return {
         "snapshotTicks": [record.start for record in records],
         "snapshots": {
             name: _packed([each[name] for each in read], "<f4")
-            for name in ("weights", "traces", "norms")
+            for name in ("weights", "traces", "norms", "states")
         },
-        "states": [
-            [
-                [*name.split("/", 2)[1:], ", ".join(f"{number:.3g}" for number in numbers)]
-                for name, numbers in each.items()
-                if name.startswith("state/")
-            ]
-            for each in read
-        ],
+        "stateLayout": [{"node": int(node), "name": name, "size": n} for node, name, n in layout],
     }
 
 

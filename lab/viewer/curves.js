@@ -15,7 +15,7 @@ class Curves extends Panel {
   }
 
   layOut() {
-    [this.left, this.right, this.top, this.bottom] = [44, this.width - 16, 4, this.height - 22];
+    [this.left, this.right, this.top, this.bottom] = [44, this.width - 18, 7, this.height - 22];
   }
 
   x(step) {

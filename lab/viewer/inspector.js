@@ -10,7 +10,6 @@ function element(tag, className, ...children) {
 
 const paragraph = (text, className = "") => element("p", className, text);
 const heading = (text, remark = "") => element("h3", "", text, element("small", "", remark));
-const sum = (values) => [...values].reduce((total, value) => total + value, 0);
 const moneyColour = (value) => (value < 0 ? colour.loss : colour.gain);
 const weightColour = (value) => (value < 0 ? colour.negative : colour.positive);
 
@@ -36,6 +35,18 @@ function bars(items, colourings, className = "") {
 
 const agentItem = (agent, ...values) => ({ name: run.names[agent], values, picks: { agent } });
 
+function arrayView([name, values]) {
+  if (values.length <= 4) return [paragraph(`${name}: ${values.map(rounded).join(", ")}`)];
+  const most = largest(values) || 1;
+  const columns = values.map((value) => {
+    const column = element("i", "");
+    Object.assign(column.style, { height: `${(100 * Math.abs(value)) / most}%`, background: weightColour(value) });
+    return column;
+  });
+  const extent = `${rounded(Math.min(...values))} to ${rounded(Math.max(...values))}`;
+  return [paragraph(`${name}: ${values.length} values from ${extent}`), element("div", "columns", ...columns)];
+}
+
 function overview({ scene }) {
   const messages = range(scene.count).filter((row) => scene.kind[row] !== FIRING);
   const kinds = KINDS.map((name, kind) => [scene.ofKind(kind).length, name]).filter(([count]) => count);
@@ -48,11 +59,11 @@ function overview({ scene }) {
     .filter((node) => run.roles[node] === "hidden")
     .map((node) => agentItem(node, sum(scene.earnings(node, Infinity).values())));
   return [
-    element("div", "title", `${counted(scene.messages, "message")} in ${scene.title}`),
-    paragraph(kinds.map(([count, name]) => counted(count, name)).join(" · ")),
+    element("div", "title", counted(scene.messages, "message")),
+    paragraph(kinds.map(([count, name]) => counted(count, name).replace(" ", "\u00a0")).join(" · ")),
     paragraph(troubles.map(([count, what]) => `${whole(count)} ${what}`).join(" · "), "alert"),
     paragraph("Click an agent for its weights and earnings, or a message for its causes and consequences."),
-    ...(earners.length ? [heading("Earnings", "of hidden agents in this window"), ...bars(earners, [moneyColour])] : []),
+    ...(earners.length ? [heading("Earnings", "of hidden agents in this window"), element("div", "list", ...bars(earners, [moneyColour]))] : []),
   ];
 }
 
@@ -72,14 +83,14 @@ function agentDetails({ scene, time, agent }) {
   }
   const earnings = scene.earnings(agent, time);
   const inputs = inputsOf.get(agent) ?? [];
-  const [payers, state] = [[...earnings], scene.states[snapshot]?.filter(([node]) => +node === agent) ?? []];
+  const [payers, state] = [[...earnings], scene.stateOf(agent, snapshot)];
   if (run.neurons[agent] || inputs.some((edge) => weights[edge])) {
     const items = inputs.map((edge) => agentItem(run.sources[edge], weights[edge], traces[edge]));
     const colourings = run.neurons[agent] ? [weightColour, () => colour.spike] : [weightColour];
     for (const item of items) item.values.length = colourings.length;
     parts.push(heading(run.neurons[agent] ? "Weights and trace" : "Weights", asOf), element("div", "list", ...bars(items, colourings)));
   }
-  if (state.length) parts.push(heading("State", asOf), ...state.map(([, name, text]) => paragraph(`${name}: ${text}`)));
+  if (state.length) parts.push(heading("State", asOf), ...state.flatMap(arrayView));
   if (role !== "sensor" && agent < world) {
     parts.push(heading("Earnings", `${signed(sum(earnings.values()))} so far in this window, by payer`));
     parts.push(element("div", "list", ...bars(payers.map(([payer, total]) => agentItem(payer, total)), [moneyColour])));

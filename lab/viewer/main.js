@@ -57,14 +57,21 @@ function play(playing) {
   draw();
 }
 
-/** An early moment with much under way, rewards above all. */
+/** An early moment with many messages in mid-flight, rewards above all. */
 function livelyMoment(scene) {
   const from = Math.min(scene.start + run.round_trip, (scene.start + scene.end) / 2);
-  const rows = scene.during(from, from + 4 * run.step_ticks).filter((row) => scene.kind[row] !== FIRING);
-  const moments = [...new Set(rows.map((row) => scene.tick[row] + 0.55))].filter((time) => time >= from);
-  const bustle = (time) =>
-    sum(scene.during(time, time).map((row) => scene.strength(row) * (scene.payment[row] ? 10 : 1)));
-  return nearest(moments.slice(0, 80), (time) => -bustle(time), 1) ?? scene.start;
+  const to = Math.min(from + 30 * run.step_ticks, (from + scene.end) / 2);
+  const rows = scene.during(from, to).slice(0, 20000).filter((row) => scene.kind[row] !== FIRING && scene.kind[row] !== RESET);
+  const bustle = new Map([[scene.start, 0]]);
+  for (const row of rows) {
+    const [sent, journey] = [scene.tick[row], scene.endOf(row) - scene.tick[row]];
+    const worth = scene.strength(row) ** 2 * (scene.payment[row] ? 5 : 1);
+    const beat = Math.ceil(scene.latency / 4);
+    for (let time = sent - (sent % beat) + 0.55; time < sent + journey * 0.8; time += beat) {
+      if (time > sent + journey * 0.2) bustle.set(time, (bustle.get(time) ?? 0) + worth);
+    }
+  }
+  return nearest(bustle.keys(), (time) => -bustle.get(time), 1);
 }
 
 async function openScene(place) {
@@ -96,7 +103,7 @@ function writeLegend(scene) {
     mark.style.color = colour[style];
     return element("li", "", mark, text);
   });
-  byId("legend").replaceChildren(...items, ...(scene.normScale ? [element("li", "", "size: outgoing norm")] : []));
+  byId("legend").replaceChildren(...items, ...(weighted ? [element("li", "", "size: outgoing norm")] : []));
 }
 
 function writeHeader() {

@@ -8,6 +8,7 @@ class Network extends Panel {
     const [left, right, top, bottom] = [78, this.width - 64, 12, this.height - 30];
     const gap = (right - left) / (layers.length - 1.35);
     this.places = [];
+    this.crowds = layers.map(({ nodes }) => sum(nodes.map((node) => inputsOf.get(node)?.length ?? 0)));
     this.columns = layers.map(({ nodes }, layer) => Math.min(left + layer * gap, right));
     layers.forEach(({ nodes }, layer) => {
       // A crowded layer is staggered over several files.
@@ -56,17 +57,20 @@ class Network extends Panel {
 
   drawBackdrop(pen, { scene, agent, chain }) {
     const weights = scene.read("weights", this.snapshot);
-    const size = (edge) => Math.min(Math.abs(weights[edge]) / scene.weightScale, 1);
+    const size = (edge) => Math.min(Math.abs(weights[edge]) / scene.weightScales[run.targets[edge]], 1);
     const own = (edge) => run.sources[edge] === agent || run.targets[edge] === agent;
-    const edges = range(weights.length).sort((a, b) => own(a) - own(b) || size(a) - size(b));
-    const density = clamp(Math.sqrt(250 / edges.length), 0.3, 1) * (chain || agent !== undefined ? 0.25 : 1);
-    for (const edge of edges.slice(-MOST_EDGES_DRAWN)) {
+    const edges = range(weights.length).sort((a, b) => size(a) - size(b));
+    const density = (edge) => clamp(Math.sqrt(130 / this.crowds[this.places[run.targets[edge]].layer]), 0.2, 1);
+    const draw = (edge) => {
       const weighted = run.neurons[run.targets[edge]] || weights[edge] !== 0;
       const style = !weighted ? colour.faint : weights[edge] < 0 ? colour.negative : colour.positive;
-      const bold = weighted ? size(edge) ** 1.5 : 0.3;
-      const alpha = own(edge) ? 0.3 + 0.7 * bold : density * (0.07 + 0.55 * bold);
+      const bold = weighted ? size(edge) ** (1 + 0.5 / density(edge)) : 0.3;
+      const alpha = own(edge) ? 0.3 + 0.7 * bold : density(edge) * (0.06 + 0.55 * bold);
       this.drawEdge(pen, run.sources[edge], run.targets[edge], style, alpha, 0.6 + 1.3 * bold);
-    }
+    };
+    edges.slice(-MOST_EDGES_DRAWN).forEach(draw);
+    if (chain || agent !== undefined) this.fade(pen, chain ? 0.75 : 0.6);
+    edges.filter(own).forEach(draw);
     pen.setLineDash([2, 5]);
     for (const node of agents.filter((each) => run.roles[each] === "output" || each === world)) {
       for (const host of agents.slice(world)) {
@@ -107,13 +111,16 @@ class Network extends Panel {
 
   position(scene, row, time) {
     const part = (time - scene.tick[row]) / (scene.endOf(row) - scene.tick[row]);
-    return this.along(scene.sender[row], scene.receiver[row], clamp(part, 0, 1) / (scene.fate[row] === LOST ? 2 : 1));
+    // Each edge eases a little differently, so that messages sent together do not hide each other.
+    const [sender, receiver] = [scene.sender[row], scene.receiver[row]];
+    const eased = clamp(part, 0, 1) ** (1.45 ** Math.sin(sender * 12.9898 + receiver * 78.233));
+    return this.along(sender, receiver, scene.fate[row] === LOST ? eased / 2 : eased);
   }
 
   drawMessage(pen, { scene, time, agent, chain }, row, size) {
     const aside = chain ? !chain.emphasis.has(row) : agent !== undefined && scene.sender[row] !== agent && scene.receiver[row] !== agent;
     const strength = scene.strength(row);
-    const [style, alpha] = [colourOf(scene, row), (0.3 + 0.7 * strength) * (aside ? 0.2 : 1)];
+    const [style, alpha] = [colourOf(scene, row), (0.3 + 0.7 * strength) * (aside ? 0.3 : 1)];
     const [x, y] = this.position(scene, row, time);
     const radius = size * (1.2 + (scene.kind[row] === SPIKE ? 1.6 : 3) * strength);
     if (size > 0.6 && strength > 0.2) {
@@ -131,8 +138,8 @@ class Network extends Panel {
   drawAgent(pen, { scene, time, agent }, node, norm, paid) {
     const { x, y, room, named } = this.places[node];
     const role = run.roles[node];
-    const grown = role === "hidden" && run.neurons[node] && scene.normScale;
-    const radius = room * (grown ? 0.45 + (0.55 * norm) / scene.normScale : role === "sensor" ? 0.6 : 1);
+    const grown = role === "hidden" && norm > 0;
+    const radius = room * (grown ? 0.4 + 0.6 * Math.min(norm / scene.normScales[node], 1) : role === "sensor" ? 0.6 : 1);
     const shape = (margin) => () => {
       const half = radius + margin;
       pen.roundRect(x - half, y - half, 2 * half, 2 * half, run.neurons[node] ? half : half * 0.35);
@@ -154,11 +161,7 @@ class Network extends Panel {
     if (!named && node !== agent) return;
     const below = role === "output" && layers.at(-2).nodes.length < 5;
     const [left, top] = below ? [x, y + room + 12] : [x - room - 6, y];
-    if (role !== "sensor" && !below) {
-      const width = Math.min(pen.measureText(run.names[node]).width, 60);
-      fill(pen, colour.panel, 0.8, () => pen.roundRect(left - width - 3, top - 7, width + 6, 14, 4));
-    }
-    label(pen, run.names[node], left, top, below ? "center" : "right", style, 60);
+    tag(pen, run.names[node], left, top, below ? "center" : "right", style, 60);
   }
 
   pick({ scene, time }, x, y) {

@@ -7,10 +7,11 @@ const KINDS = ["spike", "reward", "reset", "letter"];
 
 const range = (count) => Array.from({ length: count }, (_, i) => i);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const sum = (values) => [...values].reduce((total, value) => total + value, 0);
 const largest = (values) => values.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
 const whole = (number) => number.toLocaleString("en-US");
 const rounded = (number) =>
-  number !== 0 && Math.abs(number) < 1e-3 ? number.toExponential(0) : String(+number.toPrecision(3));
+  number !== 0 && Math.abs(number) < 1e-3 ? number.toExponential(1) : String(+number.toPrecision(3));
 const signed = (number) => (number > 0 ? "+" : "") + rounded(number);
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -52,10 +53,17 @@ function bisect(count, isBefore) {
 }
 
 /** A high value that is typical of `values`, unmoved by a few outliers. */
-function typical(values, share = 0.9) {
+function typical(values, share) {
   const stride = Math.ceil(values.length / 2000);
   const sample = values.filter((value, i) => i % stride === 0 && value).map(Math.abs);
   return sample.sort((a, b) => a - b)[Math.floor(sample.length * share)] || 1;
+}
+
+/** Rewards and weights differ greatly in size from depth to depth, so each is drawn on its own scale. */
+function scalesByDepth(items, nodeOf, valueOf, share) {
+  const byDepth = grouped(items.length, (i) => run.depths[nodeOf(items[i])]);
+  const scales = new Map([...byDepth].map(([depth, places]) => [depth, typical(places.map((i) => valueOf(items[i])), share)]));
+  return agents.map((node) => scales.get(run.depths[node]));
 }
 
 async function unpack({ type, gzip }) {
@@ -93,13 +101,10 @@ class Scene {
     const latencies = tick.map((sent, row) => Math.max(due[row] - sent, 0));
     this.latency = typical(latencies, 0.5);
     this.longestLatency = Math.max(largest(latencies), this.latency);
-    // Rewards shrink from one depth to the next, so each depth is drawn on its own scale.
-    const payments = range(this.count).filter((row) => this.payment[row]);
-    const byDepth = grouped(payments.length, (i) => run.depths[receiver[payments[i]]]);
-    const scale = ([depth, places]) => [depth, typical(places.map((i) => value[payments[i]]))];
-    this.paymentScales = new Map([...byDepth].map(scale));
-    this.weightScale = typical(snapshots.weights, 0.98);
-    this.normScale = largest(snapshots.norms.filter((_, i) => run.roles[i % graphNodes] === "hidden"));
+    this.rewardScales = scalesByDepth(this.ofKind(REWARD), (row) => receiver[row], (row) => value[row], 0.8);
+    const [weights, norms] = ["weights", "norms"].map((name) => this.read(name, this.snapshotTicks.length - 1));
+    this.weightScales = scalesByDepth(range(weights.length), (edge) => run.targets[edge], (edge) => weights[edge], 0.97);
+    this.normScales = scalesByDepth(range(norms.length), (node) => node, (node) => norms[node], 0.999);
   }
 
   /** A lost message is shown for half of a usual journey. */
@@ -117,8 +122,9 @@ class Scene {
 
   /** How boldly to draw a message, from 0 to 1. */
   strength(row) {
-    const scale = this.payment[row] ? this.paymentScales.get(run.depths[this.receiver[row]]) : 1;
-    return this.kind[row] === LETTER ? 0.8 : Math.min(Math.sqrt(Math.abs(this.value[row]) / scale), 1);
+    const size = Math.abs(this.value[row]);
+    if (this.kind[row] === REWARD) return 0.3 + 0.7 * Math.min(Math.sqrt(size / this.rewardScales[this.receiver[row]]), 1);
+    return this.kind[row] === LETTER ? 0.7 : Math.min(Math.sqrt(size), 1);
   }
 
   lastFiring(node, time) {
@@ -135,6 +141,13 @@ class Scene {
     const size = name === "norms" ? graphNodes : run.sources.length;
     const values = this.snapshots[name].subarray(snapshot * size, (snapshot + 1) * size);
     return values.length ? values : new Float32Array(size);
+  }
+
+  /** The arrays that an agent other than a neuron has learned, as [name, values]. */
+  stateOf(node, snapshot) {
+    let end = snapshot * sum(this.stateLayout.map(({ size }) => size));
+    const arrays = this.stateLayout.map((array) => [array, this.snapshots.states.subarray(end, (end += array.size))]);
+    return arrays.filter(([array]) => array.node === node).map(([{ name }, values]) => [name, [...values]]);
   }
 
   /** What `node` has been paid by `time`, by payer. A letter counts as its first number. */

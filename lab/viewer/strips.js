@@ -12,7 +12,7 @@ class Strip extends Panel {
 
   layOut() {
     [this.left, this.right, this.top, this.bottom] = [66, this.width - 14, 4, this.height - 24];
-    const shares = this.layers.map(({ nodes }) => (nodes[0] === world ? 1.6 * nodes.length : 1 + nodes.length ** 0.8));
+    const shares = this.layers.map(({ nodes }, layer) => 0.9 + nodes.length ** (layer ? 0.72 : 0.55));
     const unit = (this.bottom - this.top) / shares.reduce((a, b) => a + b);
     [this.ys, this.pitches, this.bands] = [[], [], []];
     let top = this.top;
@@ -48,13 +48,21 @@ class Strip extends Panel {
 
   dependsOn({ scene, time, agent, chain }) {
     if (time < this.from || time > this.from + this.span) {
-      const lead = this.span > run.step_ticks ? time % run.step_ticks : 0;
+      const lead = this.span > 1.1 * run.step_ticks ? time % run.step_ticks : 0;
       this.show(scene, time - lead - this.span * 0.02, this.span);
     }
     return [this.from, this.span, agent, chain];
   }
 
   drawBackdrop(pen, state) {
+    pen.save();
+    pen.beginPath();
+    pen.rect(this.left, 0, this.right - this.left, this.bottom);
+    pen.clip();
+    this.rows = state.scene.during(this.from, this.from + this.span);
+    this.drawRows(pen, state);
+    pen.restore();
+    pen.globalCompositeOperation = "destination-over";
     this.bands.forEach(({ top, height, pitch, nodes, name }, layer) => {
       if (layer % 2 === 0) fill(pen, colour.ink, 0.03, () => pen.rect(this.left, top, this.right - this.left, height));
       if (pitch >= 11) for (const node of nodes) label(pen, run.names[node], this.left - 8, this.ys[node], "right", colour.faint, 54);
@@ -64,11 +72,6 @@ class Strip extends Panel {
       line(pen, colour.ink, 0.35, 1, this.left, this.ys[state.agent], this.right, this.ys[state.agent]);
     }
     this.drawAxis(pen);
-    pen.beginPath();
-    pen.rect(this.left, 0, this.right - this.left, this.bottom);
-    pen.clip();
-    this.rows = state.scene.during(this.from, this.from + this.span);
-    this.drawRows(pen, state);
   }
 
   drawAxis(pen) {
@@ -115,14 +118,16 @@ class Sequence extends Strip {
     this.lines = messages.filter((row, i) => i % stride === 0 || own(row));
     this.hint.textContent = stride > 1 ? `one message in ${stride}; scroll to zoom in` : "click a message; scroll to zoom";
 
-    const density = clamp(Math.sqrt(110 / this.lines.length), 0.06, 0.8);
-    const others = chain ? 0.15 : agent === undefined ? 1 : 0.25;
-    for (const row of this.lines) {
+    const density = clamp((110 / this.lines.length) ** 0.65, 0.06, 0.8);
+    const draw = (row, alpha) => {
       const boldness = (0.12 + 0.88 * scene.strength(row)) * (scene.payment[row] ? 1.7 : 1);
-      const alone = scene.sender[row] >= world || scene.receiver[row] >= world;
-      const usual = alone && scene.kind[row] !== RESET ? 0.9 : density * boldness;
-      this.drawLine(pen, scene, row, colourOf(scene, row), Math.min(own(row) ? 0.8 * boldness : usual * others, 1), 1);
-    }
+      const alone = scene.kind[row] === LETTER || Math.max(scene.sender[row], scene.receiver[row]) >= world;
+      const shown = alone && scene.kind[row] !== RESET ? 0.9 : Math.min(alpha * boldness, 1);
+      this.drawLine(pen, scene, row, colourOf(scene, row), shown, 1);
+    };
+    for (const row of this.lines) draw(row, density);
+    if (chain || agent !== undefined) this.fade(pen, 0.78);
+    for (const row of this.lines.filter(own)) draw(row, 0.8);
     if (chain) this.drawChain(pen, scene, chain);
     const firings = this.rows.filter((row) => scene.kind[row] === FIRING);
     for (const row of firings.length > MOST_LINES / 4 ? [] : firings) {
@@ -146,8 +151,8 @@ class Sequence extends Strip {
     }
     this.drawLine(pen, scene, chain.row, colour.ink, 1, 3);
     const [x0, , x1] = this.ends(scene, chain.row);
-    if (chain.causes.size) label(pen, "← causes", x0 - 8, 9, "right", colour.ink);
-    if (chain.consequences.size) label(pen, "consequences →", x1 + 8, 9, "left", colour.ink);
+    if (chain.causes.size) tag(pen, "← causes", (x0 + x1) / 2 - 8, 12, "right", colour.ink);
+    if (chain.consequences.size) tag(pen, "consequences →", (x0 + x1) / 2 + 8, 12, "left", colour.ink);
   }
 
   pick(state, x, y) {
@@ -163,9 +168,9 @@ class Sequence extends Strip {
 }
 
 class Raster extends Strip {
-  open(scene, time) {
+  open(scene) {
     const busiest = largest(scene.firings.map((rows) => rows.length));
-    this.show(scene, scene.start, ((scene.end - scene.start) * 60) / Math.max(busiest, 1));
+    this.show(scene, scene.start, ((scene.end - scene.start) * 50) / Math.max(busiest, 1));
   }
 
   drawRows(pen, { scene }) {
