@@ -20,6 +20,7 @@ from weightmax.envs.names import nearest
 from weightmax.envs.world import World
 from weightmax.kinds import Kind, kinds_of
 from weightmax.runtime.society import Society
+from weightmax.settings import Learning, Network
 
 _REFERENCE_UNITS = {"ste": units.straight_through, "backprop": units.relu}
 _LONGEST_CALENDAR = 2**16
@@ -64,6 +65,8 @@ class _Cast:
         self.blueprint, self.settings = blueprint, blueprint.settings
         self.topology, self.plan = topology, plan = blueprint.topology, blueprint.plan
         learning, network = self.settings.learning, self.settings.network
+        if learning.rule == "cnr":  # which ignores lists that were meant for layers of neurons
+            learning, network = Learning(rate=0.0), Network()
         layers = int(topology.depth.max())
         self.by_depth = {
             "rate": by_depth("learning.rate", learning.rate, layers),

@@ -82,9 +82,7 @@ class Blueprint:
             )
         if unreached := int(np.isinf(self.topology.hops).sum()):
             notes.append(f"no sensor reaches {unreached} of the neurons")
-        if self.settings.learning.rule == "cnr":
-            notes += cnr_layout.notes(self.env)
-        return notes
+        return notes + cnr_layout.notes(self.settings, self.env)
 
     def sizes(self) -> dict[str, Any]:
         topology, plan = self.topology, self.plan

@@ -1,5 +1,7 @@
 """Fitting CNR to an experiment: its graph, its defaults, and what it cannot do."""
 
+from operator import attrgetter
+
 import numpy as np
 from gymnasium import spaces
 from msgspec.structs import replace
@@ -13,6 +15,11 @@ from weightmax.runtime.topology import Topology, layered
 from weightmax.settings import Settings
 
 _RULE = "learning.rule = 'cnr'"
+_FOR_NEURONS = [
+    *(f"network.{name}" for name in ("hidden", "unit", "temperature", "noise")),
+    *(f"learning.{name}" for name in ("rate", "trace_decay", "optimizer", "weight_decay")),
+    *(f"learning.{name}" for name in ("entropy", "norm", "discount")),
+]
 
 
 def settings_for(settings: Settings, env: Env) -> Settings:
@@ -34,14 +41,26 @@ def settings_for(settings: Settings, env: Env) -> Settings:
         cnr = replace(cnr, plain=float(getattr(env.unwrapped, "plain", 0.0)))
     if not np.float32(cnr.plain or 0) < np.float32(cnr.best):
         raise InputError(f"cnr.plain = {cnr.plain} must be below cnr.best = {cnr.best}")
-    learning = replace(learning, critic=False, resets=False, normalize=False)
+    learning = replace(
+        learning, critic=False, resets=False, normalize=False, rate=learning.rate or 0.0
+    )
     return replace(settings, learning=learning, cnr=cnr)
 
 
-def notes(env: Env) -> list[str]:
+def notes(settings: Settings, env: Env) -> list[str]:
+    usual = Settings()
+    if settings.learning.rule != "cnr":
+        return [f"the cnr settings have no effect without {_RULE}"] * (settings.cnr != usual.cnr)
+    notes, usual = [], settings_for(usual, env)
+    if ignored := [
+        key for key in _FOR_NEURONS if attrgetter(key)(settings) != attrgetter(key)(usual)
+    ]:
+        notes.append(
+            f"CNR has no neurons, so it ignores {', '.join(ignored)}; see the cnr settings"
+        )
     if continuous_sensors(env.observation_space).any():
-        return [f"CNR reads an observation as on above {ACTIVE_ABOVE}, and otherwise as off"]
-    return []
+        notes.append(f"CNR reads an observation as on above {ACTIVE_ABOVE}, and otherwise as off")
+    return notes
 
 
 def usual_topology(sensors: int, env: Env) -> Topology:
