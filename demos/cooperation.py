@@ -70,7 +70,8 @@ def main(out: Path, full: bool, episodes: int = 30_000) -> None:
     picture = plots.save(figure, out / "cooperation")
 
     tell(tasks, replay.result(), returns, histories)
-    print(f"\nFigure:  {picture}")
+    print(f"\nFigure: {picture}")
+    print(f"To watch the messages, open {weightmax.view(tasks)} in a browser.")
 
 
 def tell(
@@ -124,7 +125,8 @@ def draw_norms(axes: Axes, times: Any, histories: dict[str, Any]) -> None:
 
 
 def draw_network(axes: Axes, simulation: weightmax.Simulation) -> None:
-    graph, norms = simulation.graph(), simulation.outgoing_norms()
+    graph: Any = simulation.graph()
+    norms = simulation.outgoing_norms()
     sensors, first, second, output = (
         [name for name, at in graph.nodes(data="depth") if at == depth] for depth in range(4)
     )

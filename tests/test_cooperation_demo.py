@@ -15,3 +15,6 @@ def test_it_reports_and_draws_what_its_tasks_did(tmp_path, capsys):
     for label in cooperation.ARMS:
         assert re.search(rf"{label} \d+% \d+%", said)
     assert (tmp_path / "cooperation.png").read_bytes().startswith(b"\x89PNG")
+    page = tmp_path / "run" / "view.html"
+    assert str(page) in said
+    assert "h2.7" in page.read_text("utf-8")
