@@ -34,7 +34,23 @@ def _choices(unit: str, counts: Any, decode: Callable[[Numbers], Any]) -> Action
     return Actions([unit] * len(last), rows, zeros, zeros + 1, zeros, last, True, decode)
 
 
+def _amounts(space: spaces.Box, decode: Callable[[Numbers], Any]) -> Actions:
+    """Spikes from -1 to 1 span the bounds. Where one is missing, they shift to clear the other."""
+    low, high = space.low.ravel().astype(float), space.high.ravel().astype(float)
+    # Some environments write "unbounded" as the largest float.
+    floor, ceiling = low > -1e30, high < 1e30
+    bottom = np.select([floor & ceiling, low > -1, high < 1], [low, low, high - 2], -1)
+    top = np.where(floor & ceiling, high, bottom + 2)
+    whole = not np.issubdtype(space.dtype, np.floating)
+    centre, scale = (top + bottom) / 2, (top - bottom) / 2
+    units = ["gaussian-tanh" if bounded else "gaussian-linear" for bounded in floor & ceiling]
+    return Actions(units, [1] * len(units), centre, scale, low, high, whole, decode)
+
+
 def actions_of(space: Space[Any]) -> Actions:
+    if 0 in (space.shape or ()):
+        raise InputError(f"the action space {space} is empty, so there is nothing to choose")
+
     def shaped(row: Numbers) -> Any:
         return row.reshape(space.shape or ()).astype(space.dtype)
 
@@ -46,14 +62,7 @@ def actions_of(space: Space[Any]) -> Actions:
     if isinstance(space, spaces.MultiBinary):
         return _choices("bernoulli", np.full(space.shape, 2), shaped)
     if isinstance(space, spaces.Box):
-        low, high = space.low.ravel().astype(float), space.high.ravel().astype(float)
-        # Some environments write "unbounded" as the largest float.
-        bounded = (np.abs(low) < 1e30) & (np.abs(high) < 1e30)
-        bottom, top = np.where(bounded, low, -1), np.where(bounded, high, 1)
-        whole = not np.issubdtype(space.dtype, np.floating)
-        centre, scale, count = (top + bottom) / 2, (top - bottom) / 2, len(low)
-        units = ["gaussian-linear"] * count
-        return Actions(units, [1] * count, centre, scale, low, high, whole, shaped)
+        return _amounts(space, shaped)
     raise InputError(
         f"the action space {space} is a {type(space).__name__}; "
         "only Box, Discrete, MultiDiscrete and MultiBinary actions are supported"
@@ -62,12 +71,15 @@ def actions_of(space: Space[Any]) -> Actions:
 
 def sensor_count(space: Space[Any]) -> int:
     try:
-        return int(spaces.flatdim(space))
+        count = int(spaces.flatdim(space))
     except (ValueError, NotImplementedError):
         raise InputError(
             f"the observation space {space} is a {type(space).__name__} "
             "that Gymnasium cannot flatten to a fixed number of sensors"
         ) from None
+    if count == 0:
+        raise InputError(f"the observation space {space} is empty, so there is nothing to sense")
+    return count
 
 
 def continuous_sensors(space: Space[Any]) -> NDArray[np.bool_]:
@@ -79,6 +91,13 @@ def continuous_sensors(space: Space[Any]) -> NDArray[np.bool_]:
         sensor_count(space),
         not isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary),
     )
+
+
+def unscaled_sensors(space: Space[Any]) -> NDArray[np.bool_]:
+    """Which sensors to normalise: not those that are one-hot, or span -1 or 0 to 1 by design."""
+    flat = spaces.flatten_space(space)
+    assert isinstance(flat, spaces.Box)
+    return ~(np.isin(flat.low, (-1, 0)) & (flat.high == 1))  # type: ignore[no-any-return]
 
 
 def flattener(space: Space[Any]) -> Callable[[Any], Any] | None:
