@@ -154,7 +154,7 @@ def test_observations_that_cannot_be_flattened_are_refused_by_name(space):
 
 @pytest.mark.parametrize("empty", [{"seen": spaces.Dict()}, {"actions": spaces.Box(0, 1, (0,))}])
 def test_empty_spaces_are_refused(empty):
-    with pytest.raises(InputError, match="space .* is empty"):
+    with pytest.raises(InputError, match=r"space .* is empty"):
         Simulation(env=Bandit(**empty))
 
 
