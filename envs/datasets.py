@@ -24,8 +24,8 @@ def table_of(data: Any, target: Any) -> tuple[Table, list[str]]:
         )
     names = _listed(target)
     if isinstance(data, str | os.PathLike):
-        if not all(isinstance(name, str | int) for name in names):
-            raise InputError("with a file as data, target must be the name of a column")
+        if not all(isinstance(name, str) for name in names):
+            raise InputError("with a file as data, target must be the name of a column, as text")
         wanted = f"the target {target!r:.80} beside other columns"
         table = read_table(Path(data).expanduser(), set(map(key_of, names)).issubset, wanted)
         _refuse_totals(table)

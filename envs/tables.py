@@ -20,6 +20,7 @@ MOST_BYTES = 1024 * MIB
 MOST_CELLS = 200_000_000
 _HEADER_WITHIN = 100
 _SEPARATORS = ",;\t|"
+_NUMBER = re.compile(r"-?[\d.,]+")
 _MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _MARKS = {".": ",", ",": "."}
 """Each decimal mark, and the one that then separates thousands."""
@@ -169,9 +170,11 @@ def _header(
             except csv.Error:
                 continue
             filled = [name for name in names if name]
+            # A row of data may happen to hold the wanted name.
+            is_data = len(filled) <= len(widest) and any(map(_NUMBER.fullmatch, filled))
             widest = max(widest, filled, key=len)
-            if len(filled) > 1 and is_header(set(map(key_of, filled))):
-                names[0] = names[0].removeprefix("# ")
+            if len(filled) > 1 and not is_data and is_header(set(map(key_of, filled))):
+                names[0] = names[0].removeprefix("# ").replace("Unnamed: 0", "")
                 found.append((separator, names, start + reader.line_num))
         # A line of details such as `Target,price` can pass for the header of a wider table.
         if found and len(max(found, key=lambda header: len(header[1]))[1]) > 2:

@@ -39,6 +39,16 @@ def test_edges_into_sensors_and_plain_weights_are_left_out():
     assert (topology.source.tolist(), topology.edge_attributes) == ([0, 1], {})
 
 
+def test_stray_nodes_run_once_roles_are_given():
+    graph = nx.DiGraph([(0, 3), (1, 3), (3, 4), (3, "dead end"), ("unreached", 4)])
+    graph.add_nodes_from([2, "alone"])
+    network = {"sensors": [0, 1, 2], "outputs": [4]}
+    changes = {"episodes": 50, "env.options.address_bits": 1, "learning.rate": 0.1}
+    simulation = weightmax.Simulation("mux6", changes | {"network": network}, graph=graph)
+    assert simulation.run().episodes == 50
+    assert simulation.blueprint.notes() == ["no sensor reaches 2 of the neurons"]
+
+
 def test_a_topology_survives_networkx():
     graph = chain({"b": {"unit": "signed", "rate": "0.5"}}, delay=4)
     again = from_networkx(to_networkx(from_networkx(graph)))

@@ -141,6 +141,7 @@ def test_it_passes_gymnasiums_checker(answers):
         ("x,y\ndark red,a\ndark\u00a0red,b\n", "Write it one way"),
         ("x,y\nred,1\nblue,2\nTotal,3\n", "line 4: column 'x' holds 'Total'"),
         ("x,y\n1,a\n2,a\n", "1 different values"),
+        ("x,z\n1,y\n2,n\n3,y\n", "no line names the target 'y'"),
         ("x,z\n1,a\n", "no line names the target 'y'"),
         ("x,y\n" + "".join(f"n{i},{i % 2}\n" for i in range(30)), "List it in env.options.ignore"),
     ],
@@ -160,6 +161,7 @@ def test_a_doubtful_table_is_refused_with_its_place(text, words):
         ([[1], [2, 3]], [0, 1], "all of one length"),
         ({"mass": [1, 2], "kind": [0, 1]}, "knid", "Did you mean 'kind'?"),
         ("rows.csv", np.arange(3), "name of a column"),
+        ("rows.csv", 4, "name of a column"),
         (None, None, "needs env.options.data"),
     ],
 )
