@@ -197,9 +197,9 @@ class _Planner:
         if isinstance(start, int):
             start = origins(self.world + 1, slice(start, self.world))
         graph = self.topology
-        way = shortest(
-            start, graph.target[::-1], graph.source[::-1], length[: len(graph.source)][::-1]
-        )
+        # Against the flow, so that a deep graph takes a few passes rather than one for each hop.
+        edges = np.concatenate([graph.forward[::-1], np.flatnonzero(graph.feedback)])
+        way = shortest(start, graph.target[edges], graph.source[edges], length[edges])
         return np.where(np.isfinite(way), way, 0).astype(np.int64)
 
     def _shortest_round_trips(self, step: int) -> PerNode:
