@@ -22,7 +22,7 @@ from weightmax.agents.jit import Entry, call, kernel
 from weightmax.agents.neuron import TICK_MASK
 from weightmax.agents.structs import Doubles, Floats, Key, Longs, State, Struct, Table, onward
 from weightmax.envs.hosted import Env, HostedEnv
-from weightmax.envs.spaces import actions_of, continuous_sensors
+from weightmax.envs.spaces import actions_of, unscaled_sensors
 from weightmax.envs.stage import KernelEnv, Stage
 
 _EPISODES_HELD = 8192
@@ -239,7 +239,7 @@ class World(CompiledAgent):
             resets=resets,
             learning=learning,
             normalizing=normalize,
-            continuous=continuous_sensors(env.observation_space),
+            continuous=unscaled_sensors(env.observation_space),
             statistics=np.zeros((2, sensors)),
             observed=[0],
             return_size=return_size,
