@@ -1,0 +1,132 @@
+"""weightmax beside its peers, on the same work, interleaved on one core.
+
+    uv run --group peers python benchmarks/compare.py [--rounds N]
+
+Each peer is first given weightmax's weights, delays, observations and random draws, and must end
+with the same rewards and weights. Brian2 needs g++.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+from works import COMMON, JITTER, Changes, microseconds_per_step, spread_graph
+
+import weightmax
+from weightmax.agents.draws import key_at, uniform
+
+PEERS = Path(__file__).with_name("peers")
+MUX = "paper-multiplexer"
+CHECKED_STEPS = 100
+TOLERANCE = 1e-3
+
+
+def run_peer(name: str, *arguments: object) -> str:
+    python = ["uv", "run", "-q", "--script"] if name == "brian2_standalone" else [sys.executable]
+    command = [*python, str(PEERS / f"{name}.py"), *map(str, arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def peer(name: str, steps: int) -> float:
+    return float(json.loads(run_peer(name, "time", "--steps", steps))["microseconds_per_step"])
+
+
+def ours(preset: str, changes: Changes, steps: int, **options: Any) -> float:
+    return microseconds_per_step(weightmax.Simulation(preset, changes, **options), steps)
+
+
+def check(name: str, changes: Changes, **options: Any) -> None:
+    simulation = weightmax.Simulation(MUX, changes, **options)
+    topology, edges = simulation.blueprint.topology, simulation.blueprint.edges
+    layers = [np.flatnonzero(topology.depth == depth) for depth in (1, 2, 3)]
+    agents, lockstep = simulation.society.agents, not changes
+
+    def weights() -> list[np.ndarray]:
+        return [np.concatenate([agents[node].weights for node in nodes]) for nodes in layers]
+
+    work = {f"weights_{n}": layer for n, layer in enumerate(weights())}
+    for n, nodes in enumerate([] if lockstep else layers):
+        into = np.isin(edges.target, nodes)
+        work[f"spike_delays_{n}"] = edges.spike.delay[into].reshape(len(nodes), -1)
+        work[f"reward_delays_{n}"] = edges.reward.delay[into].reshape(len(nodes), -1)
+    keys = np.array([agents[node].me.key for node in np.concatenate(layers)], np.uint64)
+    work["uniforms"] = uniform(key_at(keys, np.arange(CHECKED_STEPS)[:, None]))
+
+    observations = []
+    for _ in range(CHECKED_STEPS):
+        simulation.advance(steps=1 if observations else 0)
+        observations.append(simulation.world.me.stage.observation.copy())
+    simulation.advance(steps=int(lockstep))
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(f"{folder}/work.npz", observations=observations, **work)
+        run_peer(name, "check", f"{folder}/work.npz", f"{folder}/out.npz")
+        theirs = dict(np.load(f"{folder}/out.npz"))
+
+    gap = max(np.abs(theirs[f"weights_{n}"] - w).max() for n, w in enumerate(weights()))
+    rewards = theirs["rewards"][0 if lockstep else 1 :]
+    if gap > TOLERANCE or not np.array_equal(rewards, simulation.returns):
+        sys.exit(f"{name} does not compute what weightmax does: weights differ by {gap:.2g}")
+    print(f"{name}: the same rewards, and weights within {gap:.1g}")
+
+
+Timer = Callable[[], float]
+ROWS: dict[str, tuple[Timer, Timer]] = {
+    "common work, delay 1 | JAX `lax.scan`": (
+        partial(ours, MUX, COMMON, 100_000),
+        partial(peer, "jax_scan", 100_000),
+    ),
+    "common work, delays 1-4 | Brian2 C++ standalone": (
+        partial(ours, MUX, COMMON, 100_000, graph=spread_graph()),
+        partial(peer, "brian2_standalone", 100_000),
+    ),
+    "`paper-multiplexer` | layer-wise NumPy": (
+        partial(ours, MUX, {}, 50_000),
+        partial(peer, "numpy_lockstep", 10_000),
+    ),
+    "`paper-cartpole`, whole step | Gymnasium's bare step": (
+        partial(ours, "paper-cartpole", {}, 50_000),
+        partial(peer, "gymnasium_cartpole", 50_000),
+    ),
+    "receipts, jitter 4 steps, loss 0.1 | our lockstep": (
+        partial(ours, MUX, JITTER, 50_000),
+        partial(ours, MUX, {}, 50_000),
+    ),
+    "common work on trio | SimPy": (
+        partial(ours, MUX, COMMON, 1000, engine="trio"),
+        partial(peer, "simpy_processes", 500),
+    ),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    rounds = parser.parse_args().rounds
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+    check("jax_scan", COMMON)
+    check("brian2_standalone", COMMON, graph=spread_graph())
+    check("numpy_lockstep", {})
+    check("simpy_processes", COMMON)
+
+    print("\n| Work | Against | Ours, µs a step | Theirs | Their time / ours (range) |")
+    print("|---|---|---|---|---|")
+    for label, (time_us, time_them) in ROWS.items():
+        us, them = zip(*[(time_us(), time_them()) for _ in range(rounds)], strict=True)
+        ratios = np.divide(them, us)
+        spread = f"{median(ratios):.2f} ({ratios.min():.2f}-{ratios.max():.2f})"
+        print(f"| {label} | {median(us):.1f} | {median(them):.1f} | {spread} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

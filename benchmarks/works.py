@@ -1,0 +1,46 @@
+"""The works that are timed, and how weightmax is timed on one."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+import weightmax
+
+Changes = Mapping[str, Any]
+
+COMMON = {
+    "timing.mode": "clocked",
+    "timing.period": 1,
+    "timing.drift": 0,
+    "timing.step": 1,
+    "learning.credit": "trace",
+    "learning.trace_decay": 0.8,
+}
+"""On `paper-multiplexer`: every unit fires and learns at every tick. It is not meant to learn."""
+
+JITTER = {
+    "timing.mode": "reactive",
+    "timing.step": 4,
+    "timing.reward.jitter": 16,
+    "timing.reward.loss": 0.1,
+}
+
+
+def spread_graph() -> "nx.DiGraph[str]":
+    """The same network with delays of 1 to 4 on each edge, both ways. The world's stay 1."""
+    graph = nx.DiGraph(weightmax.Simulation("paper-multiplexer").graph().edges)
+    delays = np.random.default_rng(0).integers(1, 5, (len(graph.edges), 2)).tolist()
+    for edge, (forward, back) in zip(graph.edges, delays, strict=True):
+        graph.edges[edge].update(delay=forward, reward_delay=back)
+    return graph
+
+
+def microseconds_per_step(simulation: weightmax.Simulation, steps: int) -> float:
+    """CPU time, after a warm-up."""
+    simulation.advance(steps=10)
+    start = time.process_time()
+    simulation.advance(steps=steps)
+    return 1e6 * (time.process_time() - start) / steps
