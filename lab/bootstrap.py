@@ -1,5 +1,6 @@
 """Confidence intervals for a mean over seeds."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,13 @@ class Interval(NamedTuple):
         return mean if np.isnan(self.low) else f"{mean} [{low}, {high}]"
 
 
+@lru_cache(maxsize=4)
+def _resamples(count: int) -> Any:
+    """How often each resample draws each sample."""
+    drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
+    return drawn.astype(float)
+
+
 def interval(samples: ArrayLike) -> Interval:
     """The mean along the first axis, with its 95% percentile bootstrap interval.
 
@@ -37,6 +45,5 @@ def interval(samples: ArrayLike) -> Interval:
     count, nothing = len(values), np.full(values.shape[1:], np.nan)[()]
     if count < 2:
         return Interval(values[0] if count else nothing, nothing, nothing)
-    drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
-    low, high = np.quantile(drawn @ values / count, [0.025, 0.975], axis=0)
+    low, high = np.quantile(_resamples(count) @ values / count, [0.025, 0.975], axis=0)
     return Interval(values.mean(axis=0), low, high)

@@ -61,8 +61,7 @@ def test_pairing_removes_what_seeds_share_and_labels_stay_text():
     page = weightmax.report(sweep, "out", baseline={"rule": MARKUP[1]}).read_text("utf-8")
     assert dict(matplotlib.rcParams) == style
     assert (
-        "delay = 1, rule = &lt;/script&gt;&lt;b&gt;</td><td>3</td><td>-1.000 [-1.000, -1.000]"
-        in page
+        "<td>1</td><td>&lt;/script&gt;&lt;b&gt;</td><td>3</td><td>-1.000 [-1.000, -1.000]" in page
     )
     assert "<b>" not in page
     assert not re.search(r'(src|href)="(https?:)?//', page)

@@ -47,14 +47,17 @@ def test_a_script_needs_no_main_guard_and_its_own_classes_reach_the_workers():
         script.read_text()
         + """
 import weightmax
+def coarse(drive, u):
+    return float(u < 0.5), 0.5 - u
 print("started")
 for count in (1, 2):
-    changes = {"env.id": "__main__/Coin-v0"}
+    changes = {"env.id": "__main__/Coin-v0", "network.unit": coarse}
     print(weightmax.sweep("coin.toml", changes, seeds=1, workers=count).table["fingerprint"][0])
 """
     )
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
-    started, alone, in_a_worker = done.stdout.split()
+    # From standard input, as in a notebook, there is no file that a worker could import.
+    printed = subprocess.check_output([sys.executable, "-"], input=script.read_text(), text=True)
+    started, alone, in_a_worker = printed.split()
     assert (started, len(alone), in_a_worker) == ("started", 16, alone)
 
 

@@ -128,8 +128,10 @@ def _sweep_page(sweep: Sweep, measure: str, baseline: Mapping[str, Any]) -> Page
             figures.differences(found, measure, label_of(baseline)),
             "Each grey mark is one seed, compared with the same seed at the baseline.",
         )
-        rows = [[label, str(len(values)), f"{interval(values)}"] for label, values in found]
-        page.table(["point", "pairs", f"difference in {name} [95%]"], rows)
+        rows = [
+            [*map(text_of, at.values()), str(len(gaps)), f"{interval(gaps)}"] for at, gaps in found
+        ]
+        page.table([*found[0].place, "pairs", f"difference in {name} [95%]"], rows)
     page.heading("Every point")
     headings, *rows = sweep.overview(*dict.fromkeys([measure, "mean_return", "final_return"]))
     page.table(headings, rows)
@@ -192,6 +194,6 @@ def _differences(
         bases = [point for point in points if figures.place_of(point, [*baseline]) == baseline]
         for point in points:
             if bases and point is not bases[0] and len(by_seed := point.minus(bases[0], measure)):
-                label = label_of(figures.place_of(point, [*others, *baseline]))
-                found.append(figures.Difference(label, by_seed))
+                place = figures.place_of(point, [*others, *baseline])
+                found.append(figures.Difference(place, by_seed))
     return found

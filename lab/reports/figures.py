@@ -22,7 +22,7 @@ MOST_DIFFERENCES = 60
 
 
 class Difference(NamedTuple):
-    label: str
+    place: dict[str, Any]
     by_seed: Any
 
 
@@ -53,6 +53,8 @@ def _panels(sweep: Sweep, axes: list[str]) -> tuple[Figure, list[tuple[Any, Swee
     """A panel for each place on `axes`, with its runs and its title."""
     parts = _parts(sweep, axes)[:MOST_PANELS]
     columns = 2 if len(parts) == 4 else min(len(parts), 3)
+    if len(axes) > 1 and len(sweep.levels(axes[-1])) <= 4:
+        columns = len(sweep.levels(axes[-1]))
     rows = math.ceil(len(parts) / columns)
     figure, grid = plots.figure(rows, columns, sharey=True, squeeze=False)
     for unused in grid.flat[len(parts) :]:
@@ -155,7 +157,7 @@ def heat_map(sweep: Sweep, measure: str) -> Figure:
     names = [[_short(name, 28) for name in names] for names in (columns, rows)]
     for grid, (panel, _, title) in zip(grids, panels, strict=True):
         image = plots.heat_map(panel, grid, names[0], names[1], **limits)
-        plots.finish(panel, title=title, x=across, y=down)
+        plots.finish(panel, title=title, x=across, y=down * panel.get_subplotspec().is_first_col())
     figure.colorbar(image, ax=figure.axes, label=measure.replace("_", " "))
     return figure
 
@@ -165,12 +167,16 @@ def differences(found: list[Difference], measure: str, baseline: str) -> Figure:
     figure, panel = plots.figure(size=(9, 1.5 + 0.3 * len(found)))
     for row, (_, by_seed) in enumerate(found):
         mean, low, high = interval(by_seed)
-        panel.plot(by_seed, np.full(len(by_seed), row), "|", color=plots.GREY, alpha=0.7)
+        panel.plot(by_seed, np.full(len(by_seed), row), "|", color=plots.GREY, markersize=11)
         panel.plot([low, high], [row, row], color=plots.COLORS[0], linewidth=2.5)
         panel.plot(mean, row, "o", color=plots.COLORS[0])
     panel.axvline(0, color=plots.INK, linewidth=0.8)
-    panel.set_yticks(range(len(found)), [_short(label, 64) for label, _ in found])
+    panel.set_yticks(
+        range(len(found)),
+        [", ".join(_short(value, 28) for value in at.values()) for at, _ in found],
+    )
     panel.set_ylim(len(found) - 0.4, -0.6)
     name = f"{measure.replace('_', ' ')}, minus that of {baseline}"
-    plots.finish(panel, x=textwrap.fill(name, 60))
+    plots.finish(panel, x=textwrap.fill(name, 70))
+    figure.suptitle(", ".join(found[0].place), x=0.01, ha="left", fontsize=10, color=plots.INK)
     return figure

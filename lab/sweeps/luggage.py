@@ -5,6 +5,7 @@ import hashlib
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -60,13 +61,15 @@ class Luggage:
             for texts in self.sources.values()
             for name, text in texts.items()
         }
+        # A graph may name these too. One that cannot travel matters only to a run that needs it.
+        for name, thing in imports.handed_over.items():
+            with suppress(InputError):
+                self.handed_over[name] = _pickled(thing, name)
         digests, inputs = {}, []
         for settings in points:
             values = dict(flat(plain(settings)))
             if (spec := gymnasium.registry.get(settings.env.id or "")) is not None:
                 self.registered[spec.id] = _pickled(spec, f"the environment {spec.id}")
-            for name in imports.handed_over.keys() & map(str, values.values()):
-                self.handed_over[name] = _pickled(imports.handed_over[name], name)
             for key, path in _paths(values).items():
                 if path not in digests and (file := Path(path).expanduser()).is_file():
                     digests[path] = _digest(self.files.setdefault(path, file.read_bytes()))
@@ -95,7 +98,12 @@ class Luggage:
             (gymnasium.registry, self.registered),
             (imports.handed_over, self.handed_over),
         ]:
-            known.update({name: cloudpickle.loads(data) for name, data in sent.items()})
+            for name, data in sent.items():
+                try:
+                    known[name] = cloudpickle.loads(data)
+                except Exception as error:
+                    known.pop(name, None)
+                    troubles.append(f"the worker could not load {name}: {error}")
         return troubles
 
     def unpack_objects(self) -> dict[str, Any]:

@@ -1,0 +1,71 @@
+"""From lockstep to free-running neurons: what clocks, drift and stragglers do to learning.
+
+The task is the 6-input multiplexer, with a new question every 24 ticks.
+"""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import weightmax
+from weightmax import plots
+
+CLOCKED = {"timing.mode": "clocked", "timing.period": 4, "timing.drift": 0.2, "timing.step": 24}
+MODES: list[dict[str, Any]] = [
+    {"label": "lockstep", "timing.mode": "lockstep"},
+    {"label": "reactive", "timing.mode": "reactive"},
+    {"label": "equal clocks", "timing.drift": 0},
+    {"label": "drifting"},
+    {"label": "Poisson", "timing.clock": "poisson"},
+]
+RATES = [np.round([0.03 * scale, 0.01 * scale, 0.001 * scale], 6) for scale in (1, 2, 4, 8, 16)]
+# By title: the timing setting that each line has, and the one along the horizontal axis.
+GRIDS: dict[str, dict[str, list[Any]]] = {
+    "Slower clocks": {"clock": ["regular", "poisson"], "period": [2, 4, 8, 12, 16, 24]},
+    "Unequal clocks": {"period": [4, 8], "drift": [0, 0.2, 0.5, 0.7, 0.9]},
+    "Stragglers": {"slowdown": [4, 16], "stragglers": [0, 0.25, 0.5, 0.75, 1]},
+}
+AXIS_NAMES = {
+    "period": "period in ticks (a step is 24)",
+    "drift": "drift, as a share of the period",
+    "stragglers": "share of hidden neurons that straggle",
+}
+
+
+def compare(out: Path, seeds: int, tune_seeds: int, episodes: int = 40_000) -> None:
+    changes = CLOCKED | {"episodes": episodes}
+    sweep = partial(weightmax.sweep, "mux6", changes, seeds=seeds, progress=True)
+    figure, panels = plots.figure(2, 2, size=(10, 7))
+    print(f"Mean return over training, on {seeds} seeds [95% interval].\n")
+
+    # A neuron takes one optimizer step a firing, so a fast clock acts like a higher learning rate.
+    # Tuning the rates for each mode tells that apart from asynchrony itself.
+    for name, tune in [("same", None), ("best", {"learning.rate": RATES})]:
+        result = sweep(points=MODES, tune=tune, tune_seeds=tune_seeds, out=out / f"{name}-rates")
+        returns = [mode.values() for mode in result.split()]
+        plots.error_bars(panels[0, 0], result.levels("point"), returns, label=f"the {name} rates")
+        lockstep, drifting = (result.where({"point": mode}) for mode in ("lockstep", "drifting"))
+        print(
+            f"At the {name} rates lockstep earns {plots.interval(lockstep.values())}, and "
+            f"drifting clocks change that by {plots.interval(drifting.minus(lockstep)):+.3f}."
+        )
+    plots.finish(panels[0, 0], title="Leaving lockstep", y="mean return")
+
+    for axes, (title, grid) in zip(panels.flat[1:], GRIDS.items(), strict=True):
+        (lines, kinds), (across, values) = grid.items()
+        result = sweep(vary={f"timing.{key}": grid[key] for key in grid}, out=out / across)
+        print(f"\n{title}, as timing.{across} goes from {values[0]} to {values[-1]}:")
+        for kind, line in zip(kinds, result.split(f"timing.{lines}"), strict=True):
+            returns = [point.values() for point in line.split()]
+            plots.error_bars(axes, values, returns, label=f"{lines} = {kind}")
+            first, last = plots.interval(returns[0]), plots.interval(returns[-1])
+            print(f"  with {lines} = {kind}, it goes from {first} to {last}")
+        axes.set_xticks(values)
+        plots.finish(axes, title=title, x=AXIS_NAMES[across], y="mean return")
+    print(f"\nThe figure is {plots.save(figure, out / 'clocks')}")
+
+
+def main(out: Path, full: bool) -> None:
+    compare(out, seeds=10 if full else 3, tune_seeds=3 if full else 1)

@@ -1,0 +1,87 @@
+"""What late, jittered and lost rewards cost each way of assigning credit, and what late senses do.
+
+Each method gets, at each timing, the trace decay that did best on seeds that are not reported.
+"""
+
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import weightmax
+from weightmax import plots
+
+METHODS = [
+    {"label": "receipt", "learning.credit": "receipt"},
+    {"label": "aligned", "learning.credit": "aligned"},
+    {"label": "trace", "learning.credit": "trace"},
+    {"label": "global REINFORCE", "learning.rule": "global-reinforce"},
+]
+# The rates of mux6 were chosen for Weight Maximization, so the baseline also gets its own.
+BASELINE = {"label": "global, own rates", "learning.rule": "global-reinforce"}
+BASELINE_RATES = [(0.03, 0.03, 0.03), (0.06, 0.03, 0.06), (0.1, 0.05, 0.1)]
+
+
+class Study(NamedTuple):
+    name: str
+    title: str
+    axis: str
+    experiment: str
+    changes: dict[str, Any]
+    timings: list[dict[str, Any]]
+    decays: tuple[float, ...]
+
+
+def studies(full: bool) -> list[Study]:
+    def rewards(name: str, title: str, axis: str, values: list[float]) -> Study:
+        timings = [{"label": value, f"timing.reward.{name}": value} for value in values]
+        decays = (0, 0.5, 0.8, 0.9, 0.95) if full else (0, 0.5, 0.8)
+        return Study(name, title, axis, "mux6", {"timing.reward.delay": 16}, timings, decays)
+
+    # An observation takes four hops to come back as an action, and a step is four ticks.
+    late = [{"label": steps, "timing.spike.delay": steps + 1} for steps in (0, 1, 2, 4, 8)]
+    cartpole = {"timing.mode": "reactive", "timing.step": 4, "episodes": 300 if full else 150}
+    decays = (0, 0.5, 0.8) if full else (0, 0.8)
+    return [
+        rewards("delay", "Late rewards", "delay in ticks a hop", [1, 4, 8, 16, 64, 256]),
+        rewards("jitter", "Jittered rewards", "jitter in ticks a hop", [0, 4, 16, 64, 256]),
+        rewards("loss", "Lost rewards", "share lost a hop", [0, 0.3, 0.6, 0.8, 0.9]),
+        Study("sensing", "Late senses", "delay in steps", "paper-cartpole", cartpole, late, decays),
+    ]
+
+
+def measure(study: Study, out: Path, seeds: int, tune_seeds: int) -> list[weightmax.Sweep]:
+    """A sweep over the study's timings for each method."""
+    options: dict[str, Any] = {"seeds": seeds, "tune_seeds": tune_seeds, "progress": True}
+    sweep = partial(weightmax.sweep, study.experiment, study.changes, **options)
+    methods = sweep(
+        points={"method": METHODS, study.name: study.timings},
+        tune={"learning.trace_decay": study.decays},
+        out=out / study.name,
+    ).split("method")
+    if study.experiment == "mux6":
+        points = {"method": [BASELINE], study.name: study.timings}
+        tune = {"learning.rate": BASELINE_RATES}
+        methods.append(sweep(points=points, tune=tune, out=out / f"{study.name}-own-rates"))
+    return methods
+
+
+def compare(out: Path, chosen: list[Study], seeds: int, tune_seeds: int) -> None:
+    figure, panels = plots.figure(2, 2, size=(10, 7))
+    print(f"Mean return over training, on {seeds} seeds [95% interval].")
+    for study, axes in zip(chosen, panels.flat, strict=False):
+        title = f"{study.title} on {study.experiment}"
+        levels = [str(timing["label"]) for timing in study.timings]
+        print(f"\n{title}, as the {study.axis} goes from {levels[0]} to {levels[-1]}:")
+        for index, method in enumerate(measure(study, out, seeds, tune_seeds)):
+            (name,) = method.levels("method")
+            returns = [point.values("mean_return") for point in method.split()]
+            plots.error_bars(axes, levels, returns, label=name, **plots.look(index))
+            first, last = plots.interval(returns[0]), plots.interval(returns[-1])
+            print(f"  {name:<18} goes from {first} to {last}")
+        plots.finish(axes, title=title, x=study.axis, y="mean return", legend=False)
+    plots.shared_legend(figure)
+    print(f"\nThe figure is {plots.save(figure, out / 'delay')}")
+
+
+def main(out: Path, full: bool) -> None:
+    compare(out, studies(full), seeds=10 if full else 3, tune_seeds=3 if full else 1)
