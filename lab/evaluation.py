@@ -11,7 +11,7 @@ from weightmax.agents.contract import NONE
 from weightmax.agents.draws import Stream, key_for
 from weightmax.agents.errors import InputError
 from weightmax.blueprint import Blueprint, blueprint_of
-from weightmax.envs.hosted import Env
+from weightmax.envs.hosted import Env, make_env
 from weightmax.experiments import Changes, load_settings
 from weightmax.results import Result
 from weightmax.running import showing_progress
@@ -153,6 +153,10 @@ def _frozen(
     ):
         raise InputError("a trained network keeps its shape; interventions can silence or cut")
     settings = replace(settings, learning=replace(settings.learning, frozen=True))
+    if trained.env.id == "weightmax/Supervised-v0" and "env.options.data" in (changes or {}):
+        # New rows must become the sensors, classes and scale that the network was trained on.
+        like = make_env(trained.env.id, trained.env.options).unwrapped
+        settings = load_settings(settings, {"env.options.like": like})
     shape = graph if graph is not None else result.topology
     blueprint = blueprint_of(settings, shape, env)
     if len(happened) == len(trained.interventions):

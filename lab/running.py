@@ -1,13 +1,13 @@
 """Running an experiment to its end, into a folder if one is given, and resuming it from there."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from weightmax import checkpoints, run_folder
 from weightmax.agents.errors import InputError, SimulationError
@@ -18,10 +18,14 @@ from weightmax.interrupts import deferred_interrupt
 from weightmax.results import Result, Weights
 from weightmax.runtime import archive
 from weightmax.simulation import Simulation
+from weightmax.traces import Milestones, Recorder, Selection
 
 if TYPE_CHECKING:
     from weightmax.runtime.graphs import Graph
 
+Tracing = bool | Mapping[str, Any] | None
+
+_TRACE = "trace.msgpack"
 _log = logging.getLogger("weightmax.runs")
 
 
@@ -36,13 +40,15 @@ def run(
     start_from: Result | Weights | None = None,
     pace: float | None = None,
     out: run_folder.Folder | None = None,
+    trace: Tracing = None,
     checkpoint_every: float | None = None,
     progress: bool = False,
 ) -> Result:
     """Make a `Simulation` from the same arguments and run it.
 
     `out` must be new or empty. It gets a checkpoint on Ctrl-C, and every `checkpoint_every` seconds
-    (by default 30, or fewer checkpoints if they are slow to write).
+    (by default 30, or fewer checkpoints if they are slow to write). `trace` is True, or a table of
+    filters: `steps`, `agents`, `kinds`, `sample` and `every`.
     """
     simulation = Simulation(
         experiment,
@@ -55,9 +61,9 @@ def run(
         pace=pace,
     )
     if out is not None:
-        return start(simulation, partial(run_folder.claim, out), checkpoint_every, progress)
-    if checkpoint_every is not None:
-        raise InputError("checkpoint_every needs `out`, a folder to write checkpoints in")
+        return start(simulation, partial(run_folder.claim, out), trace, checkpoint_every, progress)
+    if checkpoint_every is not None or trace not in (None, False):
+        raise InputError("`trace` and `checkpoint_every` need `out`, a folder to write in")
     with showing_progress(simulation, progress):
         result = simulation.run()
     _note_unreached(simulation)
@@ -67,19 +73,25 @@ def run(
 def start(
     simulation: Simulation,
     make_folder: Callable[[], Path],
+    trace: Tracing,
     checkpoint_every: float | None,
     progress: bool,
 ) -> Result:
     """The folder is made last, so that a refusal leaves nothing behind."""
     _check_interval(checkpoint_every)
+    recorder = None
+    if trace is not None and trace is not False:
+        recorder = Recorder(simulation, _TRACE, Selection.of(trace))
     with deferred_interrupt(terminate=True):
         folder = make_folder()
+        if recorder:
+            recorder.path = folder / _TRACE
         try:
             run_folder.write_start(folder, simulation)
         except OSError as error:
             error.add_note(f"Nothing was run. Put that right, delete {folder} and start again.")
             raise
-        return _finish(simulation, folder, checkpoint_every, progress)
+        return _finish(simulation, folder, recorder, checkpoint_every, progress)
 
 
 def resume(
@@ -128,9 +140,10 @@ def resume(
             raise InputError(f"{cause}; resume with a newly made `env` and replay=True")
         simulation = rebuild()
         _replay(simulation, checkpoint, cause, progress)
+    recorder = Recorder.resume(simulation, path / _TRACE) if (path / _TRACE).exists() else None
     with deferred_interrupt(terminate=True):
         (path / run_folder.FAILURE).unlink(missing_ok=True)
-        return _finish(simulation, path, checkpoint_every, progress)
+        return _finish(simulation, path, recorder, checkpoint_every, progress)
 
 
 def _replay(simulation: Simulation, checkpoint: Checkpoint, cause: str, progress: bool) -> None:
@@ -153,22 +166,30 @@ def _replay(simulation: Simulation, checkpoint: Checkpoint, cause: str, progress
 
 
 def _finish(
-    simulation: Simulation, folder: Path, checkpoint_every: float | None, progress: bool
+    simulation: Simulation,
+    folder: Path,
+    recorder: Recorder | None,
+    checkpoint_every: float | None,
+    progress: bool,
 ) -> Result:
     """Interrupts are being deferred, so the simulation may stop short of its end."""
     simulation.watchers.append(checkpoints.Checkpointer(folder, checkpoint_every))
-    with _reporting(folder, simulation), showing_progress(simulation, progress):
-        result = replace(simulation.run(), folder=folder)
-        if not simulation.finished:
-            checkpoints.save(folder, simulation)
-        else:
+    milestones = Milestones(simulation, folder) if simulation.pace is None else nullcontext()
+    with _reporting(folder, simulation):
+        with milestones, recorder or nullcontext(), showing_progress(simulation, progress):
+            result = replace(simulation.run(), folder=folder)
+            if not simulation.finished:
+                checkpoints.save(folder, simulation)
+        if simulation.finished:
             run_folder.write_result(folder, result)
             (folder / checkpoints.FILE).unlink(missing_ok=True)
             archive.remove_partials(folder)
-    if simulation.finished:
-        _note_unreached(simulation)
-    else:
+    if not simulation.finished:
         _log.warning("stopped at step %s; %s", f"{simulation.steps:,}", _way_on(folder))
+        return result
+    _note_unreached(simulation)
+    if recorder:
+        _log.info("%s", recorder.summary())
     return result
 
 

@@ -1,8 +1,8 @@
 """A simulation that can be advanced a piece at a time and read agent by agent."""
 
 import time
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -96,7 +96,7 @@ class Simulation:
         self.history = [self.world.take_episodes()]
         """The returns and lengths of the finished episodes, in pieces."""
         self._slice_ticks = self.society.step
-        self._advancing = False
+        self._busy = False
 
     @property
     def tick(self) -> int:
@@ -137,7 +137,7 @@ class Simulation:
 
     async def run_async(self) -> Result:
         """`run`, as a trio task. Cancelling it leaves the simulation whole, ready to go on."""
-        with closing(self._stops(self._end())) as stops:
+        with self._advancing(self._end()) as stops:
             await drive_async(self.engine, stops)
         return self.result()
 
@@ -145,11 +145,11 @@ class Simulation:
         self, *, steps: int | None = None, episodes: int | None = None, ticks: int | None = None
     ) -> None:
         """`advance`, as a trio task."""
-        with closing(self._stops(self._ahead(steps, episodes, ticks))) as stops:
+        with self._advancing(self._ahead(steps, episodes, ticks)) as stops:
             await drive_async(self.engine, stops)
 
     def _drive(self, goal: _Goal) -> None:
-        with deferred_interrupt() as interrupt, closing(self._stops(goal, interrupt)) as stops:
+        with deferred_interrupt() as interrupt, self._advancing(goal, interrupt) as stops:
             self.engine.drive(stops)
 
     def _end(self) -> _Goal:
@@ -167,30 +167,35 @@ class Simulation:
     def _reached(self, goal: _Goal) -> bool:
         return self.steps >= goal.step or self.episodes >= goal.episode or self.tick >= goal.tick
 
-    def _stops(self, goal: _Goal, interrupted: object = False) -> Generator[int, None, None]:
-        """The ticks for an engine to run to, with the bookkeeping done in between."""
-        if self._advancing:
+    @contextmanager
+    def _advancing(self, goal: _Goal, interrupted: object = False) -> Iterator[Iterator[int]]:
+        if self._busy:
             raise InputError("this simulation is already being advanced")
-        self._advancing = True
+        self._busy = True
         try:
-            while True:
-                for watcher in self.watchers:
-                    watcher.look(self)
-                if self._reached(goal) or interrupted:
-                    return
-                start, began = self.tick, time.perf_counter()
-                try:
-                    yield max(self._next_stop(goal), start + 1)
-                finally:
-                    took = time.perf_counter() - began
-                    self.seconds += took
-                    if self.world.me.held:
-                        self.history.append(self.world.take_episodes())
-                    self.surgeon.catch_up(self.steps, self.episodes)
-                fitting = int((self.tick - start) * _SLICE_SECONDS / max(took, 1e-6))
-                self._slice_ticks = max(1, min(fitting, 4 * self._slice_ticks))
+            with closing(self._stops(goal, interrupted)) as stops:
+                yield stops
         finally:
-            self._advancing = False
+            self._busy = False
+
+    def _stops(self, goal: _Goal, interrupted: object) -> Generator[int, None, None]:
+        """The ticks for an engine to run to, with the bookkeeping done in between."""
+        while True:
+            for watcher in self.watchers:
+                watcher.look(self)
+            if self._reached(goal) or interrupted:
+                return
+            start, began = self.tick, time.perf_counter()
+            try:
+                yield max(self._next_stop(goal), start + 1)
+            finally:
+                took = time.perf_counter() - began
+                self.seconds += took
+                if self.world.me.held:
+                    self.history.append(self.world.take_episodes())
+                self.surgeon.catch_up(self.steps, self.episodes)
+            fitting = int((self.tick - start) * _SLICE_SECONDS / max(took, 1e-6))
+            self._slice_ticks = max(1, min(fitting, 4 * self._slice_ticks))
 
     def _next_stop(self, goal: _Goal) -> int:
         step, episode = goal.step, goal.episode

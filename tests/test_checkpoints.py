@@ -235,3 +235,18 @@ def test_a_kill_and_a_new_process(caplog):
 @pytest.mark.parametrize("engine", ["compiled", "trio"])
 def test_kills_at_any_moment(engine):
     _killed_and_resumed(engine, 200_000, kills=5)
+
+
+def test_a_trace_goes_on_across_a_stop(monkeypatch):
+    def look(_, simulation):
+        if 0 < simulation.steps < 60 and not sent:
+            sent.append(signal.raise_signal(signal.SIGINT))
+
+    sent = []
+    monkeypatch.setattr(checkpoints.Checkpointer, "look", look)
+    with pytest.raises(KeyboardInterrupt):
+        weightmax.run("mux6", SCHEDULED, out="run", trace={"steps": "0:60"})
+    assert "recorded steps 0:60" in cli("resume", "run").err
+    weightmax.run("mux6", SCHEDULED, out="whole", trace={"steps": "0:60"})
+    stats = [cli("trace", "stats", folder, "--json").json for folder in ("run", "whole")]
+    assert stats[0] == stats[1]

@@ -218,3 +218,13 @@ def test_both_engines_agree_and_checkpoints_hold_no_data():
     results = [weightmax.Simulation(tiny, env=env, engine=e).run() for e in ("compiled", "trio")]
     assert results[0].fingerprint == results[1].fingerprint
     assert max(array.size for array in env.stage.state().values()) == 4
+
+
+def test_a_moved_run_is_evaluated_on_new_rows_as_it_was_trained():
+    written("x,y\n" + "".join(f"{i % 3},{'abc'[i % 3]}\n" for i in range(30)))
+    env = {"id": "weightmax/Supervised-v0", "options": {"data": "rows.csv", "target": "y"}}
+    weightmax.run({"episodes": 10000, "env": env}, out="first")
+    Path("first").rename("moved")
+    Path("rows.csv").unlink()
+    change = "env.options.data=" + written("y,x\nc,2\n", "new.csv")
+    assert cli("evaluate", "moved", "--set", change, "--json").json["mean_return"] > -0.2

@@ -1,7 +1,9 @@
 """The commands that look at an experiment or run it."""
 
 import json
+import logging
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,6 +22,15 @@ from weightmax.cli.common import (
     say,
 )
 from weightmax.cli.imports import Imports
+from weightmax.cli.traces import (
+    TraceAgents,
+    TraceEvery,
+    TraceKinds,
+    TraceSample,
+    TraceSteps,
+    Tracing,
+    trace_filters,
+)
 
 Pace = Annotated[
     float | None,
@@ -63,6 +74,23 @@ def _flat(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
             yield prefix + name, "auto" if value is None else json.dumps(value, ensure_ascii=False)
 
 
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"note: {record.getMessage()}")
+
+
+@contextmanager
+def _notes_shown() -> Iterator[None]:
+    log, notes = logging.getLogger("weightmax.runs"), _Notes()
+    log.setLevel(logging.INFO)
+    log.addHandler(notes)
+    try:
+        yield
+    finally:
+        log.removeHandler(notes)
+        log.setLevel(logging.NOTSET)
+
+
 def run(
     experiment: ExperimentName,
     assignments: Assignments = None,
@@ -70,6 +98,12 @@ def run(
     engine: EngineName = "compiled",
     pace: Pace = None,
     out: Out = None,
+    trace: Tracing = False,
+    trace_steps: TraceSteps = None,
+    trace_agents: TraceAgents = None,
+    trace_kinds: TraceKinds = None,
+    trace_sample: TraceSample = None,
+    trace_every: TraceEvery = None,
     checkpoint_every: CheckpointEvery = None,
     imports: Imports = None,
     as_json: AsJson = False,
@@ -82,14 +116,22 @@ def run(
     def make_folder() -> Path:
         return run_folder.claim(out) if out else run_folder.fresh_folder(Path(experiment).stem)
 
-    with quiet_stdout():
+    filters = trace_filters(
+        trace,
+        steps=trace_steps,
+        agents=trace_agents,
+        kinds=trace_kinds,
+        sample=trace_sample,
+        every=trace_every,
+    )
+    with quiet_stdout(), _notes_shown():
         changes = parse_changes(assignments or [])
         simulation = Simulation(experiment, changes, seed=seed, engine=engine, pace=pace)
         for note in simulation.blueprint.notes():
             say(f"note: {note}")
         if pace is not None:
             say("note: a run that is paced by the wall clock cannot be repeated or replayed")
-        result = running.start(simulation, make_folder, checkpoint_every, progress=True)
+        result = running.start(simulation, make_folder, filters, checkpoint_every, progress=True)
     print_result(result, as_json)
 
 
@@ -108,7 +150,7 @@ def resume(
     """Finish a run that was stopped or killed, as though it never had been."""
     from weightmax import running
 
-    with quiet_stdout():
+    with quiet_stdout(), _notes_shown():
         result = running.resume(
             folder, engine=engine, replay=replay, checkpoint_every=checkpoint_every, progress=True
         )
