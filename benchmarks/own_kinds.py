@@ -1,0 +1,79 @@
+"""What a user's unit, payment rule and agent cost against the built-in ones that they copy.
+
+    python benchmarks/own_kinds.py
+
+Prints CPU microseconds per step on the 20-64-32-1 multiplexer network: the median and range of
+several rounds, in which the kinds take turns. Compiling is timed apart.
+"""
+
+import math
+import time
+
+import numba
+import numpy as np
+
+import weightmax
+
+ROUNDS = 7
+EXPERIMENT = {"env": {"id": "weightmax/Multiplexer-v0"}, "timing": {"mode": "lockstep"}}
+
+
+def bernoulli(drive, u):
+    p = 1 / (1 + math.exp(-max(drive, -60)))
+    output = 1.0 if u < p else 0.0
+    return output, output - p
+
+
+def squared_norm(w, z, reward):
+    return 2 * reward * w * z
+
+
+class PlainNeuron(weightmax.PythonAgent):
+    def __init__(self, place):
+        super().__init__(place)
+        self.w, self.last = place.weights[0].copy(), None
+
+    def on_mail(self, inbox, outbox):
+        for _, reward in inbox.rewards:
+            z, receipts = self.last
+            outbox.pay(squared_norm(self.w, z, reward)[:-1], receipts)
+            self.w += self.place.rate * reward * z
+        if inbox.time_to_fire:
+            x = np.append(inbox.values, 1)
+            output, score = bernoulli(self.w @ x, self.rng.random())
+            self.last = score * x, inbox.receipts
+            outbox.spike(output)
+
+
+KINDS = {
+    "built in": ({}, 10_000),
+    "Numba unit": ({"network.unit": numba.njit(bernoulli)}, 10_000),
+    "Numba payment rule": ({"learning.payment": numba.njit(squared_norm)}, 10_000),
+    "Python unit": ({"network.unit": bernoulli}, 200),
+    "Python payment rule": ({"learning.payment": squared_norm}, 200),
+    "Python agent": ({"network.groups.all.agent": PlainNeuron}, 50),
+}
+
+
+def main():
+    weightmax.Simulation(EXPERIMENT)
+    simulations, setup, costs = {}, {}, {name: [] for name in KINDS}
+    for name, (changes, _) in KINDS.items():
+        began = time.process_time()
+        simulations[name] = weightmax.Simulation(EXPERIMENT, changes)
+        setup[name] = time.process_time() - began
+    for _ in range(ROUNDS):
+        for name, (_, steps) in KINDS.items():
+            began = time.process_time()
+            simulations[name].advance(steps=steps)
+            costs[name].append(1e6 * (time.process_time() - began) / steps)
+    for name, cost in costs.items():
+        ratio = np.median(np.divide(cost, costs["built in"]))
+        print(
+            f"{name:20} {np.median(cost):7.1f} µs ({min(cost):.1f} to {max(cost):.1f})  "
+            f"{ratio:6.2f}x  set up in {setup[name]:.1f} s"
+        )
+
+
+if __name__ == "__main__":
+    main()
