@@ -51,8 +51,8 @@ def unpacked(state: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
             array = state[f"memory.{number}"].copy().reshape(content)
             return array if kind == "array" else array[()]
         if kind == "view":
-            dtype, shape, offset, strides = detail
-            return np.ndarray(shape, dtype, unpack(content), offset, strides)
+            base, (shape, offset, strides) = unpack(content), detail
+            return np.ndarray(shape, base.dtype, base, offset, strides)
         if kind == "generator":
             generator = np.random.default_rng(0)
             generator.bit_generator.state = content
@@ -92,10 +92,14 @@ class _Packer:
         kind = type(value)
         if (kind is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind in "biufc":
             base = value.base
-            if type(base) is np.ndarray and base.flags.c_contiguous and value.size:
+            if (
+                type(base) is np.ndarray
+                and base.dtype == value.dtype
+                and value.size
+                and base.flags.c_contiguous
+            ):
                 offset = value.ctypes.data - base.ctypes.data
-                layout = [value.dtype.str, value.shape, offset, value.strides]
-                return ["view", self.pack(base), layout]
+                return ["view", self.pack(base), [value.shape, offset, value.strides]]
             self.arrays[f"memory.{number}"] = np.array(value, order="C")
             return ["array" if kind is np.ndarray else "scalar", value.shape]
         if kind is np.random.Generator and type(value.bit_generator) is np.random.PCG64:

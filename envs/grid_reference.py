@@ -135,7 +135,8 @@ class Moves:
 
     def validity(self, moves: ArrayLike) -> float:
         """The percentage of `moves` that are accepted."""
-        return float(100 * self.accepted.ravel()[np.asarray(moves)].mean())
+        accepted = self.accepted.ravel()[np.asarray(moves)]
+        return float(100 * accepted.sum() / len(accepted))
 
     def optimal_share(self, preferences: ArrayLike) -> float:
         """The percentage of states whose most preferred action is optimal. Ties share a state."""

@@ -154,6 +154,11 @@ def _topology(
     if isinstance(graph, Topology):
         return graph
     if graph is None and network.graph is None:
+        for key in ("sensors", "outputs"):
+            if getattr(network, key) is not None:
+                raise InputError(
+                    f"network.{key} names nodes of a graph, but network.graph is missing"
+                )
         if settings.learning.rule == "cnr":
             return cnr_layout.usual_topology(sensors, env)
         return layered(sensors, network.hidden, outputs)

@@ -50,7 +50,7 @@ def check_agent(
     for label, timing in _TIMINGS.items():
         trial = _Trial(experiment or _TEST_BED, {"network.groups.checked": group, **timing}, steps)
         try:
-            trial.check()
+            carried = trial.check()
         except (InputError, SimulationError) as error:
             raise InputError(f"under {label}, {error}") from error
     kept = [
@@ -58,7 +58,7 @@ def check_agent(
         "sends messages, and shares no state",
         "gives the same run twice, and on both engines",
         "goes on from a checkpoint as if it had not stopped",
-        "starts from what it has learned",
+        f"start_from and evaluate carry over {carried or 'nothing'}; the rest starts afresh",
     ]
     if unit is not None and (kind := Kind(unit, "unit")).is_own:
         _check_score(kind.load())
@@ -93,7 +93,8 @@ class _Trial:
         simulation.advance(steps=self.steps // 2)
         return simulation
 
-    def check(self) -> None:
+    def check(self) -> str:
+        """Returns the names of the arrays that count as learned."""
         first = self.halfway()
         names = first.blueprint.groups["checked"]
         _check_privacy([first.agents[name] for name in names])
@@ -119,6 +120,7 @@ class _Trial:
                 "attributes of self, and not in those listed as `constants` or in a closure"
             )
         self.make(start_from=first.result())
+        return ", ".join(first.agents[names[0]].learned())
 
 
 def _check_privacy(agents: list[Any]) -> None:

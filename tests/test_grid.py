@@ -1,5 +1,6 @@
 """Grid worlds, their maps as people save them, and the references for judging a learner."""
 
+import copy
 from pathlib import Path
 
 import gymnasium
@@ -16,6 +17,14 @@ ROWS = ("..#G", "gx..")
 
 def test_it_is_a_gymnasium_environment():
     check_env(gymnasium.make("weightmax/Grid-v0", map="cliff").unwrapped, skip_render_check=True)
+
+
+def test_a_copy_walks_on_its_own():
+    grid = Grid(ROWS, plain=0.2)
+    twin = copy.deepcopy(grid)
+    twin.reset(seed=0)
+    twin.step(UP)
+    assert (twin.rows, twin.plain, twin.taken.sum(), grid.taken.sum()) == (ROWS, 0.2, 1, 0)
 
 
 def test_the_built_in_maps():

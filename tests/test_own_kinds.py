@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter, defaultdict, deque
+from pathlib import Path
 from typing import ClassVar
 
 import networkx as nx
@@ -12,7 +13,16 @@ import pytest
 from own_modules import forgetful_imports  # noqa: F401
 from probes import Script, both_engines, chain, tapped
 
-from weightmax import InputError, PythonAgent, Simulation, SimulationError, check_agent, run
+from weightmax import (
+    InputError,
+    PythonAgent,
+    Simulation,
+    SimulationError,
+    check_agent,
+    checkpoints,
+    resume,
+    run,
+)
 from weightmax.agents.memory import packed, unpacked
 
 SMALL = {"episodes": 200, "network.hidden": [4, 3]}
@@ -157,6 +167,23 @@ def test_an_alarm_rings_beside_the_clock(engine):
     assert diaries[1].rang == list(range(diaries[1].rang[0], 100, 7))
 
 
+@pytest.mark.parametrize(
+    ("preset", "changes"),
+    [("cnr-cliff", {}), ("mux6", {"network.groups.g": {"share": 0.2, "agent": Diary}})],
+)
+def test_a_run_folder_resumes_from_its_checkpoint(preset, changes, monkeypatch):
+    changes = changes | {"steps": 60, "timing.reward.jitter": 40}
+    whole, half = run(preset, changes, out="run"), Simulation(preset, changes)
+    half.advance(steps=30)
+    Path("run/result.json").unlink()
+    checkpoints.save(Path("run"), half)
+    restored, restore = [], checkpoints.restore
+    monkeypatch.setattr(checkpoints, "restore", lambda *a: restored.append(restore(*a)) or True)
+    resumed = resume("run")
+    assert restored == [True]
+    assert (resumed.fingerprint, resumed.metrics) == (whole.fingerprint, whole.metrics)
+
+
 def test_memory_comes_back_as_it_was():
     table, shared = np.arange(6.0).reshape(2, 3).copy(), [1]
     memory = {
@@ -213,6 +240,11 @@ def test_a_group_overrides_the_graph():
 def test_mistakes_are_refused_before_the_run(group, message):
     with pytest.raises(InputError, match=message):
         Simulation("mux6", {"network.groups.g": group})
+
+
+def test_listing_sensors_without_a_graph_is_refused():
+    with pytest.raises(InputError, match="graph is missing"):
+        Simulation("mux6", {"network.sensors": ["a"]})
 
 
 class Gambler(PythonAgent):
