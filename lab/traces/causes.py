@@ -6,7 +6,8 @@ letters and the world's report) are separate acts, and only the world turns one 
 
 For a neuron this is exact: a firing uses the newest spike on each input, and a payment uses the
 rewards of one credit. Other agents cannot be seen into, so an act of theirs is taken to use the
-spikes that they held and whatever else had come since their last.
+spikes that they held and whatever else had come since their last; but where they name the `cause`
+of a payment, it uses only the rewards credited to that spike.
 """
 
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from weightmax.runtime.recording import Columns, Kind
 from weightmax.traces.rows import Indices, Timeline, lane, replaced_at, taken
 from weightmax.traces.trace import Trace
 
-_SIGNALS, _PAYMENTS = -1, -2
+_SIGNALS, _PAYMENTS, _UNUSED = -1, -2, -3
 """Labels of lanes. A neuron's payments have a lane for each label that it is paid under."""
 
 
@@ -41,35 +42,43 @@ def payments_among(trace: Trace, rows: Columns) -> NDArray[np.bool_]:
     letters = np.flatnonzero(rows["kind"] == Kind.LETTER)
     if len(letters):
         sender, receiver = rows["sender"][letters], rows["receiver"][letters]
-        edges = lane(np.array(trace.about["sources"]), np.array(trace.about["targets"]))
-        world = len(trace.about["depths"])
-        payment[letters] = ~np.isin(lane(sender, receiver), edges) & (receiver != world)
+        edges = lane(trace.edges["source"], trace.edges["target"])
+        payment[letters] = ~np.isin(lane(sender, receiver), edges) & (receiver != trace.world)
     return payment  # type: ignore[no-any-return]
 
 
 def causes_of(trace: Trace, rows: Columns) -> Causes:
     """`rows` are all from one recorded window."""
-    kind, sender, receiver, due = rows["kind"], rows["sender"], rows["receiver"], rows["due"]
-    world, payment = len(trace.about["depths"]), payments_among(trace, rows)
-    reward, credit = kind == Kind.REWARD, kind == Kind.CREDIT
+    kind, receiver, due, cause = rows["kind"], rows["receiver"], rows["due"], rows["cause"]
+    payment, reward, credit = payments_among(trace, rows), kind == Kind.REWARD, kind == Kind.CREDIT
+    actor, neuron = np.where(credit, receiver, rows["sender"]), trace.neurons
+    names_causes = np.zeros_like(neuron)
+    names_causes[actor[reward & (cause >= 0) & (actor < trace.world)]] = True
 
     # A neuron pays under the label of the spike that it credited, or under one more hop.
     hopping = trace.about["credit"] in ("trace", "aligned")
-    paid_under = np.maximum(rows["label"] - 1, 0) if hopping else rows["cause"]
-    actor = np.where(credit, receiver, sender)
-    label = np.where(payment | (actor == world), _PAYMENTS, _SIGNALS)
-    label = np.where(reward & trace.neurons[actor], paid_under, label)
-    label = np.where(credit & trace.neurons[actor], rows["label"], label)
-    # A credit of another kind of agent is no act: what it was paid waits for its next payment.
-    label[credit & ~trace.neurons[actor]] = _PAYMENTS - 1
-    acts = Timeline(lane(actor, label), rows["tick"])
-
-    label = np.where(payment | (receiver == world), _PAYMENTS, _SIGNALS)
-    lanes = lane(receiver, np.where(reward & trace.neurons[receiver], rows["label"], label))
+    made_under = _labels(
+        (reward & neuron[actor], np.maximum(rows["label"] - 1, 0) if hopping else cause),
+        (credit & neuron[actor], rows["label"]),
+        (credit, _UNUSED),
+        (reward & names_causes[actor] & (cause >= 0), cause),
+        (payment | (actor == trace.world), _PAYMENTS),
+    )
+    used_under = _labels(
+        (reward & neuron[receiver], rows["label"]),
+        (reward & names_causes[receiver], rows["credited"]),
+        (payment | (receiver == trace.world), _PAYMENTS),
+    )
+    acts, lanes = Timeline(lane(actor, made_under), rows["tick"]), lane(receiver, used_under)
     first, found = acts.bound(lanes, np.where(reward, rows["learned"], due))
-    read = (kind == Kind.LETTER) & (due >= 0) & ~trace.neurons[receiver]
+    read = (kind == Kind.LETTER) & (due >= 0) & ~neuron[receiver]
     end = first + (found & (read | reward & (rows["credited"] >= 0)))
     spikes = np.flatnonzero((kind == Kind.SPIKE) & (due >= 0))
     replaced = replaced_at(taken(rows, spikes))
     end[spikes] = np.maximum(acts.bound(lanes[spikes], replaced)[0], first[spikes])
     return Causes(acts.places, first, end, payment)
+
+
+def _labels(*cases: tuple[NDArray[np.bool_], Indices | int]) -> Indices:
+    """By row, that of the first case that holds."""
+    return np.select([holds for holds, _ in cases], [label for _, label in cases], _SIGNALS)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from weightmax.agents.clock import LONGEST_POISSON_GAP
 from weightmax.agents.errors import InputError
 from weightmax.agents.neuron import Neuron
-from weightmax.runtime.log import Log, Rows, Tap
+from weightmax.runtime.log import COLUMNS, Log, Rows, Tap
 from weightmax.runtime.recording import Columns, Kind, TraceFile, TraceWriter, tick_spans
 from weightmax.simulation import Simulation, Watcher
 from weightmax.traces.schedule import Schedule, round_trip_ticks
@@ -74,11 +74,13 @@ class Recorder(Watcher):
         except FileExistsError:
             raise InputError(f"{self.path} already exists, and is never overwritten") from None
         writer.begin(about)
+        topology = self.simulation.blueprint.topology
+        writer.write("graph", 0, 0, {"source": topology.source, "target": topology.target})
         return writer
 
     def _reopen(self, earlier: TraceFile) -> TraceWriter:
         now, records = self.simulation.tick + 1, earlier.records
-        kept = next((i for i, record in enumerate(records) if record.end > now), len(records))
+        kept = next((i for i, record in enumerate(records) if record.end >= now), len(records))
         # A chunk is written when it fills, so it may follow snapshots later than its start.
         redone = [(record, earlier.read(record)) for record in records[kept:] if record.start < now]
         if kept:
@@ -136,10 +138,10 @@ class Recorder(Watcher):
 
     def flush(self) -> None:
         """Between two ticks, write out all that has happened so far."""
-        if self._since is not None:
-            self._tap.flush()
-            if self._since <= self.simulation.tick:
-                self._write({}, self.simulation.tick + 1)
+        log, now = self._tap.log, self.simulation.tick + 1
+        if self._since is not None and self._since < now:
+            count, log.count = log.count, 0
+            self._write({name: getattr(log, name)[:count] for name in COLUMNS}, now)
 
     def _listen(self, on: bool) -> None:
         if on and self._since is None:
@@ -150,15 +152,17 @@ class Recorder(Watcher):
 
     def _take(self, rows: Rows) -> None:
         # The log may have filled in the middle of a tick.
-        self._write(self._sieve.columns(rows), int(rows["tick"][-1]))
+        self._write(rows, int(rows["tick"][-1]))
 
-    def _write(self, columns: Columns, end: int) -> None:
+    def _write(self, rows: Rows, end: int) -> None:
         assert self._since is not None
-        self._writer.write("events", self._since, end, columns)
+        self._writer.write("events", self._since, end, self._sieve.columns(rows))
         self._since = end
 
     def _snapshot(self) -> None:
         simulation, now = self.simulation, self.simulation.tick + 1
+        if self._writer.records[-1][:2] == ("snapshot", now):
+            return
         columns = _snapshot_of(simulation)
         if simulation.episodes > self._returns_seen:
             returns = simulation.returns[self._returns_seen :]
@@ -236,19 +240,20 @@ def _about(simulation: Simulation, selection: Selection) -> dict[str, Any]:
         "roles": roles,
         "neurons": [isinstance(society.agents.get(node), Neuron) for node in range(len(roles))],
         "depths": topology.depth.tolist(),
-        "sources": topology.source.tolist(),
-        "targets": topology.target.tolist(),
         "selection": asdict(selection),
     }
 
 
+@np.errstate(all="ignore")  # a run may be on its way to diverging
 def _snapshot_of(simulation: Simulation) -> Columns:
     topology, weights = simulation.blueprint.topology, simulation.edge_weights()
     traces = np.zeros(len(weights), np.float32)
     columns = {
         "weights": weights.astype(np.float32),
         "traces": traces,
-        "norms": np.bincount(topology.source, weights**2, topology.count).astype(np.float32) ** 0.5,
+        "norms": np.sqrt(np.bincount(topology.source, weights**2, topology.count)).astype(
+            np.float32
+        ),
         "episodes": np.array([simulation.episodes]),
     }
     states: Columns = {}

@@ -30,9 +30,11 @@ class Replay:
         self.folder = Path(folder)
         self.simulation = run_folder.rebuild(folder, **{"engine": "compiled", **options})
         self.hashes = stored_hashes(self.folder)
-        self.finished = (self.folder / "result.json").is_file()
+        self.finished = run_folder.is_finished(self.folder)
         self.last_step = max(self.hashes, default=FIRST_MILESTONE)
         """For a run that did not finish, the last that is known to have been reached."""
+        if not self.finished and (self.folder / run_folder.FAILURE).is_file():
+            self.last_step = run_folder.read_json(self.folder / run_folder.FAILURE)["steps"]
         self._agreed, self._parted = 0, list[str]()
 
     def windows(self, wanted: Iterable[Window]) -> list[Window]:
@@ -50,9 +52,17 @@ class Replay:
             tick = min(tick, self.last_step * step_ticks)
         for step, digest in self.hashes.items():
             if simulation.tick < step * step_ticks <= tick:
-                simulation.advance(ticks=step * step_ticks - simulation.tick)
+                self._reach(step * step_ticks)
                 self._check(step, simulation.result().fingerprint == digest)
-        simulation.advance(ticks=max(tick - simulation.tick, 0))
+        self._reach(tick)
+
+    def _reach(self, tick: int) -> None:
+        simulation, settings = self.simulation, self.simulation.settings
+        simulation.advance(
+            ticks=max(tick - simulation.tick, 0),
+            steps=settings.steps and settings.steps - simulation.steps,
+            episodes=settings.episodes and settings.episodes - simulation.episodes,
+        )
 
     def _check(self, step: int, agrees: bool) -> None:
         if agrees:
@@ -60,8 +70,8 @@ class Replay:
         elif not self._parted:
             self._parted = [
                 f"the replay of {self.folder} parted from the original between steps "
-                f"{self._agreed:,} and {step:,}, so its events from there on are not the "
-                "original's. The platform, a library or the environment's own randomness may differ"
+                f"{self._agreed:,} and {step:,}, so its events may not be the original's. "
+                "The platform, a library's version or the environment's own randomness differs"
             ]
 
     def verdict(self) -> list[str]:
@@ -110,7 +120,7 @@ def fresh_path(folder: Path) -> Path:
     An unfinished run keeps the first name for itself, since resuming it carries on in that file.
     """
     names = (f"trace-{number}.msgpack" for number in itertools.count(2))
-    first = ["trace.msgpack"] if (folder / "result.json").is_file() else []
+    first = ["trace.msgpack"] if run_folder.is_finished(folder) else []
     return next(
         folder / n for n in itertools.chain(first, names) if not os.path.lexists(folder / n)
     )

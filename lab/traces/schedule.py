@@ -3,6 +3,7 @@
 Every decision depends on the simulation alone, never on where an engine happened to stop.
 """
 
+from collections import deque
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -49,6 +50,8 @@ class Schedule:
         edges = len(simulation.blueprint.topology.source)
         self._snapshots = int(np.clip(_WEIGHTS_IN_SNAPSHOTS / edges, 2, _MOST_SNAPSHOTS))
         self._next_snapshot = self._next_estimate = 0
+        self._progress = deque([(0, 0)], maxlen=10)
+        """Recent counts of steps and episodes."""
 
     def decide(self, step: int) -> tuple[bool, bool, int]:
         """As `step` starts: whether to listen, whether to take a snapshot, and when to ask next."""
@@ -76,10 +79,15 @@ class Schedule:
         settings, wanted = self._simulation.settings, self._last_steps
         steps_left = (settings.steps or FOREVER) - step
         # The world ends an episode on the first tick of a step, and that tick is still to come.
-        episodes_left = (settings.episodes or FOREVER) - self._simulation.episodes - 1
-        episode_length = max((step - 1) / max(self._simulation.episodes, 1), 1)
-        if min(steps_left, episodes_left * episode_length) <= wanted:
+        played, ended = max(step - 1, 0), self._simulation.episodes
+        episodes_left = (settings.episodes or FOREVER) - ended - 1
+        if ended > self._progress[-1][1]:
+            self._progress.append((played, ended))
+        played_then, ended_then = self._progress[0]
+        length = (played - played_then) / (ended - ended_then) if ended > ended_then else FOREVER
+        if min(steps_left, episodes_left * length) <= wanted:
             self._windows.append((step, min(step + self._longest_tail, FOREVER)))
             self._last_steps = 0
         else:
-            self._next_estimate = step + max(min(steps_left, episodes_left) - wanted, 1)
+            safely = max(episodes_left - wanted, wanted // 8, 1)
+            self._next_estimate = step + min(steps_left - wanted, safely)

@@ -32,7 +32,7 @@ def _unknown(what: str, name: str, known: Sequence[str]) -> InputError:
 
 def windows_of(steps: Steps) -> list[Window]:
     """From `120`, `"100:200"`, `":50,-50:"`, `"all"`, a range, a pair or a list of these."""
-    if isinstance(steps, list):
+    if isinstance(steps, list) and steps:
         return [window for part in steps for window in windows_of(part)]
     text = str(steps)
     if isinstance(steps, range) and steps.step == 1:

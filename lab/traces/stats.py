@@ -11,7 +11,7 @@ from weightmax.runtime.recording import Columns, Kind
 from weightmax.traces.causes import payments_among
 from weightmax.traces.rows import Timeline, joined, lane, replaced_at, taken
 from weightmax.traces.selection import KINDS, Names, Steps
-from weightmax.traces.trace import FATES, Fate, Trace
+from weightmax.traces.trace import FATES, Fate, Trace, overlap
 
 AGES = ("input at firing", "firing at credit")
 
@@ -71,13 +71,18 @@ class _Tally:
 class _Staleness:
     """Carries the spikes still held and the recent firings from one batch to the next."""
 
-    def __init__(self, trace: Trace, ages: _Tally) -> None:
-        self.trace, self.ages, self.overtaken = trace, ages, 0
+    def __init__(self, trace: Trace, agents: Names | None, start: int, ages: _Tally) -> None:
+        self.trace, self.agents, self.ages, self.overtaken = trace, agents, _Tally(*ages.keys), 0
         self._held: list[Columns] = []
         self._fired: list[Columns] = []
+        # What came before `start` is taken in, but not counted.
+        before = overlap([(start - trace.about["round_trip"], start)], trace.spans)
+        for rows in trace.batches([span for span in before if span[1] == start]):
+            self.add(rows)
+        self.ages, self.overtaken = ages, 0
 
-    def add(self, rows: Columns, chosen: NDArray[np.bool_]) -> None:
-        now = int(rows["tick"].max(initial=0))
+    def add(self, rows: Columns) -> None:
+        now, chosen = int(rows["tick"].max(initial=0)), self.trace.involving(rows, self.agents)
         few = {name: rows[name] for name in ("tick", "sender", "receiver", "due", "number")}
         firings = taken(few, rows["kind"] == Kind.FIRING)
         arriving = (rows["kind"] == Kind.SPIKE) & (rows["due"] >= 0) & chosen
@@ -119,11 +124,11 @@ def stats_of(trace: Trace, steps: Steps | None, agents: Names | None) -> Stats:
     )
     ages.add(age=np.zeros(0, int), ticks=np.zeros(0, int))
     overtaken = credited = misplaced = 0
-    for span in spans or [None]:
-        staleness = _Staleness(trace, ages)
-        for rows in trace.batches([span] if span else []):
+    for span in spans or [(0, 0)]:
+        staleness = _Staleness(trace, agents, span[0], ages)
+        for rows in trace.batches([span] if spans else []):
             if whole:
-                staleness.add(rows, trace.involving(rows, agents))
+                staleness.add(rows)
             if agents is not None:
                 rows = taken(rows, trace.involving(rows, agents))
             kind, fate = rows["kind"], rows["fate"]

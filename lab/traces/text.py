@@ -125,7 +125,7 @@ def why_lines(chain: pl.DataFrame, trace: Trace, agent: str, step: int) -> Itera
     count = chain["among"][0]
     yield f"{agent} took in {count:,} payment{'s' * (count > 1)} in step {step:,}."
     yield "Under each message are its causes, largest first, with their shares by size.\n"
-    world = trace.names[trace.about["roles"].index("world")]
+    world = trace.names[trace.world]
     for message in chain.iter_rows(named=True):
         said = _link(message, world)
         if trace.about["credit"] == "action tick":

@@ -67,6 +67,8 @@ class Trace:
         self.selection = Selection(**about["selection"])
         self.neurons = np.array([*about["neurons"], False])
         """By node, with a last entry for the sender or receiver -1."""
+        self.world = len(about["depths"])
+        """The world's node, which follows those of the graph."""
         self._chunks = [record for record in file.records if record.type == "events"]
         self.snapshots = [record for record in file.records if record.type == "snapshot"]
         self.spans: list[Span] = merged(self.chunk_spans())
@@ -135,13 +137,12 @@ class Trace:
 
     def weights(self) -> pl.DataFrame:
         """Each edge's weight and eligibility trace, at every snapshot."""
-        ends = {"source": self.about["sources"], "target": self.about["targets"]}
-        edges = pl.DataFrame({name: self._named(np.array(nodes)) for name, nodes in ends.items()})
+        edges = pl.DataFrame({end: self._named(nodes) for end, nodes in self.edges.items()})
         return self._by_snapshot(edges, {"weights": "weight", "traces": "trace"})
 
     def norms(self) -> pl.DataFrame:
         """The length of each node's outgoing weights, at every snapshot."""
-        nodes = pl.DataFrame({"agent": self._named(np.arange(len(self.about["depths"])))})
+        nodes = pl.DataFrame({"agent": self._named(np.arange(self.world))})
         return self._by_snapshot(nodes, {"norms": "norm"})
 
     def _by_snapshot(self, keys: pl.DataFrame, columns: dict[str, str]) -> pl.DataFrame:
@@ -150,7 +151,7 @@ class Trace:
             .rename(columns)
             .hstack(keys)
             .select(
-                pl.lit(record.start // self.step_ticks, pl.Int64).alias("step"),
+                pl.lit(-(-record.start // self.step_ticks), pl.Int64).alias("step"),
                 *keys.columns,
                 *columns.values(),
             )
@@ -159,6 +160,13 @@ class Trace:
         if not frames:
             raise InputError(f"{self.path} holds no snapshot")
         return pl.concat(frames)
+
+    @functools.cached_property
+    def edges(self) -> Columns:
+        """The graph's `source` and `target` nodes, sorted by target and then source."""
+        if not self._file.records:
+            raise InputError(f"{self.path} was cut short before its graph")
+        return self._file.read(self._file.records[0])
 
     def snapshot(self, record: Record, names: list[str] | None = None) -> Columns:
         return self._file.read(record, names)
@@ -222,20 +230,15 @@ class Trace:
         first = bisect.bisect_left(self._chunks, start, key=lambda chunk: chunk.end)
         return self._chunks[first : bisect.bisect_left(self._chunks, end, key=lambda c: c.start)]
 
-    def credit_is_known(self, payees: NDArray[np.int64]) -> NDArray[np.bool_]:
-        """Only neurons say which firing they credited when no receipt tells them."""
-        return self.neurons[payees] | (self.about["credit"] == "receipt")  # type: ignore[no-any-return]
-
     def misplaced(self, rows: Columns) -> NDArray[np.bool_]:
         """The rewards that were credited to another firing than the one that they name."""
         judged = self.judged(rows)
         return judged & (rows["credited"] != rows["number"])  # type: ignore[no-any-return]
 
     def judged(self, rows: Columns) -> NDArray[np.bool_]:
-        """The rewards that name one firing and are known to have been credited to one."""
+        """The rewards that name a firing, and were credited to one."""
         credited = (rows["kind"] == Kind.REWARD) & (rows["credited"] >= 0)
-        names_a_spike = self.about["credit"] != "action tick"
-        return credited & self.credit_is_known(rows["receiver"]) & names_a_spike  # type: ignore[no-any-return]
+        return credited & (self.about["credit"] != "action tick")  # type: ignore[no-any-return]
 
     @functools.cached_property
     def _names(self) -> pl.Series:
@@ -247,8 +250,7 @@ class Trace:
     def frame(self, rows: Columns) -> pl.DataFrame:
         kind, cause, credited = pl.col("kind"), pl.col("cause"), pl.col("credited")
         message = kind < Kind.FIRING.value
-        columns = rows | {"known": self.credit_is_known(rows["receiver"])}
-        return pl.DataFrame(columns).select(
+        return pl.DataFrame(rows).select(
             kind=pl.lit(pl.Series(KINDS, dtype=pl.Enum(KINDS))).gather(kind),
             step=pl.col("tick") // self.step_ticks,
             tick="tick",
@@ -261,7 +263,7 @@ class Trace:
                 pl.lit(pl.Series(FATES, dtype=pl.Enum(FATES))).gather("fate")
             ),
             learned=pl.when(credited >= 0).then("learned"),
-            credited=pl.when((credited >= 0) & pl.col("known")).then(credited),
+            credited=pl.when(credited >= 0).then(credited),
             cause=pl.when((kind == Kind.REWARD.value) & (cause >= 0)).then(cause),
             probability=pl.when(kind == Kind.FIRING.value).then("probability"),
             width=pl.when(kind == Kind.LETTER.value).then(cause),
@@ -274,8 +276,9 @@ def overlap(some: list[Span], others: list[Span]) -> list[Span]:
 
 
 def _decode(file: TraceFile, chunk: Record | None) -> Columns:
-    rows = file.read(chunk) if chunk else {}
-    if not rows:
+    if chunk:
+        rows = file.read(chunk)
+    else:
         rows = {name: np.zeros(0, np.float32 if name == "value" else np.int64) for name in _STORED}
     delay, probability = rows.pop("delay"), np.zeros(len(rows["kind"]), np.float32)
     probability[rows["kind"] == Kind.FIRING] = rows.pop("probability", 0)

@@ -61,7 +61,7 @@ class _Chain:
         weight = np.full(len(rows["kind"]), np.nan)
         if trace.snapshots:
             nearest = min(trace.snapshots, key=lambda record: abs(record.start - tick))
-            edges = lane(np.array(trace.about["sources"]), np.array(trace.about["targets"]))
+            edges = lane(trace.edges["source"], trace.edges["target"])
             read = (rows["kind"] == Kind.SPIKE) & trace.neurons[rows["receiver"]]
             edge = np.searchsorted(edges, lane(rows["sender"][read], rows["receiver"][read]))
             weight[read] = trace.snapshot(nearest, ["weights"])["weights"][edge]

@@ -39,7 +39,7 @@ def _packed(values: ArrayLike, dtype: str) -> dict[str, str]:
 
 def content_of(trace: Trace, steps: Steps | None) -> dict[str, Any]:
     about, spans = trace.about, trace.spans_of(steps)
-    check_size(len(about["sources"]))
+    check_size(len(trace.edges["source"]))
     if not spans:
         raise InputError(f"{trace.path} holds no whole tick")
     notes = [] if trace.selection.keeps_all else [f"The trace holds only {filters_of(trace)}."]
@@ -55,10 +55,12 @@ def content_of(trace: Trace, steps: Steps | None) -> dict[str, Any]:
             f"The viewer takes up to {MOST_MESSAGES:,} messages from a window, so it shows only "
             f"{shown}; --steps chooses others."
         )
-    told = "title seed mode credit step_ticks round_trip names roles neurons depths sources targets"
+    told = "title seed mode credit step_ticks round_trip names roles neurons depths"
     return {
         **{name: about[name] for name in told.split()},
         "seed": str(about["seed"]),
+        "sources": trace.edges["source"].tolist(),
+        "targets": trace.edges["target"].tolist(),
         "curves": _curves(trace),
         "scenes": scenes,
         "notes": notes,
@@ -91,7 +93,6 @@ def _scene(trace: Trace, span: Span) -> dict[str, Any]:
         "endUse": causes.end_use,
         "payment": causes.payment,
         "misplaced": trace.misplaced(rows),
-        "credited": np.where(trace.credit_is_known(rows["receiver"]), rows["credited"], -1),
     }
     rows = taken(rows, rows["kind"] != Kind.CREDIT)
     types = {
@@ -103,7 +104,7 @@ def _scene(trace: Trace, span: Span) -> dict[str, Any]:
     first, last = span[0] // trace.step_ticks, (end - 1) // trace.step_ticks
     inside = [record for record in trace.snapshots if span[0] <= record.start <= end]
     before = [record for record in trace.snapshots if record.start < span[0]]
-    snapshots = _thinned(inside or before[-1:], 2 * len(trace.about["sources"]))
+    snapshots = _thinned(inside or before[-1:], 2 * len(trace.edges["source"]))
     return {
         "title": f"steps {first:,} to {last:,}" if last > first else f"step {first:,}",
         "start": span[0],

@@ -70,7 +70,7 @@ function overview({ scene }) {
 function agentDetails({ scene, time, agent }) {
   const [role, snapshot] = [run.roles[agent], scene.snapshotAt(time)];
   const [weights, traces, norms] = ["weights", "traces", "norms"].map((name) => scene.read(name, snapshot));
-  const asOf = `as step ${whole(Math.floor(scene.snapshotTicks[snapshot] / run.step_ticks))} starts`;
+  const asOf = `as step ${whole(Math.ceil(scene.snapshotTicks[snapshot] / run.step_ticks))} starts`;
   const what = role === "hidden" || role === "output" ? `${role} ${run.neurons[agent] ? "neuron" : "agent"}` : role;
   const parts = [
     element("div", "title", run.names[agent]),

@@ -1,0 +1,196 @@
+"""The viewer's page, and how it behaves in a real browser."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from support import cli
+from trace_support import AWKWARD_NAMES, ROUGH, SMALL, layered, on_graph, recorded
+
+import weightmax
+from weightmax.viewer import content
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("there is no `chromium` on the PATH to show the page in")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page, and fails the test if it reports an error or asks for anything else."""
+    page, faults, requests = browser.new_page(viewport={"width": 1280, "height": 800}), [], []
+    page.set_default_timeout(120_000)
+    page.on("pageerror", lambda error: faults.append(error.stack))
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("request", lambda request: requests.append(request.url))
+
+    def visit(path):
+        page.goto(Path(path).resolve().as_uri())
+        page.wait_for_selector("#inspector .title")
+        return page
+
+    yield visit
+    page.close()
+    assert not faults
+    assert len(requests) == 1
+
+
+def click(page, canvas, point):
+    box = page.locator(canvas).bounding_box()
+    page.mouse.click(box["x"] + point[0], box["y"] + point[1])
+
+
+def click_agent(page, name):
+    place = page.evaluate("name => viewer.network.places[viewer.run.names.indexOf(name)]", name)
+    click(page, "#network", (place["x"], place["y"]))
+
+
+def picture(page, canvas):
+    return page.evaluate("id => document.getElementById(id).toDataURL()", canvas)
+
+
+def test_view_replays_a_run_that_has_no_trace(visit):
+    weightmax.run("mux6", SMALL | {"episodes": 1000}, out="a")
+    assert cli("view", "a", "--no-open").out.strip() == str(Path("a/view.html"))
+    page = visit("a/view.html")
+    assert page.locator("#scenes button").all_inner_texts() == [
+        "steps 0 to 199",
+        "steps 800 to 1,000",
+    ]
+    assert "8 neurons" in page.inner_text("#facts")
+    colours = """id => {
+        const canvas = document.getElementById(id);
+        const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+        return new Uint32Array(data.buffer).filter(Boolean).length;
+    }"""
+    for canvas in ("network", "sequence", "raster", "returns", "norms"):
+        assert page.evaluate(colours, canvas) > 1000, canvas
+
+    page.click("text=steps 0 to 199")
+    page.wait_for_selector("[aria-pressed=true]:text('steps 0 to 199')")
+    page.locator("#slider").fill("1600.5")
+    assert page.inner_text("#clock") == "step 100 · tick 1,600"
+    still = picture(page, "network")
+    page.click("#play")
+    page.wait_for_selector("#clock:not(:text('tick 1,600'))")
+    page.keyboard.press("Space")
+    assert page.get_attribute("#play", "aria-label") == "Play"
+    assert picture(page, "network") != still
+
+
+def test_clicking_shows_what_the_queries_say(visit):
+    _, trace = recorded(ROUGH | {"network.unit": "signed", "learning.credit": "aligned"})
+    page = visit(weightmax.view(trace))
+    page.evaluate("viewer.seek(30 * 16 + 0.5)")
+    click_agent(page, "h2.1")
+    assert page.inner_text("#inspector .title") == "h2.1"
+    weights, earnings = (
+        {
+            name: [float(x) for x in rest]
+            for name, *rest in map(str.split, rows.locator(".row").all_inner_texts())
+        }
+        for rows in page.locator("#inspector .list").all()
+    )
+    for source, *values in (
+        trace.weights().filter(step=30, target="h2.1")["source", "weight", "trace"].rows()
+    ):
+        assert weights[source] == pytest.approx(values, rel=0.06)
+    paid = trace.events(kinds="reward").filter(receiver="h2.1", fate="delivered")
+    assert earnings == {
+        "out0": [pytest.approx(paid.filter(paid["arrives"] <= 480)["value"].sum(), rel=0.06)]
+    }
+
+    # The world's reward is alone on its stretch of the sequence chart.
+    chain = next(
+        found
+        for step in range(30, 40)
+        if len(found := trace.why("out0", step, limit=999, width=99))
+    )
+    reward = chain.row(0, named=True)
+    ends = page.evaluate(
+        """tick => {
+            viewer.seek(tick);
+            const { scene } = viewer.state;
+            const world = viewer.run.names.indexOf("world");
+            const row = scene.tick.findIndex((t, i) => t === tick && scene.sender[i] === world);
+            return viewer.sequence.ends(scene, row);
+        }""",
+        reward["tick"],
+    )
+    before = picture(page, "sequence")
+    click(page, "#sequence", (0.85 * ends[0] + 0.15 * ends[2], 0.85 * ends[1] + 0.15 * ends[3]))
+    shown = page.inner_text("#inspector")
+    assert f"world → out0 · pays for spike {reward['number']}" in shown
+    assert ("wrong firing" in shown) == reward["misplaced"]
+    assert picture(page, "sequence") != before
+    found = page.evaluate(
+        """() => {
+            const { scene, chain } = viewer.state;
+            const listed = (rows) => [...rows.keys()].map((i) => [scene.route(i), scene.tick[i]]);
+            return [listed(chain.causes), listed(chain.consequences)];
+        }"""
+    )
+    roots = [place for place, depth in enumerate(chain["depth"]) if depth == 0]
+    behind = chain[1 : [*roots, len(chain)][1]]["sender", "receiver", "tick"].rows()
+    assert sorted(found[0]) == sorted([f"{u} → {v}", tick] for u, v, tick in behind)
+    passed_on = trace.events(kinds="reward").filter(sender="out0", tick=reward["learned"])
+    assert len(passed_on) == 3
+    assert all(
+        [f"out0 → {payee}", reward["learned"]] in found[1] for payee in passed_on["receiver"]
+    )
+    page.keyboard.press("Escape")
+    assert "messages" in page.inner_text("#inspector .title")
+
+
+def test_names_are_text(visit):
+    changes = on_graph({"description": "<img src=x onerror=alert(1)><!--"})
+    page = visit(weightmax.view(recorded(changes, graph=layered(AWKWARD_NAMES))[1]))
+    assert page.inner_text("h1") == page.title() == changes["description"]
+    for name in AWKWARD_NAMES:
+        click_agent(page, name)
+        assert page.text_content("#inspector .title") == page.text_content("#tip") == name
+    assert page.locator("b, img").count() == 0
+
+
+def test_letters_and_agents_that_are_no_neurons_are_shown(visit):
+    page = visit(weightmax.view(recorded({"steps": 20}, experiment="cnr-open")[1]))
+    assert "letter" in page.inner_text("#legend")
+    assert "neuron" not in page.inner_text("#facts")
+    click_agent(page, "action2")
+    assert "gate: 55 values" in page.inner_text("#inspector")
+    dot = page.evaluate(
+        """() => {
+            const { scene } = viewer.state;
+            const row = scene.kind.findLastIndex((kind, i) => kind === 3 && scene.payment[i]);
+            viewer.seek(scene.tick[row] + 0.5);
+            return viewer.network.position(scene, row, viewer.state.time);
+        }"""
+    )
+    click(page, "#network", dot)
+    assert "arbiter → action3" in page.inner_text("#inspector")
+    assert "world → arbiter" in page.inner_text("#inspector .list >> nth=0")
+
+
+def test_past_its_limit_it_takes_a_window_and_says_so(visit, monkeypatch):
+    monkeypatch.setattr(content, "MOST_MESSAGES", 430)
+    _, trace = recorded(filters={"steps": "all", "kinds": "spike"})
+    said = cli("view", trace.path, "--no-open")
+    assert "so it shows only steps 0 to 9" in said.err  # 40 spikes a step
+    page = visit("view.html")
+    assert "so it shows only steps 0 to 9" in page.inner_text("#notes")
+    assert "holds only kinds spike" in page.inner_text("#notes")
+    assert page.inner_text("#inspector .title") == "400 messages"
+
+
+def test_only_its_own_page_is_replaced():
+    _, trace = recorded()
+    assert weightmax.view(trace, "3:5") == weightmax.view(trace, "5:7") == Path("view.html")
+    assert "steps 5 to 6" in Path("view.html").read_text("utf-8")
+    Path("mine.html").write_text("mine")
+    assert cli("view", trace.path, "--no-open", "--out", "mine.html").status == 2
+    assert Path("mine.html").read_text() == "mine"
