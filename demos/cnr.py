@@ -19,7 +19,7 @@ JUDGED = 1000
 STEP = 8
 NETWORK = {
     "network.hidden": [32],
-    "learning": {"rate": [0.003, 0.0001], "discount": 0.9},
+    "learning": {"rate": [0.01, 0.0001], "discount": 0.9, "entropy": 0.003},
     "critic": {"hidden": [32], "rate": [0.01, 0.001]},
 }
 
