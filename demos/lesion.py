@@ -24,8 +24,8 @@ class Course:
     returns: NDArray[np.float64]
     outgoing: NDArray[np.float64]
     silent: NDArray[np.bool_]
-    untrained: float
-    """The return from the moment of the lesion on, if nobody learned any more."""
+    frozen: float
+    """The return at the moment of the lesion, measured without learning."""
 
 
 def follow(seed: int, share: float, episodes: int) -> Course:
@@ -39,9 +39,9 @@ def follow(seed: int, share: float, episodes: int) -> Course:
         incoming = [[w for *_, w in graph.in_edges(name, data="weight")] for name in layer]
         outgoing.append(np.square(incoming).sum(axis=1))
         if look == LOOKS:
-            untrained = weightmax.evaluate(simulation.result()).returns.mean()
+            frozen = weightmax.evaluate(simulation.result()).returns.mean()
     silent = np.array([graph.nodes[name]["silent"] for name in layer])
-    return Course(simulation.returns, np.array(outgoing), silent, float(untrained))
+    return Course(simulation.returns, np.array(outgoing), silent, float(frozen))
 
 
 def main(out: Path, full: bool, *, seeds: int = 10, episodes: int = 40_000) -> None:
@@ -74,7 +74,7 @@ def main(out: Path, full: bool, *, seeds: int = 10, episodes: int = 40_000) -> N
     plots.finish(right, title="The first layer's outgoing weight", x="episode", y="sum of squares")
     picture = plots.save(figure, out / "lesion")
 
-    before, hit = (np.array([run.untrained for run in runs]) for runs in (intact, lesioned))
+    before, hit = (np.array([run.frozen for run in runs]) for runs in (intact, lesioned))
     end, control = (
         np.array([run.returns[-episodes // 10 :].mean() for run in runs])
         for runs in (lesioned, intact)
@@ -87,7 +87,8 @@ def main(out: Path, full: bool, *, seeds: int = 10, episodes: int = 40_000) -> N
         f"- The lesion takes the return from {plots.interval(before):.2f} "
         f"to {plots.interval(hit):.2f}.\n"
         f"- {episodes:,} episodes later it is {plots.interval(end):.2f}, against "
-        f"{plots.interval(control):.2f} intact: a difference of {plots.interval(end - control):+.2f}.\n"
+        f"{plots.interval(control):.2f} intact: "
+        f"a difference of {plots.interval(end - control):+.2f}.\n"
         f"- The first layer's squared weight into the spared neurons grows by "
         f"{plots.interval(growth):.0f}, against {plots.interval(usual):.0f} intact: "
         f"{verdict} growth, by {extra:+.0f}.\n"

@@ -63,18 +63,29 @@ def layout_of(simulation: Simulation) -> str:
 def save(folder: Path, simulation: Simulation) -> None:
     for watcher in simulation.watchers:
         watcher.flush()
-    result = simulation.result()
-    parts: dict[str, Any] = simulation.society.state()
-    parts["run"] = {"returns": result.returns, "lengths": result.lengths, "env": _env(simulation)}
     checkpoint = Checkpoint(
         tick=simulation.tick,
         steps=simulation.steps,
         seconds=simulation.seconds,
-        fingerprint=result.fingerprint,
+        fingerprint=simulation.result().fingerprint,
         layout=layout_of(simulation),
-        dump={name: archive.pack(parts.pop(name)) for name in list(parts)},
+        dump=_dump(simulation),
     )
     archive.save(folder / FILE, _FORMAT, _VERSION, msgspec.structs.asdict(checkpoint))
+
+
+def _dump(simulation: Simulation) -> dict[str, bytes]:
+    """Empty if a Python agent keeps something that cannot be stored. A replay then stands in."""
+    try:
+        parts: dict[str, Any] = simulation.society.state()
+    except InputError:
+        return {}
+    parts["run"] = {
+        "returns": simulation.returns,
+        "lengths": simulation.lengths,
+        "kept": _kept(simulation),
+    }
+    return {name: archive.pack(parts.pop(name)) for name in list(parts)}
 
 
 def load(folder: Path) -> Checkpoint | None:
@@ -87,7 +98,7 @@ def load(folder: Path) -> Checkpoint | None:
 
 
 def restore(simulation: Simulation, checkpoint: Checkpoint) -> bool:
-    """Load the dump into a new simulation of the same layout, and say if the environment followed.
+    """Load the dump into a new simulation of the same layout, and say if that was enough.
 
     An environment is brought back by playing its episode again. That fails if it is not repeatable
     or remembers earlier episodes, and the simulation is then of no more use.
@@ -101,10 +112,10 @@ def restore(simulation: Simulation, checkpoint: Checkpoint) -> bool:
         simulation.society.restore(parts)
     except InputError:
         return False
-    return bool(_env(simulation) == run["env"])
+    return bool(_kept(simulation) == run["kept"])
 
 
-def _env(simulation: Simulation) -> str | None:
+def _kept(simulation: Simulation) -> str | None:
     return leftovers(simulation.blueprint.env) if simulation.world.hosted else None
 
 

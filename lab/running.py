@@ -131,6 +131,8 @@ def resume(
         _log.warning("%s has no checkpoint, so its run starts again from step 0", path)
     elif replay:
         _replay(simulation, checkpoint, "replay was asked for", progress)
+    elif not checkpoint.dump:
+        _replay(simulation, checkpoint, "an agent keeps something that cannot be stored", progress)
     elif checkpoint.layout != checkpoints.layout_of(simulation):
         cause = "the checkpoint comes from another version of weightmax, or from other settings"
         _replay(simulation, checkpoint, cause, progress)

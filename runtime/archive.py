@@ -5,6 +5,7 @@ whose data is msgpack for `[dtype description, shape, bytes]`. A tuple is type 2
 an integer beyond 64 bits is type 3, in hexadecimal digits.
 """
 
+import functools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from numpy.lib.format import descr_to_dtype, drop_metadata, dtype_to_descr
 from weightmax.agents.errors import InputError
 
 _ARRAY, _TUPLE, _WIDE_INTEGER = 1, 2, 3
+_PLAIN: tuple[Any, ...] = (int, float, str, list, tuple, dict)
 
 
 @contextmanager
@@ -56,17 +58,22 @@ def check_version(path: Path, header: Any, name: str, version: int) -> None:
         )
 
 
+@functools.cache
+def _description(dtype: np.dtype[Any]) -> Any:
+    return dtype_to_descr(drop_metadata(dtype))
+
+
 def _encode(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        parts = [dtype_to_descr(drop_metadata(value.dtype)), value.shape, value.tobytes()]
+        parts = [_description(value.dtype), value.shape, value.tobytes()]
         return msgpack.ExtType(_ARRAY, msgpack.packb(parts))
     if type(value) is tuple:
         return msgpack.ExtType(_TUPLE, pack(list(value)))
     if type(value) is int:
         return msgpack.ExtType(_WIDE_INTEGER, b"%x" % value)
-    for plain in (int, float, str, list, tuple, dict):
+    for plain in _PLAIN:
         if isinstance(value, plain):
             return plain(value)
     raise TypeError(f"{value!r} cannot be stored")

@@ -166,7 +166,9 @@ def edges_picked(
     """The codes of the edges of each `cut` and `add`."""
     rewirings = [pair for pair in in_order(interventions) if pair[1].action in ("cut", "add")]
     count, sensors, names = topology.count, topology.sensors, topology.names
-    connected = edge_codes(topology)[~dormant(topology)] if rewirings else np.zeros(0, np.int64)
+    if not rewirings:
+        return
+    own = connected = edge_codes(topology)[~dormant(topology)]
     for key, one in rewirings:
         sources = np.flatnonzero(matching(f"{key}.source", one.source, names, "node"))
         targets = np.flatnonzero(matching(f"{key}.target", one.target, names[sensors:], "neuron"))
@@ -174,20 +176,17 @@ def edges_picked(
         if one.action == "cut":
             between = np.isin(connected % count, sources) & np.isin(connected // count, targets)
             picked = share_of(key, one, connected[between], seed, "it picks no connected edge")
-            connected = np.setdiff1d(connected, picked)
+            connected = np.setdiff1d(connected, picked, assume_unique=True)
         else:
             check_size(count, len(sources) * len(targets))
             pairs = np.ravel(targets[:, None] * count + sources)
             if len(pairs) > 1:  # a self-loop must be asked for by name, unless it was cut
-                pairs = pairs[(pairs % count != pairs // count) | np.isin(pairs, _own(topology))]
-            missing = np.setdiff1d(pairs, connected)
+                was_there = np.isin(pairs, own, assume_unique=True)
+                pairs = pairs[(pairs % count != pairs // count) | was_there]
+            missing = np.setdiff1d(pairs, connected, assume_unique=True)
             picked = share_of(key, one, missing, seed, "its edges are all connected then")
-            connected = np.union1d(connected, picked)
+            connected = np.concatenate([connected, picked])
         yield key, picked
-
-
-def _own(topology: Topology) -> Numbers:
-    return edge_codes(topology)[~dormant(topology)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,13 +206,14 @@ def with_dormant_edges(topology: Topology, interventions: Interventions, seed: i
     if not picked and not dormant(topology).any():
         return topology
     old = edge_codes(topology)
-    codes = np.unique(np.concatenate([old, *picked.values()]))
+    codes = np.sort(np.concatenate([old, *picked.values()]))
+    codes = codes[np.diff(codes, prepend=-1) > 0]  # np.unique hashes, which is far slower
     check_size(topology.count, len(codes))
     columns: dict[str, Any] = {}
     for name in {"dormant", "initial_weight", *topology.edge_attributes}:
         columns[name] = np.full(len(codes), np.nan)
         columns[name][np.searchsorted(codes, old)] = topology.edge_attributes.get(name, np.nan)
-    columns["dormant"][~np.isin(codes, old)] = 1
+    columns["dormant"][~np.isin(codes, old, assume_unique=True)] = 1
     for key, added in reversed(picked.items()):
         if (weight := by_key[key].weight) is not None:
             places = np.searchsorted(codes, added)

@@ -12,22 +12,20 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from weightmax.agents.jit import Callback
+from weightmax.agents.structs import Struct
 from weightmax.envs.hosted import Env
 
-_DEEPEST = 3
+_DEEPEST = 4
 _MOST_ITEMS = 1000
-_NOT_STATE = (gymnasium.Env, gymnasium.Space, EnvSpec, ModuleType)
+_NOT_STATE = (gymnasium.Space, EnvSpec, ModuleType, Callback, str)
 
 
 def leftovers(env: Env) -> str:
     """A hash of the numbers that `env` and its wrappers keep, such as a count of episodes."""
     digest = hashlib.sha256()
-    layer: Any = env
-    while layer is not None:
-        for name, value in sorted(vars(layer).items()):
-            if not name.startswith("_cached") and name != "metadata":
-                digest.update(b"".join(_numbers(value, _DEEPEST)))
-        layer = layer.env if isinstance(layer, gymnasium.Wrapper) else None
+    for part in _numbers(env, _DEEPEST):
+        digest.update(part)
     return digest.hexdigest()[:16]
 
 
@@ -42,15 +40,17 @@ def _numbers(value: Any, depth: int) -> Iterator[bytes]:
         yield from _numbers(value.get_state(), 1)
     elif isinstance(value, random.Random):
         yield repr(value.getstate()).encode()
+    elif isinstance(value, Struct):
+        yield from (array.tobytes() for array in value.state().values())
     elif depth == 0 or callable(value) or isinstance(value, _NOT_STATE):
         return
-    elif isinstance(value, list | tuple | deque | set | dict):
+    elif isinstance(value, set):
         yield b"%d" % len(value)
-        items = (
-            () if isinstance(value, set) else value.values() if isinstance(value, dict) else value
-        )
-        for item in islice(items, _MOST_ITEMS):
+    elif isinstance(value, list | tuple | deque | dict):
+        yield b"%d" % len(value)
+        for item in islice(value.values() if isinstance(value, dict) else value, _MOST_ITEMS):
             yield from _numbers(item, depth - 1)
     else:
-        for item in getattr(value, "__dict__", {}).values():
-            yield from _numbers(item, depth - 1)
+        for name, item in sorted(getattr(value, "__dict__", {}).items()):
+            wrapped = name == "env" and isinstance(value, gymnasium.Wrapper)
+            yield from _numbers(item, depth if wrapped else depth - 1)

@@ -250,3 +250,38 @@ def test_a_trace_goes_on_across_a_stop(monkeypatch):
     weightmax.run("mux6", SCHEDULED, out="whole", trace={"steps": "0:60"})
     stats = [cli("trace", "stats", folder, "--json").json for folder in ("run", "whole")]
     assert stats[0] == stats[1]
+
+
+class Tidy(weightmax.PythonAgent):
+    """Sends a running sum, which it keeps in an array."""
+
+    def __init__(self, place):
+        super().__init__(place)
+        self.total = np.zeros(1)
+
+    def on_mail(self, inbox, outbox):
+        if inbox.stirred:
+            self.total += float(inbox.values[0])
+            outbox.spike(np.sum(self.total))
+
+
+class Untidy(Tidy):
+    def on_mail(self, inbox, outbox):
+        super().on_mail(inbox, outbox)
+        self.helper = object()
+
+
+@pytest.mark.parametrize(("kind", "replayed"), [(Tidy, False), (Untidy, True)])
+def test_a_python_agent_resumes_whatever_it_keeps(kind, replayed, caplog):
+    graph = weightmax.Simulation("mux6", ROUGH).graph()
+    graph.nodes["h1.0"]["agent"] = kind
+    stop_at(405, "mux6", ROUGH, graph=graph)
+    same(weightmax.resume("run"), weightmax.run("mux6", ROUGH, graph=graph))
+    assert ("replaying the run" in caplog.text) == replayed and "parted" not in caplog.text
+
+
+def test_a_market_on_a_grid_resumes_with_its_letters_under_way(caplog):
+    changes = {"steps": 300, "timing.reward.jitter": 3}
+    stop_at(1001, "cnr-two", changes)
+    same(weightmax.resume("run"), weightmax.run("cnr-two", changes))
+    assert "replay" not in caplog.text
