@@ -23,7 +23,9 @@ import weightmax
 ROUGH = {"jitter": 8, "loss": 0.05}
 CASES = {
     "lockstep": {},
-    "jitter and loss": {
+    # Signed units never send 0, so every edge is paid at every step.
+    "jitter and loss, signed units": {
+        "network.unit": "signed",
         "timing.mode": "reactive",
         "timing.spike": ROUGH,
         "timing.reward": {"delay": 16, **ROUGH},

@@ -116,7 +116,7 @@ def test_a_question_does_not_replay_without_bound(monkeypatch):
 
 
 def test_diff_replays_runs_to_where_they_part(monkeypatch):
-    monkeypatch.setattr(schedule, "_LONGEST_WINDOW", 50)
+    monkeypatch.setattr(schedule, "default_windows", lambda _: [(0, 50)])
     cut = {"interventions.late": {"step": 600, "action": "silence", "neurons": ["h1.2"]}}
     weightmax.run("mux6", LONGER, out="a")
     weightmax.run("mux6", LONGER | cut, out="b")

@@ -89,5 +89,6 @@ class Schedule:
             self._windows.append((step, min(step + self._longest_tail, FOREVER)))
             self._last_steps = 0
         else:
-            safely = max(episodes_left - wanted, wanted // 8, 1)
+            # No episode is shorter than a step.
+            safely = episodes_left - wanted if episodes_left > wanted else wanted // 8 + 1
             self._next_estimate = step + min(steps_left - wanted, safely)
