@@ -62,8 +62,8 @@ def check(name: str, changes: Changes, **options: Any) -> None:
     work["uniforms"] = uniform(key_at(keys, np.arange(CHECKED_STEPS)[:, None]))
 
     observations = []
-    for _ in range(CHECKED_STEPS):
-        simulation.advance(steps=1 if observations else 0)
+    for step in range(CHECKED_STEPS):
+        simulation.advance(ticks=simulation.society.step if step else 1)
         observations.append(simulation.world.me.stage.observation.copy())
     simulation.advance(steps=int(lockstep))
     with tempfile.TemporaryDirectory() as folder:
