@@ -26,6 +26,7 @@ from numba import from_dtype
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from weightmax.agents.memory import CACHE_LINE, zeroed_block
 from weightmax.agents.pointers import ArrayPointer, StructPointer, offset
 
 Int32 = Annotated[int, np.int32]
@@ -41,9 +42,6 @@ Doubles = Annotated[NDArray[np.float64], np.float64, "array"]
 State = dict[str, NDArray[Any]]
 Row_co = TypeVar("Row_co", covariant=True)
 Rows = TypeVar("Rows")
-Array = TypeVar("Array", bound=NDArray[Any])
-
-_CACHE_LINE = 64
 
 
 class Table(Protocol, Generic[Row_co]):
@@ -109,10 +107,9 @@ class Struct:
         }
         starts, end = [], self.dtype.itemsize
         for array in arrays.values():
-            starts.append(end + -end % (_CACHE_LINE if array.nbytes >= _CACHE_LINE else 8))
+            starts.append(end + -end % (CACHE_LINE if array.nbytes >= CACHE_LINE else 8))
             end = starts[-1] + array.nbytes
-        block = np.zeros(end + 2 * _CACHE_LINE, np.uint8)
-        block = block[-block.ctypes.data % _CACHE_LINE :]
+        block = zeroed_block(end)
         base, header = block.ctypes.data, self._header_type.from_buffer(block)
         vars(self).update(header=header, address=base)
         for (name, array), start in zip(arrays.items(), starts, strict=True):
@@ -203,14 +200,6 @@ def _names(struct: Any) -> list[str]:
 def doubled(array: Any) -> Any:
     """`array` followed by as many zeros."""
     return np.concatenate([array, np.zeros_like(array)])
-
-
-def aligned(array: Array) -> Array:
-    """A copy that starts on a cache line."""
-    block = np.empty(array.nbytes + _CACHE_LINE, np.uint8)
-    copy: Any = np.ndarray(array.shape, array.dtype, block, -block.ctypes.data % _CACHE_LINE)
-    copy[...] = array
-    return copy  # type: ignore[no-any-return]
 
 
 class _Onward(Protocol):

@@ -20,7 +20,7 @@ from weightmax.runtime.calendar import (
     take_block,
 )
 from weightmax.runtime.log import Logged, write
-from weightmax.runtime.post import Post
+from weightmax.runtime.post import Post, sort_if_many
 from weightmax.runtime.sending import copy_letter, set_alarm
 
 
@@ -164,6 +164,7 @@ def deliver(post: Post, tick: int) -> None:
     _empty_queue(post, 1, _deliver_fan)
     _empty_queue(post, 2, _deliver_reward)
     _empty_queue(post, 3, _deliver_other)
+    sort_if_many(post, post.due, post.due_count)
 
 
 @kernel

@@ -11,10 +11,14 @@ Rewards are summed in float64, so that how they are grouped does not show in a f
 """
 
 from weightmax.agents.contract import Letters, Reward
+from weightmax.agents.jit import routine
+from weightmax.agents.loops import set_bits, span
 from weightmax.agents.structs import Address, Doubles, Floats, Int32, Ints, Longs, Struct, Table
 from weightmax.runtime.calendar import Calendar
 from weightmax.runtime.channels import Channel
 from weightmax.runtime.log import Log
+
+_MANY = 256
 
 SHUT = -2
 """The label of a till with nothing in it."""
@@ -117,6 +121,8 @@ class Post(Struct):
     boxes: Table[Mailbox]
     due_count: int
     due: Ints
+    marks: Longs
+    """Scratch for sorting: a bit for each node or till."""
     spike_channels: Table[Channel]
     reward_channels: Table[Channel]
     outlets: Table[Outlet]
@@ -148,3 +154,21 @@ class Post(Struct):
     next_letter: Ints
     free_letter: int
     grow_letters: Address
+
+
+@routine
+def sort_if_many(post: Post, places: Ints, count: int) -> None:
+    """A large network outgrows the processor's caches, and is then best visited in order."""
+    if count < _MANY:
+        return
+    marks, first, last = post.marks, places[0] >> 6, places[0] >> 6
+    for i in span(0, count):
+        word = places[i] >> 6
+        marks[word] |= 1 << (places[i] & 63)
+        first, last = min(first, word), max(last, word)
+    count = 0
+    for word in span(first, last + 1):
+        for bit in set_bits(marks[word]):
+            places[count] = 64 * word + bit
+            count += 1
+        marks[word] = 0

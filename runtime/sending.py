@@ -22,7 +22,7 @@ from weightmax.agents.structs import Floats, Ints, onward
 from weightmax.runtime.calendar import Kind, schedule
 from weightmax.runtime.channels import LOST, Channel, arrival
 from weightmax.runtime.log import Logged, note_hops, write
-from weightmax.runtime.post import SCATTERED, SHUT, Mailbox, Outlet, Post
+from weightmax.runtime.post import SCATTERED, SHUT, Mailbox, Outlet, Post, sort_if_many
 
 
 @kernel
@@ -243,6 +243,7 @@ def dispatch(post: Post, node: int, mail: Mail) -> None:
 @routine
 def close_tick(post: Post) -> None:
     """Send what the tills have gathered."""
+    sort_if_many(post, post.open_tills, post.open_count)
     for index in span(0, post.open_count):
         till = post.open_tills[index]
         _empty_till(post, till)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from weightmax.agents.contract import NONE, Letter, Letters, Mail, Payment, Ports, Reward
 from weightmax.agents.lanes import LANES, padded
-from weightmax.agents.structs import aligned
+from weightmax.agents.memory import aligned
 from weightmax.runtime.channels import Channel, timing_columns
 from weightmax.runtime.edges import Edges
 from weightmax.runtime.paths import bounds
@@ -205,6 +205,7 @@ class Wiring:
             "till_sums": np.zeros(size),
             "till_counts": np.zeros(size),
             "open_tills": np.zeros(size),
+            "marks": np.zeros(max(size, self.count) // 64 + 1),
         }
 
     def _stripes(self, paid: Numbers, tills: Numbers) -> Any:
