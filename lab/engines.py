@@ -1,10 +1,12 @@
 """Choosing an engine, and driving either one from a trio task."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Real
 from typing import Protocol
 
 from weightmax.agents.errors import InputError
+from weightmax.blueprint import Blueprint
 from weightmax.runtime.society import Society
 from weightmax.settings import Settings
 from weightmax.validation import nearest
@@ -33,6 +35,17 @@ def check_engine(name: str, pace: float | None, settings: Settings) -> None:
             "under a pace nobody waits for anybody, so there is no lockstep; "
             "set timing.mode to 'reactive' or 'clocked'"
         )
+
+
+def with_room_for_lag(blueprint: Blueprint) -> Blueprint:
+    """Longer ledgers, for a paced run.
+
+    However slow the machine, a rung agent runs within one of trio's rounds, and nobody fires twice
+    in a round. So each hop out and back costs a bounded number of firings.
+    """
+    plan = blueprint.plan
+    hops = 2 * (plan.longest_path + 1)
+    return replace(blueprint, plan=replace(plan, ledger=plan.ledger + 3 * hops))
 
 
 def engine_for(society: Society, name: str, pace: float | None) -> Engine:

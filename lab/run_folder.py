@@ -9,6 +9,9 @@ import math
 import os
 import platform
 import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -76,6 +79,21 @@ def fresh_folder(name: str) -> Path:
             number += 1
         else:
             return path
+
+
+@contextmanager
+def working_in(folder: Path) -> Iterator[None]:
+    """Keep a second process out of a run, where the file system has locks. A kill releases it."""
+    with (folder / "run.json").open("rb") as record:
+        if sys.platform != "win32":
+            import fcntl
+
+            try:
+                fcntl.flock(record, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError as error:
+                if isinstance(error, BlockingIOError):
+                    raise InputError(f"the run in {folder} is still going on") from None
+        yield
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -91,7 +91,8 @@ def start(
         except OSError as error:
             error.add_note(f"Nothing was run. Put that right, delete {folder} and start again.")
             raise
-        return _finish(simulation, folder, recorder, checkpoint_every, progress)
+        with run_folder.working_in(folder):
+            return _finish(simulation, folder, recorder, checkpoint_every, progress)
 
 
 def resume(
@@ -119,33 +120,42 @@ def resume(
         )
     if env is not None and "env" not in record.pass_again:
         raise InputError(f"the run in {path} makes its own environment, so leave `env` out")
-    if run_folder.is_finished(path):
-        _log.warning("the run in %s had finished already", path)
-        return run_folder.load_run(path)
-
     rebuild = partial(
         run_folder.rebuild, path, changes, replay=False, engine=engine, graph=graph, env=env
     )
+    with run_folder.working_in(path):
+        if run_folder.is_finished(path):
+            _log.warning("the run in %s had finished already", path)
+            return run_folder.load_run(path)
+        simulation = _at_checkpoint(path, rebuild, replay, progress)
+        recorder = Recorder.resume(simulation, path / _TRACE) if (path / _TRACE).exists() else None
+        with deferred_interrupt(terminate=True):
+            (path / run_folder.FAILURE).unlink(missing_ok=True)
+            return _finish(simulation, path, recorder, checkpoint_every, progress)
+
+
+def _at_checkpoint(
+    folder: Path, rebuild: Callable[[], Simulation], replay: bool, progress: bool
+) -> Simulation:
     simulation = rebuild()
-    if (checkpoint := checkpoints.load(path)) is None:
-        _log.warning("%s has no checkpoint, so its run starts again from step 0", path)
-    elif replay:
-        _replay(simulation, checkpoint, "replay was asked for", progress)
-    elif not checkpoint.dump:
-        _replay(simulation, checkpoint, "an agent keeps something that cannot be stored", progress)
+    if (checkpoint := checkpoints.load(folder)) is None:
+        _log.warning("%s has no checkpoint, so its run starts again from step 0", folder)
+        return simulation
+    if replay:
+        cause = "replay was asked for"
     elif checkpoint.layout != checkpoints.layout_of(simulation):
         cause = "the checkpoint comes from another version of weightmax, or from other settings"
-        _replay(simulation, checkpoint, cause, progress)
-    elif not checkpoints.restore(simulation, checkpoint):
+    elif not checkpoint.dump:
+        cause = "an agent keeps something that cannot be stored"
+    elif checkpoints.restore(simulation, checkpoint):
+        return simulation
+    else:
         cause = "playing its last episode again did not bring the environment back to its state"
-        if env is not None:
+        if simulation.settings.env.id is None:
             raise InputError(f"{cause}; resume with a newly made `env` and replay=True")
         simulation = rebuild()
-        _replay(simulation, checkpoint, cause, progress)
-    recorder = Recorder.resume(simulation, path / _TRACE) if (path / _TRACE).exists() else None
-    with deferred_interrupt(terminate=True):
-        (path / run_folder.FAILURE).unlink(missing_ok=True)
-        return _finish(simulation, path, recorder, checkpoint_every, progress)
+    _replay(simulation, checkpoint, cause, progress)
+    return simulation
 
 
 def _replay(simulation: Simulation, checkpoint: Checkpoint, cause: str, progress: bool) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from weightmax.agents.errors import InputError
 from weightmax.assembly import assemble
 from weightmax.blueprint import blueprint_of
-from weightmax.engines import check_engine, drive_async, engine_for
+from weightmax.engines import check_engine, drive_async, engine_for, with_room_for_lag
 from weightmax.envs.hosted import Env
 from weightmax.envs.world import World
 from weightmax.experiments import Changes, Experiment, load_settings
@@ -77,6 +77,8 @@ class Simulation:
         self.blueprint = blueprint_of(load_settings(experiment or {}, changes), graph, env)
         self.settings = self.blueprint.settings
         check_engine(engine, pace, self.settings)
+        if pace is not None:
+            self.blueprint = with_room_for_lag(self.blueprint)
         self.society = assemble(self.blueprint)
         self.agents: dict[str, Any] = {
             self.society.names[node]: agent for node, agent in self.society.agents.items()

@@ -93,7 +93,8 @@ def test_a_paced_run_never_outruns_the_clock_and_keeps_its_books(changes):
 
 def test_under_a_pace_time_does_not_wait_for_slow_agents(fingerprint):
     simulation = paced(SMALL, pace=1e-6)
-    assert simulation.run().fingerprint != fingerprint
+    result = simulation.run()
+    assert result.fingerprint != fingerprint and result.messages["expired"] == 0
     assert simulation.tick > 80 * 16
 
 

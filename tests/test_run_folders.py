@@ -111,6 +111,15 @@ def test_an_environment_object_is_asked_for_again():
     assert "env=..." in cli("evaluate", "run").err
 
 
+def test_a_run_that_is_still_going_on_cannot_be_resumed(monkeypatch):
+    outcomes = []
+    monkeypatch.setattr(
+        checkpoints.Checkpointer, "look", lambda *_: outcomes.append(cli("resume", "run"))
+    )
+    weightmax.run("mux6", {"episodes": 1}, out="run")
+    assert {outcome.err for outcome in outcomes} == {"error: the run in run is still going on\n"}
+
+
 def test_a_folder_is_never_overwritten():
     stop_at(20, "mux6", ROUGH)
     outcome = cli("run", "mux6", "--out", "run")
