@@ -1,6 +1,6 @@
 """How fast traces are recorded, scanned and opened, and how large they are.
 
-    python benchmarks/traces.py [--messages 100000000] [--repeats 3] [--seed 0]
+    python benchmarks/traces.py [--messages 100000000] [--repeats 5] [--seed 0]
 
 Each case is the paper's 20-64-32-1 multiplexer network, recorded in full. Recording includes the
 simulation itself. Times are CPU time over all threads, as the median and range of the repeats;
@@ -39,9 +39,9 @@ print(json.dumps([len(events), time.process_time(), int(status.split("VmHWM:")[1
 """
 
 
-def cpu_seconds(work: Callable[[], object]) -> float:
+def cpu_seconds(work: Callable[..., object], *arguments: object) -> float:
     began = time.process_time()
-    work()
+    work(*arguments)
     return time.process_time() - began
 
 
@@ -49,33 +49,31 @@ def spread(values: list[float]) -> str:
     return f"{statistics.median(values):.3g} ({min(values):.3g} to {max(values):.3g})"
 
 
-def record(changes: dict[str, object], messages: int, path: Path) -> tuple[int, int, float]:
-    """The messages and steps recorded, and the seconds that it took."""
-    simulation = weightmax.Simulation("paper-multiplexer", changes)
-
-    def work() -> None:
-        with weightmax.Recorder(simulation, path, steps="all"):
-            while simulation.society.post.sent < messages:
-                simulation.advance(steps=200)
-
-    path.unlink(missing_ok=True)
-    seconds = cpu_seconds(work)
-    return simulation.society.post.sent, simulation.steps, seconds
-
-
 def measure(changes: dict[str, object], messages: int, repeats: int, path: Path) -> None:
-    record(changes, 1, path)  # Compiles the kernels if they are not cached.
-    recordings = [record(changes, messages, path) for _ in range(repeats)]
-    sent, steps, _ = recordings[0]
+    """The trace is recorded and read in `repeats` consecutive parts, each timed on its own."""
+    simulation = weightmax.Simulation("paper-multiplexer", changes)
+    post, parts, rates = simulation.society.post, [], {"record": [], "scan": [], "stats": []}
+
+    def record(until: float) -> None:
+        while post.sent < until:
+            simulation.advance(steps=200)
+        recorder.flush()
+
+    with weightmax.Recorder(simulation, path, steps="all") as recorder:
+        for part in range(1, repeats + 1):
+            first, before = simulation.steps, post.sent
+            seconds = cpu_seconds(record, messages * part / repeats)
+            parts.append(((first, simulation.steps), (post.sent - before) / 1e6))
+            rates["record"].append(parts[-1][1] / seconds)
+    sent, steps = post.sent, simulation.steps
     print(f"  {sent:,} messages in {steps:,} steps, {path.stat().st_size / sent:.2f} bytes each")
 
-    def rate(name: str, seconds: list[float]) -> None:
-        print(f"  {name}: {spread([sent / each / 1e6 for each in seconds])} million a second")
-
     trace = weightmax.load_trace(path)
-    rate("record", [seconds for *_, seconds in recordings])
-    rate("scan", [cpu_seconds(lambda: sum(map(len, trace.scan()))) for _ in range(repeats)])
-    rate("stats", [cpu_seconds(trace.stats)])
+    for window, millions in parts:
+        rates["scan"].append(millions / cpu_seconds(sum, map(len, trace.scan(window))))
+        rates["stats"].append(millions / cpu_seconds(trace.stats, window))
+    for name, values in rates.items():
+        print(f"  {name}: {spread(values)} million messages a second")
 
     command = [sys.executable, "-c", OPEN_A_WINDOW, str(path), f"{steps // 2}:{steps // 2 + 100}"]
     events, seconds, kilobytes = zip(
@@ -114,7 +112,7 @@ def measure_viewer(path: Path, repeats: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--messages", type=int, default=100_000_000)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     for name, changes in CASES.items():

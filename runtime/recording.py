@@ -14,13 +14,21 @@ from typing import Any, NamedTuple
 import msgpack
 import numpy as np
 import zstandard
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.runtime.archive import check_version
 
 FORMAT, VERSION = "weightmax trace", 1
 Columns = dict[str, NDArray[Any]]
+EVENT_TYPES: dict[str, DTypeLike] = {
+    "kind": np.uint8,
+    "tick": np.int64,
+    "value": np.float32,
+    "probability": np.float32,
+    **dict.fromkeys(["sender", "receiver", "number", "delay", "cause"], np.int32),
+}
+"""The columns of events, as they are read."""
 
 _UINT64 = b"\xcf"
 """Starts the last object, so that it is always nine bytes long."""
@@ -64,9 +72,10 @@ def _narrowed(column: NDArray[Any]) -> list[Any]:
     return [column.dtype.str, base, np.ascontiguousarray(column).data]
 
 
-def _widened(dtype: str, base: int, raw: bytes) -> NDArray[Any]:
+def _widened(stored: list[Any], wide: DTypeLike) -> NDArray[Any]:
+    dtype, base, raw = stored
     column = np.frombuffer(raw, dtype)
-    return np.add(column, base, dtype=np.int64, casting="unsafe") if dtype[1] == "u" else column
+    return np.add(column, base, dtype=wide, casting="unsafe") if dtype[1] == "u" else column
 
 
 def _inflate(blob: bytes) -> Any:
@@ -145,13 +154,16 @@ class TraceFile:
         return InputError(f"{self.path} is damaged: {error}")
 
     def read(self, record: Record, names: Iterable[str] | None = None) -> Columns:
-        """The record's columns, or those of `names` that it has. Whole numbers come as int64."""
+        """The record's columns, or those of `names` that it has."""
         with self.path.open("rb") as file:
             file.seek(record.offset)
             try:
                 *_, body = msgpack.unpackb(file.read(record.size))
                 wanted = body if names is None else [name for name in names if name in body]
-                return {name: _widened(*_inflate(body[name])) for name in wanted}
+                return {
+                    name: _widened(_inflate(body[name]), EVENT_TYPES.get(name, np.int64))
+                    for name in wanted
+                }
             except _MALFORMED as error:
                 raise self._damaged(error) from None
 

@@ -187,6 +187,12 @@ def test_past_its_limit_it_takes_a_window_and_says_so(visit, monkeypatch):
     assert page.inner_text("#inspector .title") == "400 messages"
 
 
+def test_a_long_window_is_replayed_only_as_far_as_it_is_shown():
+    weightmax.run("mux6", SMALL | {"episodes": 30_000}, out="a")
+    assert "so it shows only steps 100 to " in cli("view", "a", "--no-open", "--steps", "100:").err
+    assert not cli("view", "a", "--no-open", "--steps", "-5:").err
+
+
 def test_only_its_own_page_is_replaced():
     _, trace = recorded()
     assert weightmax.view(trace, "3:5") == weightmax.view(trace, "5:7") == Path("view.html")

@@ -55,11 +55,24 @@ def _widened(windows: list[Window], before: int, after: int) -> list[Window]:
 
 def _answers(trace: Trace, steps: Steps | None, whole: bool) -> bool:
     if steps is None:
-        return trace.selection.keeps_all or not whole
+        return bool(trace.spans) and (trace.selection.keeps_all or not whole)
     if not trace.knows_the_end and any(a < 0 or b == FOREVER for a, b in windows_of(steps)):
         return False
     margin = math.ceil(trace.about["round_trip"] / trace.step_ticks) * whole
     return _answers(trace, None, whole) and trace.holds(_widened(trace.windows(steps), margin, 0))
+
+
+def stored_trace(path: Path, steps: Steps | None, whole: bool = False) -> Trace | None:
+    """The file at `path`, or the newest in that folder that holds `steps`; narrowed to them."""
+    if path.is_dir():
+        stored = map(Trace, stored_traces(path))
+        trace = next((each for each in stored if _answers(each, steps, whole)), None)
+    else:
+        trace = Trace(path)
+    if trace and steps is not None:
+        trace.spans_of(steps)
+        trace.steps = trace.windows(steps)
+    return trace
 
 
 def find_trace(
@@ -71,17 +84,7 @@ def find_trace(
 ) -> Trace:
     """`load_trace`, leaving the trace's warnings to the caller."""
     path = path_of(source)
-    if path.is_dir():
-        stored = map(Trace, stored_traces(path))
-        trace = next((each for each in stored if _answers(each, steps, whole)), None)
-        if trace is None:
-            return _replayed(path, steps, progress, options)
-    else:
-        trace = Trace(path)
-    if steps is not None:
-        trace.spans_of(steps)
-        trace.steps = trace.windows(steps)
-    return trace
+    return stored_trace(path, steps, whole) or _replayed(path, steps, progress, options)
 
 
 def _replayed(folder: Path, steps: Steps | None, progress: bool, options: dict[str, Any]) -> Trace:

@@ -28,7 +28,7 @@ _ROOT, _FIRST_TRACK = 1, 2
 def _varints(numbers: Any) -> Field:
     column = np.asarray(numbers, np.int64).reshape(-1, 1).view(np.uint64)
     shifts = np.arange(0, max(int(column.max()).bit_length(), 1), 7, dtype=np.uint64)
-    groups: Field = (column >> shifts).astype(np.uint8) | 0x80
+    groups: Field = (column >> shifts | 0x80).astype(np.uint8)
     groups[:, -1] &= 0x7F
     return groups
 

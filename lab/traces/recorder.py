@@ -1,28 +1,20 @@
 """Recording a simulation as it runs."""
 
-import itertools
 import os
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
-from weightmax.agents.clock import LONGEST_POISSON_GAP
 from weightmax.agents.errors import InputError
-from weightmax.agents.neuron import Neuron
 from weightmax.runtime.log import COLUMNS, Log, Rows, Tap
-from weightmax.runtime.recording import Columns, Kind, TraceFile, TraceWriter, tick_spans
+from weightmax.runtime.recording import Kind, TraceFile, TraceWriter, tick_spans
 from weightmax.simulation import Simulation, Watcher
-from weightmax.traces.schedule import Schedule, round_trip_ticks
-from weightmax.traces.selection import Selection, agent_mask, kind_mask, spelled, steps_of
+from weightmax.traces.schedule import Schedule
+from weightmax.traces.selection import Selection, spelled, steps_of
+from weightmax.traces.sieve import Sieve
+from weightmax.traces.snapshots import header_of, snapshot_of
 
 _ROWS_IN_A_CHUNK = 2**17
-_LARGEST_ARRAY_KEPT, _MOST_ARRAYS_KEPT = 256, 64
-"""Of what agents other than neurons have learned, in each snapshot."""
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Recorder(Watcher):
@@ -42,7 +34,7 @@ class Recorder(Watcher):
         self.selection = selection or Selection.of(filters)
         self.warnings: list[str] = []
         """Stored with the index, and shown by whatever reads the trace."""
-        self._sieve = _Sieve(simulation, self.selection)
+        self._sieve = Sieve(simulation, self.selection)
         self._schedule = Schedule(simulation, self.selection)
         self._tap = Tap(self._take, _ROWS_IN_A_CHUNK)
         self._earlier: TraceFile | None = None
@@ -67,7 +59,7 @@ class Recorder(Watcher):
         return self
 
     def _create(self) -> TraceWriter:
-        about = _about(self.simulation, self.selection)
+        about = header_of(self.simulation, self.selection)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         try:
             writer = TraceWriter(self.path)
@@ -163,107 +155,12 @@ class Recorder(Watcher):
         simulation, now = self.simulation, self.simulation.tick + 1
         if self._writer.records[-1][:2] == ("snapshot", now):
             return
-        columns = _snapshot_of(simulation)
+        columns = snapshot_of(simulation)
         if simulation.episodes > self._returns_seen:
             returns = simulation.returns[self._returns_seen :]
             columns["return"], self._returns_seen = returns.mean(keepdims=True), simulation.episodes
         self._writer.write("snapshot", now, now, columns)
 
 
-class _Sieve:
-    """Turns the log's rows into the file's columns, keeping those that were selected."""
-
-    def __init__(self, simulation: Simulation, selection: Selection) -> None:
-        self.selection, self.by_receipt = selection, simulation.blueprint.by_receipt
-        self.kinds = kind_mask(selection.kinds)
-        # What became of a reward is told by its payee's credit.
-        self.kinds[Kind.CREDIT] |= self.kinds[Kind.REWARD]
-        names, edges = simulation.society.names, simulation.blueprint.edges
-        chosen = agent_mask(selection.agents, names)
-        self.agents = np.append(chosen, False)  # for the sender or receiver -1
-        self.payees = self.agents.copy()
-        self.payees[edges.source[chosen[edges.target]]] |= self.kinds[Kind.REWARD]
-
-    def columns(self, rows: Rows) -> Columns:
-        if not self.selection.keeps_all:
-            kept = np.flatnonzero(self._selected(rows))
-            rows = {name: column[kept] for name, column in rows.items()}
-        firings = np.flatnonzero(rows["kind"] == Kind.FIRING)
-        columns = {name: rows[name] for name in ("kind", "tick", "sender", "receiver", "number")}
-        columns["delay"] = np.maximum(rows["due"] - rows["tick"], -1)
-        columns["probability"] = rows["cause"][firings].view(np.float32)
-        rows["cause"][firings] = 0
-        columns |= {"value": rows["value"], "cause": rows["cause"]}
-        if not self.by_receipt:
-            columns["hops"] = rows["hops"] * (rows["kind"] == Kind.REWARD)
-        return columns
-
-    def _selected(self, rows: Rows) -> NDArray[np.bool_]:
-        kind, sender, receiver = rows["kind"], rows["sender"], rows["receiver"]
-        credit = kind == Kind.CREDIT
-        kept = self.agents[sender] | self.agents[receiver] | credit & self.payees[receiver]
-        kept &= self.kinds[kind]
-        if self.selection.sample < 1:
-            # A firing is kept or dropped together with its spikes and the rewards that name it.
-            owner = np.where(credit | (kind == Kind.REWARD), receiver, sender).astype(np.uint64)
-            numbered = (kind != Kind.RESET) & (kind != Kind.LETTER)
-            key = np.where(numbered, rows["number"], rows["tick"]).astype(np.uint64)
-            key = (key + (owner << np.uint64(32)) + np.uint64(1)) * _GOLDEN
-            key = (key ^ (key >> np.uint64(32))) * _GOLDEN
-            kept &= (key < self.selection.sample * 2.0**64) | credit & (not self.by_receipt)
-        return kept  # type: ignore[no-any-return]
-
-
 def _as_given(stored: Mapping[str, Any]) -> dict[str, Any]:
     return {**stored, "steps": stored["steps"] and spelled(stored["steps"])}
-
-
-def _about(simulation: Simulation, selection: Selection) -> dict[str, Any]:
-    blueprint, society, settings = simulation.blueprint, simulation.society, simulation.settings
-    topology, plan, learning = blueprint.topology, blueprint.plan, settings.learning
-    roles = ["sensor"] * topology.sensors
-    roles += ["hidden"] * (topology.first_output - topology.sensors) + ["output"] * topology.outputs
-    roles += ["world", "critic"][: len(society.names) - topology.count]
-    waits = [
-        port.gather + port.patient * int(LONGEST_POISSON_GAP * plan.period.max() + 1)
-        for port in society.ports.values()
-    ]
-    return {
-        "title": settings.description or settings.env.id or "",
-        "seed": settings.seed,
-        "mode": settings.timing.mode,
-        "credit": "action tick" if learning.rule == "global-reinforce" else learning.credit,
-        "step_ticks": society.step,
-        "round_trip": round_trip_ticks(simulation),
-        "longest_wait": max(*waits, int(plan.window.max()), society.step),
-        "names": society.names,
-        "roles": roles,
-        "neurons": [isinstance(society.agents.get(node), Neuron) for node in range(len(roles))],
-        "depths": topology.depth.tolist(),
-        "selection": asdict(selection),
-    }
-
-
-@np.errstate(all="ignore")  # a run may be on its way to diverging
-def _snapshot_of(simulation: Simulation) -> Columns:
-    topology, weights = simulation.blueprint.topology, simulation.edge_weights()
-    traces = np.zeros(len(weights), np.float32)
-    columns = {
-        "weights": weights.astype(np.float32),
-        "traces": traces,
-        "norms": np.sqrt(np.bincount(topology.source, weights**2, topology.count)).astype(
-            np.float32
-        ),
-        "episodes": np.array([simulation.episodes]),
-    }
-    states: Columns = {}
-    for node in range(topology.sensors, topology.count):
-        agent = simulation.society.agents[node]
-        if isinstance(agent, Neuron):
-            rows, (first, end) = agent.trace[:, :-1], topology.first_input[node : node + 2]
-            traces[first:end] = rows[0] if len(rows) == 1 else np.linalg.norm(rows, axis=0)
-            continue
-        for name, array in agent.learned().items():
-            if array.size <= _LARGEST_ARRAY_KEPT and array.dtype.kind in "biuf":
-                states[f"state/{node}/{name}"] = array.astype(np.float64).ravel()
-    return columns | dict(itertools.islice(states.items(), _MOST_ARRAYS_KEPT))

@@ -25,7 +25,7 @@ def joined(parts: Sequence[Columns]) -> Columns:
 
 def lane(node: Indices, label: Indices | int) -> Indices:
     """One key for a node and a number."""
-    return (label << _NODE_BITS) + node
+    return np.left_shift(label, _NODE_BITS, dtype=np.int64) + node
 
 
 class Timeline:
@@ -39,7 +39,8 @@ class Timeline:
         self._keys, self.origins, self.places = np.unique(keys, True, True)
         """The first moment given for each place, and the place of each moment given."""
         self.ticks = ticks[self.origins]
-        self._ranks = np.append(rank[self.origins], -1)
+        self._starts = np.searchsorted(self._keys, np.arange(len(self._lanes) + 1) * self._span)
+        self._first_ticks = np.append(self.ticks, NEVER)[self._starts]
 
     def bound(self, lanes: Indices, ticks: Indices) -> tuple[Indices, NDArray[np.bool_]]:
         """The first place on each lane that is not before its tick, and whether there is one.
@@ -48,9 +49,13 @@ class Timeline:
         """
         rank = np.searchsorted(self._lanes, lanes)
         known = self._lanes[rank] == lanes
-        offset = np.clip(ticks - self._first, 0, self._span - 1) * known
-        places = np.searchsorted(self._keys, rank * self._span + offset)
-        return places, known & (self._ranks[places] == rank)
+        places = self._starts[rank]
+        # Most lanes are short, so that their first moment is the answer.
+        later = np.flatnonzero(known & (self._first_ticks[rank] < ticks))
+        rank, offset = rank[later], np.minimum(ticks[later] - self._first, self._span - 1)
+        places[later] = np.searchsorted(self._keys, rank * self._span + offset)
+        known[later] = places[later] < self._starts[rank + 1]
+        return places, known
 
 
 def replaced_at(spikes: Columns) -> Indices:

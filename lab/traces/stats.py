@@ -11,7 +11,7 @@ from weightmax.runtime.recording import Columns, Kind
 from weightmax.traces.causes import payments_among
 from weightmax.traces.rows import Timeline, joined, lane, replaced_at, taken
 from weightmax.traces.selection import KINDS, Names, Steps
-from weightmax.traces.trace import FATES, Fate, Trace, overlap
+from weightmax.traces.trace import FATES, Fate, Trace, labelled, overlap
 
 AGES = ("input at firing", "firing at credit")
 
@@ -110,10 +110,6 @@ class _Staleness:
         self.ages.add(age=np.full(len(ticks), age), ticks=ticks)
 
 
-def _labelled(column: str, names: tuple[str, ...] | list[str]) -> pl.Expr:
-    return pl.lit(pl.Series(names, dtype=pl.Enum(names))).gather(column).alias(column)
-
-
 def stats_of(trace: Trace, steps: Steps | None, agents: Names | None) -> Stats:
     spans, whole = trace.spans_of(steps), trace.selection.keeps_all
     fates = np.zeros((len(Kind), len(Fate)), np.int64)
@@ -150,16 +146,16 @@ def stats_of(trace: Trace, steps: Steps | None, agents: Names | None) -> Stats:
 
     messages = fates[: Kind.FIRING]
     traffic = {"kind": np.arange(len(messages)), "sent": messages.sum(1)}
-    kind_names = _labelled("kind", KINDS)
+    kind_names = labelled("kind", KINDS)
     return Stats(
         steps=sum(end - start for start, end in spans) / trace.step_ticks,
         traffic=pl.DataFrame(traffic | dict(zip(FATES, messages.T, strict=True)))
         .with_columns(kind_names)
         .filter(pl.col("sent") > 0),
         latency=latency.total().with_columns(kind_names),
-        staleness=ages.total().with_columns(_labelled("age", AGES)),
+        staleness=ages.total().with_columns(labelled("age", AGES)),
         earnings=earnings.total().with_columns(
-            kind_names, _labelled("payee", trace.names), _labelled("payer", trace.names)
+            kind_names, labelled("payee", trace.names), labelled("payer", trace.names)
         ),
         firings=int(fates[Kind.FIRING].sum()),
         overtaken=overtaken if whole else None,

@@ -110,7 +110,7 @@ def _link(message: Mapping[str, Any], world: str) -> str:
     said += f"  [ticks {message['tick']:,} to {message['arrives']:,}]"
     if message["misplaced"]:
         said += f"  WRONG FIRING: credited to spike {message['credited']:,}"
-    return said + "  (causes shown elsewhere)" * message["repeated"]
+    return f"{said}  (causes shown elsewhere)" if message["repeated"] else said
 
 
 def why_lines(chain: pl.DataFrame, trace: Trace, agent: str, step: int) -> Iterator[str]:

@@ -3,17 +3,17 @@
 import bisect
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.recording import Columns, Kind, Record, TraceFile, tick_spans
+from weightmax.runtime.recording import EVENT_TYPES, Columns, Kind, Record, TraceFile, tick_spans
 from weightmax.traces.rows import Timeline, joined, lane, taken
 from weightmax.traces.selection import (
     FOREVER,
@@ -37,8 +37,6 @@ if TYPE_CHECKING:
 
 Span = tuple[int, int]
 """From its first tick to just before its second."""
-
-_STORED = ("kind", "tick", "sender", "receiver", "number", "delay", "value", "cause")
 
 
 class Fate(IntEnum):
@@ -137,12 +135,12 @@ class Trace:
 
     def weights(self) -> pl.DataFrame:
         """Each edge's weight and eligibility trace, at every snapshot."""
-        edges = pl.DataFrame({end: self._named(nodes) for end, nodes in self.edges.items()})
+        edges = pl.DataFrame(self.edges).select(labelled(end, self.names) for end in self.edges)
         return self._by_snapshot(edges, {"weights": "weight", "traces": "trace"})
 
     def norms(self) -> pl.DataFrame:
         """The length of each node's outgoing weights, at every snapshot."""
-        nodes = pl.DataFrame({"agent": self._named(np.arange(self.world))})
+        nodes = pl.DataFrame({"agent": np.arange(self.world)}).select(labelled("agent", self.names))
         return self._by_snapshot(nodes, {"norms": "norm"})
 
     def _by_snapshot(self, keys: pl.DataFrame, columns: dict[str, str]) -> pl.DataFrame:
@@ -240,34 +238,35 @@ class Trace:
         credited = (rows["kind"] == Kind.REWARD) & (rows["credited"] >= 0)
         return credited & (self.about["credit"] != "action tick")  # type: ignore[no-any-return]
 
-    @functools.cached_property
-    def _names(self) -> pl.Series:
-        return pl.Series([*self.names, None], dtype=pl.Enum(self.names))
-
-    def _named(self, nodes: NDArray[Any]) -> pl.Series:
-        return self._names.gather(nodes)
-
     def frame(self, rows: Columns) -> pl.DataFrame:
+        return pl.DataFrame(rows).select(self._columns)
+
+    @functools.cached_property
+    def _columns(self) -> list[pl.Expr]:
         kind, cause, credited = pl.col("kind"), pl.col("cause"), pl.col("credited")
         message = kind < Kind.FIRING.value
-        return pl.DataFrame(rows).select(
-            kind=pl.lit(pl.Series(KINDS, dtype=pl.Enum(KINDS))).gather(kind),
-            step=pl.col("tick") // self.step_ticks,
-            tick="tick",
-            sender=self._named(rows["sender"]),
-            receiver=self._named(rows["receiver"]),
-            number=pl.when(kind != Kind.RESET.value).then("number"),
-            value=pl.when(kind != Kind.RESET.value).then("value"),
-            arrives=pl.when(message & (pl.col("due") >= 0)).then("due"),
-            fate=pl.when(message).then(
-                pl.lit(pl.Series(FATES, dtype=pl.Enum(FATES))).gather("fate")
-            ),
-            learned=pl.when(credited >= 0).then("learned"),
-            credited=pl.when(credited >= 0).then(credited),
-            cause=pl.when((kind == Kind.REWARD.value) & (cause >= 0)).then(cause),
-            probability=pl.when(kind == Kind.FIRING.value).then("probability"),
-            width=pl.when(kind == Kind.LETTER.value).then(cause),
-        )
+        columns = {
+            "kind": labelled("kind", KINDS),
+            "step": pl.col("tick") // self.step_ticks,
+            "tick": pl.col("tick"),
+            "sender": labelled("sender", self.names),
+            "receiver": labelled("receiver", self.names),
+            "number": pl.when(kind != Kind.RESET.value).then("number"),
+            "value": pl.when(kind != Kind.RESET.value).then("value"),
+            "arrives": pl.when(message & (pl.col("due") >= 0)).then("due"),
+            "fate": pl.when(message).then(labelled("fate", FATES)),
+            "learned": pl.when(credited >= 0).then("learned"),
+            "credited": pl.when(credited >= 0).then(credited),
+            "cause": pl.when((kind == Kind.REWARD.value) & (cause >= 0)).then(cause),
+            "probability": pl.when(kind == Kind.FIRING.value).then("probability"),
+            "width": pl.when(kind == Kind.LETTER.value).then(cause),
+        }
+        return [column.alias(name) for name, column in columns.items()]
+
+
+def labelled(column: str, names: Sequence[str]) -> pl.Expr:
+    """A column of places in `names` as those names, with null for -1."""
+    return pl.lit(pl.Series([*names, None], dtype=pl.Enum(names))).gather(column).alias(column)
 
 
 def overlap(some: list[Span], others: list[Span]) -> list[Span]:
@@ -276,12 +275,9 @@ def overlap(some: list[Span], others: list[Span]) -> list[Span]:
 
 
 def _decode(file: TraceFile, chunk: Record | None) -> Columns:
-    if chunk:
-        rows = file.read(chunk)
-    else:
-        rows = {name: np.zeros(0, np.float32 if name == "value" else np.int64) for name in _STORED}
+    rows = file.read(chunk) if chunk else {name: np.zeros(0, t) for name, t in EVENT_TYPES.items()}
     delay, probability = rows.pop("delay"), np.zeros(len(rows["kind"]), np.float32)
-    probability[rows["kind"] == Kind.FIRING] = rows.pop("probability", 0)
+    probability[rows["kind"] == Kind.FIRING] = rows.pop("probability")
     label = rows["number"]
     if "hops" in rows:
         label = np.where(rows["kind"] == Kind.REWARD, rows.pop("hops"), label)
@@ -302,7 +298,7 @@ def _settled(rows: Columns, credits: Columns, closed: int) -> Columns:
     """
     kind, due = rows["kind"], rows["due"]
     fate = (due < 0) * np.uint8(Fate.LOST) + (due >= closed) * np.uint8(Fate.PENDING)
-    learned, credited = np.full((2, len(kind)), -1)
+    learned, credited = np.full(len(kind), -1), np.full(len(kind), -1, np.int32)
     own = np.flatnonzero(kind == Kind.CREDIT)
     learned[own], credited[own] = rows["tick"][own], rows["cause"][own]
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from weightmax.agents.errors import InputError
 from weightmax.runtime.archive import replacing
-from weightmax.traces.finding import Source, find_trace, path_of, stored_traces, warn_of
-from weightmax.traces.selection import Selection, Steps
+from weightmax.traces.finding import Source, path_of, stored_trace, warn_of
+from weightmax.traces.selection import Selection, Steps, Window, windows_of
 from weightmax.traces.trace import Trace
 from weightmax.viewer.content import MOST_MESSAGES, check_size, content_of
 
@@ -66,12 +66,13 @@ def write_view(
     if path.exists() and not _is_a_page(path):
         raise InputError(f"{path} exists and is not a page that weightmax wrote; choose another")
     if isinstance(source, Trace):
-        trace = source
-    elif steps is None and place.is_dir() and not stored_traces(place):
-        trace = _replayed(place, progress, options)
+        trace, windows = source, source.steps if steps is None else source.windows(steps)
+        trace.spans_of(steps)
+    elif stored := stored_trace(place, steps):
+        trace, windows = stored, stored.steps
     else:
-        trace = find_trace(place, steps, False, progress, **options)
-    content = content_of(trace, steps)
+        trace, windows = _replayed(place, steps, progress, options)
+    content = content_of(trace, windows)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
         file.write(_html(content).encode())
@@ -83,14 +84,24 @@ def _is_a_page(path: Path) -> bool:
         return _MARK in file.read(1024)
 
 
-def _replayed(folder: Path, progress: bool, options: dict[str, Any]) -> Trace:
+def _replayed(
+    folder: Path, steps: Steps | None, progress: bool, options: dict[str, Any]
+) -> tuple[Trace, list[Window]]:
+    """A trace of as much as the page can take, and the windows that were wanted."""
     from weightmax.traces.replay import Replay
-    from weightmax.traces.schedule import default_windows
+    from weightmax.traces.schedule import default_windows, messages_per_step
 
     replay = Replay(folder, **options)
-    check_size(len(replay.simulation.blueprint.topology.source))
-    windows = default_windows(replay.simulation, MOST_MESSAGES, _LONGEST_REPLAY)
-    return replay.record(Selection(steps=windows), None, progress)
+    simulation = replay.simulation
+    check_size(len(simulation.blueprint.topology.source))
+    usual = default_windows(simulation, MOST_MESSAGES, _LONGEST_REPLAY)
+    windows = replay.windows(usual if steps is None else windows_of(steps))
+    longest = int(2 * MOST_MESSAGES / messages_per_step(simulation)) + 2
+    fitting = [(start, min(stop, start + longest)) for start, stop in windows]
+    trace = replay.record(Selection(steps=fitting), None, progress)
+    if not trace.holds(fitting):  # the run failed before their end
+        return trace, trace.recorded
+    return trace, windows
 
 
 def _html(content: dict[str, Any]) -> str:

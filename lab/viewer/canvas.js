@@ -47,7 +47,11 @@ class Panel {
     pen.save();
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.clearRect(0, 0, this.width, this.height);
-    Object.assign(pen, { font: `11px ${pageStyle.fontFamily}`, textBaseline: "middle", lineCap: "round" });
+    Object.assign(pen, {
+      font: `11px ${pageStyle.fontFamily}`,
+      textBaseline: "middle",
+      lineCap: "round",
+    });
     draw(pen);
     pen.restore();
   }
@@ -94,7 +98,11 @@ function cross(pen, style, x, y, size) {
 function label(pen, text, x, y, align, style = colour.faint, room = Infinity) {
   Object.assign(pen, { fillStyle: style, globalAlpha: 1, textAlign: align });
   let shown = text;
-  for (let kept = Math.min(text.length, 40); kept > 1 && pen.measureText(shown).width > room; kept--) {
+  for (
+    let kept = Math.min(text.length, 40);
+    kept > 1 && pen.measureText(shown).width > room;
+    kept--
+  ) {
     shown = `${text.slice(0, kept - 1)}…`;
   }
   pen.fillText(shown, x, y);

@@ -13,7 +13,9 @@ function contribution(scene, row) {
 
 function causesOf(scene, row) {
   const act = scene.madeBy[row];
-  return scene.sentTo(scene.sender[row]).filter((i) => scene.firstUse[i] <= act && act < scene.endUse[i]);
+  return scene
+    .sentTo(scene.sender[row])
+    .filter((i) => scene.firstUse[i] <= act && act < scene.endUse[i]);
 }
 
 function consequencesOf(scene, row) {
@@ -37,7 +39,8 @@ function reach(scene, start, next, actOf) {
       const sizes = rows.map((each) => Math.abs(contribution(scene, each)));
       const most = largest(sizes);
       rows.forEach((each, i) => {
-        if (found.has(each) || Math.abs(scene.tick[each] - scene.tick[start]) > run.round_trip) return;
+        if (found.has(each) || Math.abs(scene.tick[each] - scene.tick[start]) > run.round_trip)
+          return;
         const share = most && rows.length > 1 ? sizes[i] / most : 1;
         found.set(each, Math.sqrt(found.get(row)) * share);
         frontier.push(each);
@@ -50,7 +53,12 @@ function reach(scene, start, next, actOf) {
 
 function chainOf(scene, row) {
   const causes = reach(scene, row, causesOf, (i) => scene.madeBy[i]);
-  const consequences = reach(scene, row, consequencesOf, (i) => `${scene.firstUse[i]}:${scene.endUse[i]}`);
+  const consequences = reach(
+    scene,
+    row,
+    consequencesOf,
+    (i) => `${scene.firstUse[i]}:${scene.endUse[i]}`,
+  );
   const emphasis = new Map([...causes, ...consequences, [row, 1]]);
   const rows = [...emphasis.keys()].sort((a, b) => emphasis.get(a) - emphasis.get(b));
   const from = rows.reduce((first, i) => Math.min(first, scene.tick[i]), Infinity);

@@ -11,9 +11,9 @@ from weightmax.agents.errors import InputError
 from weightmax.runtime.recording import Columns, Kind, Record
 from weightmax.traces.causes import causes_of
 from weightmax.traces.rows import joined, taken
-from weightmax.traces.selection import Steps
+from weightmax.traces.selection import Window
 from weightmax.traces.text import filters_of
-from weightmax.traces.trace import Span, Trace
+from weightmax.traces.trace import Span, Trace, overlap
 
 MOST_MESSAGES = 250_000
 """In one scene."""
@@ -37,8 +37,12 @@ def _packed(values: ArrayLike, dtype: str) -> dict[str, str]:
     return {"type": dtype, "gzip": base64.b64encode(data).decode()}
 
 
-def content_of(trace: Trace, steps: Steps | None) -> dict[str, Any]:
-    about, spans = trace.about, trace.spans_of(steps)
+def content_of(trace: Trace, windows: list[Window]) -> dict[str, Any]:
+    """`windows` may reach beyond what the trace holds."""
+    about, step_ticks = trace.about, trace.step_ticks
+    spans = overlap(
+        [(start * step_ticks, stop * step_ticks) for start, stop in windows], trace.spans
+    )
     check_size(len(trace.edges["source"]))
     if not spans:
         raise InputError(f"{trace.path} holds no whole tick")
@@ -49,7 +53,13 @@ def content_of(trace: Trace, steps: Steps | None) -> dict[str, Any]:
         )
         spans = [*spans[: _MOST_SCENES - 1], spans[-1]]
     scenes = [_scene(trace, span) for span in spans]
-    if cut := [scene for scene, span in zip(scenes, spans, strict=True) if scene["end"] < span[1]]:
+    cut = [
+        scene
+        for scene, (_, end) in zip(scenes, spans, strict=True)
+        if scene["end"] < end
+        or any(start < end / step_ticks <= stop - 1 for start, stop in windows)
+    ]
+    if cut:
         shown = " and ".join(scene["title"] for scene in cut)
         notes.append(
             f"The viewer takes up to {MOST_MESSAGES:,} messages from a window, so it shows only "
@@ -131,14 +141,16 @@ def _snapshots(trace: Trace, records: list[Record]) -> dict[str, Any]:
     states = [(name, size) for name, size in steady if name.startswith("state/")]
     for each in read:
         each["states"] = np.concatenate([np.zeros(0), *(each[name] for name, _ in states)])
-    layout = [(*name.split("/", 2)[1:], size) for name, size in states]
+    layout = [(name.split("/", 2), size) for name, size in states]
     return {
         "snapshotTicks": [record.start for record in records],
         "snapshots": {
             name: _packed([each[name] for each in read], "<f4")
             for name in ("weights", "traces", "norms", "states")
         },
-        "stateLayout": [{"node": int(node), "name": name, "size": n} for node, name, n in layout],
+        "stateLayout": [
+            {"node": int(node), "name": name, "size": n} for (_, node, name), n in layout
+        ],
     }
 
 

@@ -9,7 +9,9 @@ class Curves extends Panel {
     super(id);
     Object.assign(this, { steps, series, whenEmpty });
     const values = series.flatMap((each) => each.values);
-    const [low, high] = [Math.min, Math.max].map((extreme) => values.reduce((a, b) => extreme(a, b), values[0]));
+    const [low, high] = [Math.min, Math.max].map((extreme) =>
+      values.reduce((a, b) => extreme(a, b), values[0]),
+    );
     const margin = (high - low) * 0.08 || 1;
     [this.low, this.high] = [low - margin, high + margin];
   }
@@ -31,8 +33,12 @@ class Curves extends Panel {
   }
 
   drawBackdrop(pen, { agent }) {
-    if (!this.series.length) return label(pen, this.whenEmpty, this.width / 2, this.height / 2 - 8, "center");
-    const short = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 4 });
+    if (!this.series.length)
+      return label(pen, this.whenEmpty, this.width / 2, this.height / 2 - 8, "center");
+    const short = new Intl.NumberFormat("en-US", {
+      notation: "compact",
+      maximumSignificantDigits: 4,
+    });
     for (const value of roundNumbers(this.low, this.high, 4)) {
       line(pen, colour.line, 1, 1, this.left, this.y(value), this.right, this.y(value));
       label(pen, short.format(value), this.left - 7, this.y(value), "right");
@@ -42,13 +48,19 @@ class Curves extends Panel {
     }
     for (const { start, end } of run.scenes) {
       const [from, to] = [start, end].map((tick) => this.x(tick / run.step_ticks));
-      fill(pen, colour.ink, 0.1, () => pen.rect(from - 1, this.top, to - from + 2, this.bottom - this.top));
+      fill(pen, colour.ink, 0.1, () =>
+        pen.rect(from - 1, this.top, to - from + 2, this.bottom - this.top),
+      );
     }
     const picked = this.series.find((each) => each.agent === agent && agent !== undefined);
     const alpha = clamp(3.5 / Math.sqrt(this.series.length), 0.25, 1) * (picked ? 0.4 : 1);
-    const trace = ({ values }) => () => values.forEach((value, i) => pen.lineTo(this.x(this.steps[i]), this.y(value)));
+    const trace =
+      ({ values }) =>
+      () =>
+        values.forEach((value, i) => pen.lineTo(this.x(this.steps[i]), this.y(value)));
     pen.lineJoin = "round";
-    for (const each of this.series) stroke(pen, each.style, alpha, this.series.length > 1 ? 1 : 1.8, trace(each));
+    for (const each of this.series)
+      stroke(pen, each.style, alpha, this.series.length > 1 ? 1 : 1.8, trace(each));
     if (picked) stroke(pen, colour.ink, 1, 2, trace(picked));
   }
 
@@ -59,7 +71,11 @@ class Curves extends Panel {
 
   pick(state, x, y) {
     const point = nearest(range(this.steps.length), (i) => Math.abs(this.x(this.steps[i]) - x), 12);
-    const agent = nearest(this.series, ({ values }) => Math.abs(this.y(values[point]) - y), 6)?.agent;
+    const agent = nearest(
+      this.series,
+      ({ values }) => Math.abs(this.y(values[point]) - y),
+      6,
+    )?.agent;
     return agent === undefined ? undefined : { agent };
   }
 }
@@ -81,5 +97,10 @@ async function normCurves() {
       values: steps.map((_, i) => norms[i * graphNodes + agent]),
       style: styles[(run.depths[agent] - 1) % styles.length],
     }));
-  return new Curves("norms", steps, series.filter(({ values }) => largest(values)), "no hidden agent has outgoing weights");
+  return new Curves(
+    "norms",
+    steps,
+    series.filter(({ values }) => largest(values)),
+    "no hidden agent has outgoing weights",
+  );
 }

@@ -47,7 +47,8 @@ function play(playing) {
   const frame = () => {
     if (!state.playing) return;
     const now = performance.now();
-    const time = state.time + (Math.min(now - before, 200) / 1000) * ticksPerSecond * byId("speed").value;
+    const time =
+      state.time + (Math.min(now - before, 200) / 1000) * ticksPerSecond * byId("speed").value;
     [before, state.playing] = [now, time < scene.end];
     seek(time);
     playback = requestAnimationFrame(frame);
@@ -61,7 +62,10 @@ function play(playing) {
 function livelyMoment(scene) {
   const from = Math.min(scene.start + run.round_trip, (scene.start + scene.end) / 2);
   const to = Math.min(from + 30 * run.step_ticks, (from + scene.end) / 2);
-  const rows = scene.during(from, to).slice(0, 20000).filter((row) => scene.kind[row] !== FIRING && scene.kind[row] !== RESET);
+  const rows = scene
+    .during(from, to)
+    .slice(0, 20000)
+    .filter((row) => scene.kind[row] !== FIRING && scene.kind[row] !== RESET);
   const bustle = new Map([[scene.start, 0]]);
   for (const row of rows) {
     const [sent, journey] = [scene.tick[row], scene.endOf(row) - scene.tick[row]];
@@ -98,17 +102,23 @@ function writeLegend(scene) {
     [weighted, "line", "positive", "weight +"],
     [weighted, "line", "negative", "weight −"],
   ];
-  const items = entries.filter(([shown]) => shown).map(([, shape, style, text]) => {
-    const mark = element("i", shape);
-    mark.style.color = colour[style];
-    return element("li", "", mark, text);
-  });
-  byId("legend").replaceChildren(...items, ...(weighted ? [element("li", "", "size: outgoing norm")] : []));
+  const items = entries
+    .filter(([shown]) => shown)
+    .map(([, shape, style, text]) => {
+      const mark = element("i", shape);
+      mark.style.color = colour[style];
+      return element("li", "", mark, text);
+    });
+  byId("legend").replaceChildren(
+    ...items,
+    ...(weighted ? [element("li", "", "size: outgoing norm")] : []),
+  );
 }
 
 function writeHeader() {
   const neurons = run.neurons.filter(Boolean).length;
-  const others = agents.filter((node) => node < world && run.roles[node] !== "sensor").length - neurons;
+  const others =
+    agents.filter((node) => node < world && run.roles[node] !== "sensor").length - neurons;
   const facts = [
     neurons && counted(neurons, "neuron"),
     others && counted(others, neurons ? "other agent" : "agent"),
@@ -120,9 +130,14 @@ function writeHeader() {
   ];
   document.title = byId("title").textContent = run.title || "A weightmax run";
   byId("facts").textContent = facts.filter(Boolean).join(" · ");
-  byId("notes").append(...run.warnings.map((text) => paragraph(`Warning: ${text}`, "warning")), ...run.notes.map((text) => paragraph(text)));
+  byId("notes").append(
+    ...run.warnings.map((text) => paragraph(`Warning: ${text}`, "warning")),
+    ...run.notes.map((text) => paragraph(text)),
+  );
   run.scenes.forEach(({ title }, place) => {
-    byId("scenes").append(Object.assign(element("button", "", title), { onclick: () => openScene(place) }));
+    byId("scenes").append(
+      Object.assign(element("button", "", title), { onclick: () => openScene(place) }),
+    );
   });
 }
 
@@ -132,9 +147,13 @@ function listenTo(panel) {
   canvas.onclick = (event) => choose(picked(event));
   canvas.onpointerleave = () => (byId("tip").hidden = true);
   canvas.onpointermove = (event) => {
-    if (event.buttons && panel.timeAt) return seek(clamp(panel.timeAt(event.offsetX), panel.from, panel.from + panel.span));
+    if (event.buttons && panel.timeAt)
+      return seek(clamp(panel.timeAt(event.offsetX), panel.from, panel.from + panel.span));
     const { agent, row } = picked(event);
-    const text = row === undefined ? run.names[agent] : `${state.scene.describe(row)}: ${state.scene.route(row)}`;
+    const text =
+      row === undefined
+        ? run.names[agent]
+        : `${state.scene.describe(row)}: ${state.scene.route(row)}`;
     Object.assign(byId("tip"), { hidden: text === undefined, textContent: text ?? "" });
     const left = Math.min(event.clientX + 14, innerWidth - byId("tip").offsetWidth - 8);
     Object.assign(byId("tip").style, { left: `${left}px`, top: `${event.clientY - 28}px` });

@@ -8,7 +8,9 @@ class Network extends Panel {
     const [left, right, top, bottom] = [78, this.width - 64, 12, this.height - 30];
     const gap = (right - left) / (layers.length - 1.35);
     this.places = [];
-    this.crowds = layers.map(({ nodes }) => sum(nodes.map((node) => inputsOf.get(node)?.length ?? 0)));
+    this.crowds = layers.map(({ nodes }) =>
+      sum(nodes.map((node) => inputsOf.get(node)?.length ?? 0)),
+    );
     this.columns = layers.map(({ nodes }, layer) => Math.min(left + layer * gap, right));
     layers.forEach(({ nodes }, layer) => {
       // A crowded layer is staggered over several files.
@@ -19,7 +21,13 @@ class Network extends Panel {
         const x = this.columns[layer] + ((i % files) - (files - 1) / 2) * room * 2.1;
         const y = (top + bottom) / 2 + (i - (nodes.length - 1) / 2) * pitch;
         const named = pitch >= 13 && gap > 70;
-        this.places[node] = { x, y, layer, named, room: node >= world ? Math.min(24, gap / 4) : room };
+        this.places[node] = {
+          x,
+          y,
+          layer,
+          named,
+          room: node >= world ? Math.min(24, gap / 4) : room,
+        };
       });
     });
   }
@@ -27,10 +35,14 @@ class Network extends Panel {
   /** The three points of a quadratic curve. Both directions of an edge share one. */
   curve(from, to) {
     const [a, b] = [this.places[from], this.places[to]];
-    const [across, middle] = [Math.abs(a.layer - b.layer), { x: (a.x + b.x) / 2, y: (a.y + b.y) / 2 }];
+    const [across, middle] = [
+      Math.abs(a.layer - b.layer),
+      { x: (a.x + b.x) / 2, y: (a.y + b.y) / 2 },
+    ];
     if (from === to) Object.assign(middle, { x: a.x + a.room * 4, y: a.y - a.room * 3 });
     else if (across === 0 && from < world) middle.x += 18 + Math.abs(a.y - b.y) / 4;
-    else if (across > 1) middle.y += (middle.y < this.height / 2 ? -1 : 1) * Math.min(22 * across, 70);
+    else if (across > 1)
+      middle.y += (middle.y < this.height / 2 ? -1 : 1) * Math.min(22 * across, 70);
     return [a, middle, b];
   }
 
@@ -57,13 +69,19 @@ class Network extends Panel {
 
   drawBackdrop(pen, { scene, agent, chain }) {
     const weights = scene.read("weights", this.snapshot);
-    const size = (edge) => Math.min(Math.abs(weights[edge]) / scene.weightScales[run.targets[edge]], 1);
+    const size = (edge) =>
+      Math.min(Math.abs(weights[edge]) / scene.weightScales[run.targets[edge]], 1);
     const own = (edge) => run.sources[edge] === agent || run.targets[edge] === agent;
     const edges = range(weights.length).sort((a, b) => size(a) - size(b));
-    const density = (edge) => clamp(Math.sqrt(130 / this.crowds[this.places[run.targets[edge]].layer]), 0.2, 1);
+    const density = (edge) =>
+      clamp(Math.sqrt(130 / this.crowds[this.places[run.targets[edge]].layer]), 0.2, 1);
     const draw = (edge) => {
       const weighted = run.neurons[run.targets[edge]] || weights[edge] !== 0;
-      const style = !weighted ? colour.faint : weights[edge] < 0 ? colour.negative : colour.positive;
+      const style = !weighted
+        ? colour.faint
+        : weights[edge] < 0
+          ? colour.negative
+          : colour.positive;
       const bold = weighted ? size(edge) ** (1 + 0.5 / density(edge)) : 0.3;
       const alpha = own(edge) ? 0.3 + 0.7 * bold : density(edge) * (0.06 + 0.55 * bold);
       this.drawEdge(pen, run.sources[edge], run.targets[edge], style, alpha, 0.6 + 1.3 * bold);
@@ -82,11 +100,24 @@ class Network extends Panel {
       const [bold, picked] = [chain.emphasis.get(row) ** 2, row === chain.row];
       if (scene.kind[row] === RESET && !picked) continue;
       const style = picked ? colour.ink : colourOf(scene, row);
-      this.drawEdge(pen, scene.sender[row], scene.receiver[row], style, 0.04 + 0.8 * bold, picked ? 3 : 0.6 + 1.4 * bold);
+      this.drawEdge(
+        pen,
+        scene.sender[row],
+        scene.receiver[row],
+        style,
+        0.04 + 0.8 * bold,
+        picked ? 3 : 0.6 + 1.4 * bold,
+      );
     }
     layers.slice(0, -1).forEach(({ name, nodes }, layer) => {
       if (layers.length > 12 && layer % Math.ceil(layers.length / 12)) return;
-      label(pen, nodes.length > 1 ? `${name} (${whole(nodes.length)})` : name, this.columns[layer], this.height - 14, "center");
+      label(
+        pen,
+        nodes.length > 1 ? `${name} (${whole(nodes.length)})` : name,
+        this.columns[layer],
+        this.height - 14,
+        "center",
+      );
     });
   }
 
@@ -98,7 +129,8 @@ class Network extends Panel {
       const [end, receiver] = [scene.endOf(row), scene.receiver[row]];
       if (scene.kind[row] === FIRING || scene.kind[row] === RESET) continue;
       if (end > time) travelling.push(row);
-      else if (scene.fate[row] === LOST) cross(pen, colourOf(scene, row), ...this.position(scene, row, end), 3);
+      else if (scene.fate[row] === LOST)
+        cross(pen, colourOf(scene, row), ...this.position(scene, row, end), 3);
       else if (scene.payment[row]) paid.set(receiver, (paid.get(receiver) ?? 0) + scene.value[row]);
     }
     const stride = Math.ceil(travelling.length / MOST_DOTS);
@@ -118,7 +150,9 @@ class Network extends Panel {
   }
 
   drawMessage(pen, { scene, time, agent, chain }, row, size) {
-    const aside = chain ? !chain.emphasis.has(row) : agent !== undefined && scene.sender[row] !== agent && scene.receiver[row] !== agent;
+    const aside = chain
+      ? !chain.emphasis.has(row)
+      : agent !== undefined && scene.sender[row] !== agent && scene.receiver[row] !== agent;
     const strength = scene.strength(row);
     const [style, alpha] = [colourOf(scene, row), (0.3 + 0.7 * strength) * (aside ? 0.3 : 1)];
     const [x, y] = this.position(scene, row, time);
@@ -130,7 +164,14 @@ class Network extends Panel {
     fill(pen, style, alpha, () => {
       if (scene.kind[row] === SPIKE && size > 0.6) pen.arc(x, y, radius, 0, 2 * Math.PI);
       else if (scene.kind[row] !== REWARD) pen.rect(x - radius, y - radius, 2 * radius, 2 * radius);
-      else for (const [dx, dy] of [[1, 0], [0, 1], [-1, 0], [0, -1]]) pen.lineTo(x + 1.2 * dx * radius, y + 1.2 * dy * radius);
+      else
+        for (const [dx, dy] of [
+          [1, 0],
+          [0, 1],
+          [-1, 0],
+          [0, -1],
+        ])
+          pen.lineTo(x + 1.2 * dx * radius, y + 1.2 * dy * radius);
     });
     if (row === chain?.row) stroke(pen, colour.ink, 1, 1.5, () => pen.arc(x, y, 8, 0, 2 * Math.PI));
   }
@@ -139,7 +180,13 @@ class Network extends Panel {
     const { x, y, room, named } = this.places[node];
     const role = run.roles[node];
     const grown = role === "hidden" && norm > 0;
-    const radius = room * (grown ? 0.4 + 0.6 * Math.min(norm / scene.normScales[node], 1) : role === "sensor" ? 0.6 : 1);
+    const radius =
+      room *
+      (grown
+        ? 0.4 + 0.6 * Math.min(norm / scene.normScales[node], 1)
+        : role === "sensor"
+          ? 0.6
+          : 1);
     const shape = (margin) => () => {
       const half = radius + margin;
       pen.roundRect(x - half, y - half, 2 * half, 2 * half, run.neurons[node] ? half : half * 0.35);
@@ -153,7 +200,14 @@ class Network extends Panel {
       fill(pen, colour.spike, output * (0.65 + 0.35 * fresh), shape(0));
     }
     stroke(pen, output ? colour.spike : colour.faint, 0.9, radius > 4 ? 1.2 : 0.8, shape(0));
-    if (paid) stroke(pen, paid < 0 ? colour.loss : colour.gain, 0.95, Math.min(2.2, radius / 2), shape(Math.min(2.5, radius / 2)));
+    if (paid)
+      stroke(
+        pen,
+        paid < 0 ? colour.loss : colour.gain,
+        0.95,
+        Math.min(2.2, radius / 2),
+        shape(Math.min(2.5, radius / 2)),
+      );
     if (node === agent) stroke(pen, colour.ink, 1, 2, shape(5));
 
     const style = node === agent ? colour.ink : colour.faint;
@@ -165,7 +219,8 @@ class Network extends Panel {
   }
 
   pick({ scene, time }, x, y) {
-    const gapTo = (node) => Math.hypot(this.places[node].x - x, this.places[node].y - y) - this.places[node].room;
+    const gapTo = (node) =>
+      Math.hypot(this.places[node].x - x, this.places[node].y - y) - this.places[node].room;
     const agent = nearest(agents, gapTo, 2);
     if (agent !== undefined) return { agent };
     const distance = (row) => {

@@ -11,7 +11,9 @@ const sum = (values) => [...values].reduce((total, value) => total + value, 0);
 const largest = (values) => values.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
 const whole = (number) => number.toLocaleString("en-US");
 const rounded = (number) =>
-  number !== 0 && Math.abs(number) < 1e-3 ? number.toExponential(1) : String(+number.toPrecision(3));
+  number !== 0 && Math.abs(number) < 1e-3
+    ? number.toExponential(1)
+    : String(+number.toPrecision(3));
 const signed = (number) => (number > 0 ? "+" : "") + rounded(number);
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -19,7 +21,9 @@ const agents = range(run.names.length);
 const graphNodes = run.depths.length;
 const world = graphNodes;
 const pairKey = (from, to) => from * agents.length + to;
-const edgeOf = new Map(run.sources.map((source, edge) => [pairKey(source, run.targets[edge]), edge]));
+const edgeOf = new Map(
+  run.sources.map((source, edge) => [pairKey(source, run.targets[edge]), edge]),
+);
 const inputsOf = grouped(run.targets.length, (edge) => run.targets[edge]);
 
 /** Agents by depth: the sensors first, and the world with its critic last. */
@@ -62,7 +66,15 @@ function typical(values, share) {
 /** Rewards and weights differ greatly in size from depth to depth, so each is drawn on its own scale. */
 function scalesByDepth(items, nodeOf, valueOf, share) {
   const byDepth = grouped(items.length, (i) => run.depths[nodeOf(items[i])]);
-  const scales = new Map([...byDepth].map(([depth, places]) => [depth, typical(places.map((i) => valueOf(items[i])), share)]));
+  const scales = new Map(
+    [...byDepth].map(([depth, places]) => [
+      depth,
+      typical(
+        places.map((i) => valueOf(items[i])),
+        share,
+      ),
+    ]),
+  );
   return agents.map((node) => scales.get(run.depths[node]));
 }
 
@@ -71,7 +83,9 @@ async function unpack({ type, gzip }) {
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  const Typed = { u1: Uint8Array, "<i4": Int32Array, "<f4": Float32Array, "<f8": Float64Array }[type];
+  const Typed = { u1: Uint8Array, "<i4": Int32Array, "<f4": Float32Array, "<f8": Float64Array }[
+    type
+  ];
   return new Typed(await new Response(stream).arrayBuffer());
 }
 
@@ -83,7 +97,10 @@ async function unpackAll(columns) {
 /** Messages and firings in order of time, as one array for each of their fields. */
 class Scene {
   static async open(stored) {
-    return new Scene(stored, ...(await Promise.all([stored.rows, stored.snapshots].map(unpackAll))));
+    return new Scene(
+      stored,
+      ...(await Promise.all([stored.rows, stored.snapshots].map(unpackAll))),
+    );
   }
 
   constructor(stored, rows, snapshots) {
@@ -101,10 +118,27 @@ class Scene {
     const latencies = tick.map((sent, row) => Math.max(due[row] - sent, 0));
     this.latency = typical(latencies, 0.5);
     this.longestLatency = Math.max(largest(latencies), this.latency);
-    this.rewardScales = scalesByDepth(this.ofKind(REWARD), (row) => receiver[row], (row) => value[row], 0.8);
-    const [weights, norms] = ["weights", "norms"].map((name) => this.read(name, this.snapshotTicks.length - 1));
-    this.weightScales = scalesByDepth(range(weights.length), (edge) => run.targets[edge], (edge) => weights[edge], 0.97);
-    this.normScales = scalesByDepth(range(norms.length), (node) => node, (node) => norms[node], 0.999);
+    this.rewardScales = scalesByDepth(
+      this.ofKind(REWARD),
+      (row) => receiver[row],
+      (row) => value[row],
+      0.8,
+    );
+    const [weights, norms] = ["weights", "norms"].map((name) =>
+      this.read(name, this.snapshotTicks.length - 1),
+    );
+    this.weightScales = scalesByDepth(
+      range(weights.length),
+      (edge) => run.targets[edge],
+      (edge) => weights[edge],
+      0.97,
+    );
+    this.normScales = scalesByDepth(
+      range(norms.length),
+      (node) => node,
+      (node) => norms[node],
+      0.999,
+    );
   }
 
   /** A lost message is shown for half of a usual journey. */
@@ -116,14 +150,16 @@ class Scene {
   during(from, to) {
     const rows = [];
     let row = bisect(this.count, (i) => this.tick[i] < from - this.longestLatency);
-    for (; row < this.count && this.tick[row] <= to; row++) if (this.endOf(row) >= from) rows.push(row);
+    for (; row < this.count && this.tick[row] <= to; row++)
+      if (this.endOf(row) >= from) rows.push(row);
     return rows;
   }
 
   /** How boldly to draw a message, from 0 to 1. */
   strength(row) {
     const size = Math.abs(this.value[row]);
-    if (this.kind[row] === REWARD) return 0.3 + 0.7 * Math.min(Math.sqrt(size / this.rewardScales[this.receiver[row]]), 1);
+    if (this.kind[row] === REWARD)
+      return 0.3 + 0.7 * Math.min(Math.sqrt(size / this.rewardScales[this.receiver[row]]), 1);
     return this.kind[row] === LETTER ? 0.7 : Math.min(Math.sqrt(size), 1);
   }
 
@@ -146,8 +182,13 @@ class Scene {
   /** The arrays that an agent other than a neuron has learned, as [name, values]. */
   stateOf(node, snapshot) {
     let end = snapshot * sum(this.stateLayout.map(({ size }) => size));
-    const arrays = this.stateLayout.map((array) => [array, this.snapshots.states.subarray(end, (end += array.size))]);
-    return arrays.filter(([array]) => array.node === node).map(([{ name }, values]) => [name, [...values]]);
+    const arrays = this.stateLayout.map((array) => [
+      array,
+      this.snapshots.states.subarray(end, (end += array.size)),
+    ]);
+    return arrays
+      .filter(([array]) => array.node === node)
+      .map(([{ name }, values]) => [name, [...values]]);
   }
 
   /** What `node` has been paid by `time`, by payer. A letter counts as its first number. */

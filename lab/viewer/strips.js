@@ -12,7 +12,9 @@ class Strip extends Panel {
 
   layOut() {
     [this.left, this.right, this.top, this.bottom] = [66, this.width - 14, 4, this.height - 24];
-    const shares = this.layers.map(({ nodes }, layer) => 0.9 + nodes.length ** (layer ? 0.72 : 0.55));
+    const shares = this.layers.map(
+      ({ nodes }, layer) => 0.9 + nodes.length ** (layer ? 0.72 : 0.55),
+    );
     const unit = (this.bottom - this.top) / shares.reduce((a, b) => a + b);
     [this.ys, this.pitches, this.bands] = [[], [], []];
     let top = this.top;
@@ -64,12 +66,24 @@ class Strip extends Panel {
     pen.restore();
     pen.globalCompositeOperation = "destination-over";
     this.bands.forEach(({ top, height, pitch, nodes, name }, layer) => {
-      if (layer % 2 === 0) fill(pen, colour.ink, 0.03, () => pen.rect(this.left, top, this.right - this.left, height));
-      if (pitch >= 11) for (const node of nodes) label(pen, run.names[node], this.left - 8, this.ys[node], "right", colour.faint, 54);
+      if (layer % 2 === 0)
+        fill(pen, colour.ink, 0.03, () => pen.rect(this.left, top, this.right - this.left, height));
+      if (pitch >= 11)
+        for (const node of nodes)
+          label(pen, run.names[node], this.left - 8, this.ys[node], "right", colour.faint, 54);
       else if (height >= 10) label(pen, name, this.left - 8, top + height / 2, "right");
     });
     if (state.agent in this.ys) {
-      line(pen, colour.ink, 0.35, 1, this.left, this.ys[state.agent], this.right, this.ys[state.agent]);
+      line(
+        pen,
+        colour.ink,
+        0.35,
+        1,
+        this.left,
+        this.ys[state.agent],
+        this.right,
+        this.ys[state.agent],
+      );
     }
     this.drawAxis(pen);
   }
@@ -80,7 +94,8 @@ class Strip extends Panel {
     for (const number of roundNumbers(this.from / unit, (this.from + this.span) / unit, count, 1)) {
       const x = this.x(number * unit);
       line(pen, colour.line, 1, 1, x, this.top, x, this.bottom + 3);
-      if (x > this.left + 16 && x < this.width - 24) label(pen, whole(number), x, this.bottom + 12, "center");
+      if (x > this.left + 16 && x < this.width - 24)
+        label(pen, whole(number), x, this.bottom + 12, "center");
     }
     label(pen, name, this.left - 8, this.bottom + 12, "right");
   }
@@ -91,7 +106,11 @@ class Strip extends Panel {
 
   pick(state, x, y) {
     if (x >= this.left) return { time: this.timeAt(x) };
-    const agent = nearest(this.layers.flatMap(({ nodes }) => nodes), (node) => Math.abs(this.ys[node] - y), 8);
+    const agent = nearest(
+      this.layers.flatMap(({ nodes }) => nodes),
+      (node) => Math.abs(this.ys[node] - y),
+      8,
+    );
     return agent === undefined ? undefined : { agent };
   }
 }
@@ -108,7 +127,12 @@ class Sequence extends Strip {
 
   ends(scene, row) {
     const [y0, y1] = [this.ys[scene.sender[row]], this.ys[scene.receiver[row]]];
-    return [this.x(scene.tick[row]), y0, this.x(scene.endOf(row)), scene.fate[row] === LOST ? (y0 + y1) / 2 : y1];
+    return [
+      this.x(scene.tick[row]),
+      y0,
+      this.x(scene.endOf(row)),
+      scene.fate[row] === LOST ? (y0 + y1) / 2 : y1,
+    ];
   }
 
   drawRows(pen, { scene, agent, chain }) {
@@ -116,12 +140,16 @@ class Sequence extends Strip {
     const own = (row) => scene.sender[row] === agent || scene.receiver[row] === agent;
     const stride = Math.ceil(messages.length / MOST_LINES);
     this.lines = messages.filter((row, i) => i % stride === 0 || own(row));
-    this.hint.textContent = stride > 1 ? `one message in ${stride}; scroll to zoom in` : "click a message; scroll to zoom";
+    this.hint.textContent =
+      stride > 1
+        ? `one message in ${stride}; scroll to zoom in`
+        : "click a message; scroll to zoom";
 
     const density = clamp((110 / this.lines.length) ** 0.65, 0.06, 0.8);
     const draw = (row, alpha) => {
       const boldness = (0.12 + 0.88 * scene.strength(row)) * (scene.payment[row] ? 1.7 : 1);
-      const alone = scene.kind[row] === LETTER || Math.max(scene.sender[row], scene.receiver[row]) >= world;
+      const alone =
+        scene.kind[row] === LETTER || Math.max(scene.sender[row], scene.receiver[row]) >= world;
       const shown = alone && scene.kind[row] !== RESET ? 0.9 : Math.min(alpha * boldness, 1);
       this.drawLine(pen, scene, row, colourOf(scene, row), shown, 1);
     };
@@ -132,8 +160,20 @@ class Sequence extends Strip {
     const firings = this.rows.filter((row) => scene.kind[row] === FIRING);
     for (const row of firings.length > MOST_LINES / 4 ? [] : firings) {
       const node = scene.sender[row];
-      const dot = () => pen.arc(this.x(scene.tick[row]), this.ys[node], clamp(this.pitches[node] * 0.3, 0.8, 2.4), 0, 2 * Math.PI);
-      fill(pen, scene.value[row] > 0 ? colour.ink : colour.faint, scene.value[row] > 0 ? 0.95 : 0.5, dot);
+      const dot = () =>
+        pen.arc(
+          this.x(scene.tick[row]),
+          this.ys[node],
+          clamp(this.pitches[node] * 0.3, 0.8, 2.4),
+          0,
+          2 * Math.PI,
+        );
+      fill(
+        pen,
+        scene.value[row] > 0 ? colour.ink : colour.faint,
+        scene.value[row] > 0 ? 0.95 : 0.5,
+        dot,
+      );
     }
   }
 
@@ -147,12 +187,20 @@ class Sequence extends Strip {
     const density = clamp(Math.sqrt(300 / chain.rows.length), 0.3, 1);
     for (const row of chain.rows) {
       const bold = chain.emphasis.get(row) ** 2;
-      this.drawLine(pen, scene, row, colourOf(scene, row), density * 0.08 + 0.85 * bold ** (1 / density), 0.8 + bold);
+      this.drawLine(
+        pen,
+        scene,
+        row,
+        colourOf(scene, row),
+        density * 0.08 + 0.85 * bold ** (1 / density),
+        0.8 + bold,
+      );
     }
     this.drawLine(pen, scene, chain.row, colour.ink, 1, 3);
     const [x0, , x1] = this.ends(scene, chain.row);
     if (chain.causes.size) tag(pen, "← causes", (x0 + x1) / 2 - 8, 12, "right", colour.ink);
-    if (chain.consequences.size) tag(pen, "consequences →", (x0 + x1) / 2 + 8, 12, "left", colour.ink);
+    if (chain.consequences.size)
+      tag(pen, "consequences →", (x0 + x1) / 2 + 8, 12, "left", colour.ink);
   }
 
   pick(state, x, y) {
@@ -174,13 +222,21 @@ class Raster extends Strip {
   }
 
   drawRows(pen, { scene }) {
-    const marks = this.rows.filter((row) => (scene.kind[row] === FIRING || scene.kind[row] === LETTER) && scene.sender[row] < world);
+    const marks = this.rows.filter(
+      (row) =>
+        (scene.kind[row] === FIRING || scene.kind[row] === LETTER) && scene.sender[row] < world,
+    );
     const width = clamp(((this.right - this.left) * graphNodes * 0.62) / marks.length, 1, 4);
     this.hint.textContent = "lit where the output is above 0";
     for (const row of marks) {
       const [node, output] = [scene.sender[row], clamp(scene.value[row], 0, 1)];
       const height = clamp(this.pitches[node] * 0.75, 0.8, 9);
-      const lit = scene.kind[row] === LETTER ? [colour.letter, 0.7] : output ? [colour.spike, 0.3 + 0.65 * output] : [colour.faint, 0.14];
+      const lit =
+        scene.kind[row] === LETTER
+          ? [colour.letter, 0.7]
+          : output
+            ? [colour.spike, 0.3 + 0.65 * output]
+            : [colour.faint, 0.14];
       [pen.fillStyle, pen.globalAlpha] = lit;
       pen.fillRect(this.x(scene.tick[row]), this.ys[node] - height / 2, width, height);
     }
