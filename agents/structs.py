@@ -26,8 +26,8 @@ from numba import from_dtype
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from weightmax.agents.memory import CACHE_LINE, zeroed_block
 from weightmax.agents.pointers import ArrayPointer, StructPointer, offset
+from weightmax.agents.slabs import CACHE_LINE, zeroed_block
 
 Int32 = Annotated[int, np.int32]
 Float32 = Annotated[float, np.float32]

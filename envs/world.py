@@ -265,7 +265,8 @@ class World(CompiledAgent):
         return taken
 
     def learned(self) -> dict[str, NDArray[Any]]:
-        me, learned = self.me, {}
+        me = self.me
+        learned: State = {}
         if me.normalizing:
             learned |= {"statistics": me.statistics, "observed": me.observed}
         if me.return_size:

@@ -49,6 +49,8 @@ _HOMES = {
     "load_trace": "traces",
     "Recorder": "traces",
     "Trace": "traces",
+    "TraceWarning": "traces",
+    "diff_runs": "traces",
     "Letter": "agents.python_agent",
     "Grid": "envs.grid",
     "record_trace": "traces",

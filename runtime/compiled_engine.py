@@ -21,7 +21,7 @@ _MOST_MAIL_BYTES = 2**26
 
 class Member(Struct):
     handler: Address
-    state: Address
+    me: Address
     in_cohorts: bool
 
 
@@ -40,7 +40,7 @@ def _muster(post: Post, roster: Roster, first: int) -> None:
     leader = roster.members[due[0]]
     most = min(roster.largest_cohort if leader.in_cohorts else 1, post.due_count - first)
     while count < most and roster.members[due[count]].handler == leader.handler:
-        cohort.states[count] = roster.members[due[count]].state
+        cohort.states[count] = roster.members[due[count]].me
         collect(post, due[count], cohort.mails[count])
         count += 1
     cohort.count = count
@@ -68,7 +68,7 @@ def run_ticks(post: Post, roster: Roster) -> None:
             if leader.in_cohorts:
                 call(leader.handler, cohort)
             else:
-                call(leader.handler, leader.state, cohort.mails[0])
+                call(leader.handler, leader.me, cohort.mails[0])
             _dismiss(post, cohort, first)
             first += cohort.count
         close_tick(post)

@@ -43,7 +43,9 @@ def edges_of(
     lookahead: int = 0,
 ) -> Edges:
     world, own = topology.count, len(topology.source)
-    payees = np.arange(topology.sensors if pay_everyone else topology.first_output, world)
+    payees = np.arange(
+        topology.sensors if pay_everyone else topology.first_output, world, dtype=np.int32
+    )
     sources: list[ArrayLike] = [topology.source, payees]
     targets: list[ArrayLike] = [topology.target, np.full(len(payees), world)]
     if critic:
@@ -74,7 +76,6 @@ def edges_of(
     gain = np.where(feedback, feedback_discount, 1).astype(np.float32)
     gain[(source < topology.sensors) | (source == world)] = 0
 
-    payees = payees.astype(np.int32)
     edges = Edges(source, target, spike, reward, mute, feedback, gain, payees, critic, lookahead)
     if timing.mode == "lockstep":
         _refuse_lockstep_timing(topology, timing)

@@ -173,7 +173,7 @@ class _Planner:
             loop = np.flatnonzero(edges.feedback)
             around = (edges.spike.worst + edges.reward.worst)[loop] + trip[edges.target[loop]]
             trip = np.maximum(trip, self._most(edges.source[loop], around)) + 2 * step
-        return trip
+        return np.asarray(trip)
 
     def _ledgers(self, step: int, trip: PerNode, span: PerNode, once: PerNode) -> PerNode:
         if self.timing.mode == "lockstep":

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from weightmax.agents.contract import NONE, Letter, Letters, Mail, Payment, Ports, Reward
 from weightmax.agents.lanes import LANES, padded
-from weightmax.agents.memory import aligned
+from weightmax.agents.slabs import aligned
 from weightmax.runtime.channels import Channel, timing_columns
 from weightmax.runtime.edges import Edges
 from weightmax.runtime.paths import bounds

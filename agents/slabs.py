@@ -1,0 +1,59 @@
+"""Where structs live: on cache lines, and side by side when many are made together."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+CACHE_LINE = 64
+_FIRST_SLAB, _LARGEST_SLAB = 2**16, 2**25
+
+Block = NDArray[np.uint8]
+
+
+def _own_block(size: int) -> Block:
+    block = np.zeros(size + CACHE_LINE, np.uint8)
+    return block[-block.ctypes.data % CACHE_LINE :][:size]
+
+
+class _Slabs:
+    def __init__(self) -> None:
+        self.rest, self.next_size = _own_block(0), _FIRST_SLAB
+
+    def take(self, size: int) -> Block:
+        if size > self.next_size // 8:
+            return _own_block(size)
+        if size > len(self.rest):
+            self.rest = _own_block(self.next_size)
+            self.next_size = min(4 * self.next_size, _LARGEST_SLAB)
+        block, self.rest = self.rest[:size], self.rest[size:]
+        return block
+
+
+_slabs: ContextVar[_Slabs | None] = ContextVar("slabs", default=None)
+
+
+@contextmanager
+def side_by_side() -> Iterator[None]:
+    """Cut new blocks from shared slabs, so that a processor can read ahead through them."""
+    token = _slabs.set(_Slabs())
+    try:
+        yield
+    finally:
+        _slabs.reset(token)
+
+
+def zeroed_block(size: int) -> Block:
+    size += -size % CACHE_LINE
+    slabs = _slabs.get()
+    return slabs.take(size) if slabs else _own_block(size)
+
+
+def aligned(array: NDArray[Any]) -> NDArray[Any]:
+    """A copy that starts on a cache line."""
+    copy: NDArray[Any] = np.ndarray(array.shape, array.dtype, _own_block(array.nbytes))
+    copy[...] = array
+    return copy
