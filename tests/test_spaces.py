@@ -168,3 +168,10 @@ def test_a_missing_box2d_gets_the_install_command():
     assert "needs Box2D" in ended.stderr
     assert "pip install" in ended.stderr
     assert "Traceback" not in ended.stderr
+
+
+def test_normalizing_leaves_alone_what_spans_a_unit_range_by_design():
+    space = spaces.Box(np.float32([-1, 0, -0.07]), np.float32([1, 1, 0.07]))
+    observations = [[1, 0, 0.01], [0.5, 1, 0.03]] * 50
+    found = readings(space, observations, **{"learning.normalize": True})
+    np.testing.assert_allclose(found[-2:], [[1, 0, -1], [0.5, 1, 1]], atol=0.02)
