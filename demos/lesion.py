@@ -31,12 +31,12 @@ class Course:
 def follow(seed: int, share: float, episodes: int) -> Course:
     lesion = {"action": "silence", "episode": episodes, "depth": 2, "share": share}
     simulation = weightmax.Simulation("mux6", {"interventions.lesion": lesion}, seed=seed)
-    layer = [name for name, depth in simulation.graph().nodes(data="depth") if depth == 2]
+    layer = [name for name in simulation.agents if name.startswith("h2.")]
     outgoing = []
     for look in range(1, 2 * LOOKS + 1):
         simulation.advance(episodes=episodes // LOOKS)
         graph = simulation.graph()
-        incoming = [[w for *_, w in graph.in_edges(name, data="weight")] for name in layer]
+        incoming = [[edge["weight"] for edge in graph.pred[name].values()] for name in layer]
         outgoing.append(np.square(incoming).sum(axis=1))
         if look == LOOKS:
             frozen = weightmax.evaluate(simulation.result()).returns.mean()

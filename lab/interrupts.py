@@ -4,6 +4,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import FrameType
 from typing import Any, NoReturn
 
 _UNTOUCHED: dict[int, Any] = {
@@ -21,13 +22,22 @@ class Interrupt:
     def __bool__(self) -> bool:
         return self.number != 0
 
-    def __call__(self, number: int, _frame: object) -> None:
+    def __call__(self, number: int, frame: FrameType | None) -> None:
         impatient, self.number = number == self.number == signal.SIGINT, number
-        if impatient:
+        if impatient and _can_raise_in(frame):
             self.throw()
 
     def throw(self) -> NoReturn:
         raise KeyboardInterrupt if self.number == signal.SIGINT else SystemExit(128 + self.number)
+
+
+def _can_raise_in(frame: FrameType | None) -> bool:
+    """Not among trio's tasks, which would wait for the one that died, unless in users' own code."""
+    while frame and (module := frame.f_globals.get("__name__", "")) != "weightmax.agents.jit":
+        if module.startswith("trio."):
+            return False
+        frame = frame.f_back
+    return True
 
 
 @contextmanager

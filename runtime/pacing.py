@@ -18,6 +18,7 @@ from weightmax.runtime.calendar import next_tick
 from weightmax.runtime.delivery import collect, deliver
 from weightmax.runtime.post import Post
 from weightmax.runtime.sending import close_tick, dispatch
+from weightmax.runtime.slot import Slot
 from weightmax.runtime.society import Society
 from weightmax.runtime.trio_engine import TrioEngine
 
@@ -91,9 +92,10 @@ class PacedEngine(TrioEngine):
             for node in due[: post.due_count].tolist():
                 self._inboxes[node].send_nowait(self._mails[node])
 
-    async def _live(self, node: int, inbox: trio.MemoryReceiveChannel[Mail]) -> None:
+    @trio.lowlevel.enable_ki_protection
+    async def _live(self, node: int, inbox: Slot[Mail]) -> None:
         handle = bind(*self.society.agents[node].handler, unbound=1)
-        turn = Turn(node=node, mail=self._mails[node])
+        turn, due = Turn(node=node, mail=self._mails[node]), self.society.post.boxes["due"]
         async for mail in inbox:
             self._follow_clock()
             self._begin(turn.address)
@@ -101,6 +103,8 @@ class PacedEngine(TrioEngine):
             self._follow_clock()
             self._end(turn.address)
             self._rung -= 1
+            if due[node]:  # rung again meanwhile, but the others come first
+                await trio.lowlevel.cancel_shielded_checkpoint()
 
     async def _run_until(self, stop: int) -> None:
         """Returns early, like a pause, rather than sleep for long."""

@@ -6,6 +6,7 @@ order, but outboxes are dispatched in the order in which their agents became due
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import trio
 
@@ -17,6 +18,7 @@ from weightmax.runtime.calendar import next_tick
 from weightmax.runtime.delivery import collect, deliver
 from weightmax.runtime.post import Post
 from weightmax.runtime.sending import close_tick, dispatch
+from weightmax.runtime.slot import Slot
 from weightmax.runtime.society import Society
 from weightmax.runtime.wiring import new_mail
 
@@ -61,8 +63,8 @@ class TrioEngine:
         self.society = society
         post = society.post
         self._mails = {node: new_mail(post, {node: port}) for node, port in society.ports.items()}
-        self._inboxes: dict[int, trio.MemorySendChannel[Mail]] = {}
-        self._outbox, self._replies = trio.open_memory_channel[Mail](len(self._mails))
+        self._inboxes: dict[int, Slot[Mail]] = {}
+        self._unanswered, self._all_answered = 0, Slot[bool]()
         self._compile()
         for agent in society.agents.values():
             _ = agent.handler  # compile now, not in the time of the run
@@ -78,13 +80,14 @@ class TrioEngine:
             raise InputError("inside a trio task, await simulation.run_async() or advance_async()")
         trio.run(self.drive_async, stops)
 
+    @trio.lowlevel.enable_ki_protection
     async def drive_async(self, stops: Iterable[int]) -> None:
-        """Cancelling takes effect between two ticks, so the society stays whole."""
+        """Cancelling and Ctrl-C take effect between two ticks, so the society stays whole."""
         failure: BaseException | None = None
         async with trio.open_nursery() as nursery:
             for node in self.society.agents:
-                self._inboxes[node], inbox = trio.open_memory_channel[Mail](1)
-                nursery.start_soon(self._shielded, node, inbox, name=self.society.names[node])
+                inbox = self._inboxes[node] = Slot()
+                nursery.start_soon(self._live, node, inbox, name=self.society.names[node])
             try:
                 for stop in stops:
                     await self._run_until(stop)
@@ -96,31 +99,29 @@ class TrioEngine:
         if failure:
             raise failure
 
-    async def _shielded(self, node: int, inbox: trio.MemoryReceiveChannel[Mail]) -> None:
-        with trio.CancelScope(shield=True):
-            await self._live(node, inbox)
-
-    async def _live(self, node: int, inbox: trio.MemoryReceiveChannel[Mail]) -> None:
+    @trio.lowlevel.enable_ki_protection
+    async def _live(self, node: int, inbox: Slot[Mail]) -> None:
         """An agent's whole life. It blocks only on its inbox, and ends when that is closed."""
-        handle, outbox = bind(*self.society.agents[node].handler, unbound=1), self._outbox
-        async for mail in inbox:
-            handle(mail.address)
-            outbox.send_nowait(mail)
+        handle = bind(*self.society.agents[node].handler, self._mails[node].address)
+        with suppress(trio.EndOfChannel):
+            while True:
+                await inbox.receive()
+                handle()
+                self._unanswered -= 1
+                if not self._unanswered:
+                    self._all_answered.send_nowait(True)
 
     async def _run_until(self, stop: int) -> None:
-        post, due, replies = self.society.post.header, self.society.post.due, self._replies
+        post, due = self.society.post.header, self.society.post.due
+        inboxes, mails = self._inboxes, self._mails
         self._round.until = stop
         while post.status == Status.RUNNING:
             await trio.lowlevel.checkpoint_if_cancelled()
             self._hand_out()
-            if not (waiting := post.due_count):
+            if not post.due_count:
                 return
-            for node in due[:waiting].tolist():
-                self._inboxes[node].send_nowait(self._mails[node])
-            with trio.CancelScope(shield=True):
-                for _ in range(waiting):
-                    try:
-                        replies.receive_nowait()
-                    except trio.WouldBlock:
-                        await replies.receive()
+            self._unanswered = post.due_count
+            for node in due[: post.due_count].tolist():
+                inboxes[node].send_nowait(mails[node])
+            await self._all_answered.receive()
             self._take_back()

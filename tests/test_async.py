@@ -1,12 +1,16 @@
 import asyncio
+import signal
 import time
+from pathlib import Path
 
+import gymnasium
 import pytest
 import trio
 from support import cli
 
 import weightmax
 from weightmax import checkpoints, run_folder
+from weightmax.runtime.slot import Slot
 
 SMALL = {"episodes": 80, "network.hidden": [4, 3], "timing.reward.jitter": 20}
 ENGINES = ["compiled", "trio"]
@@ -71,6 +75,36 @@ def test_blocking_inside_trio_says_what_to_await():
 
     with pytest.raises(weightmax.InputError, match="run_async"):
         trio.run(main)
+
+
+@pytest.mark.parametrize("own_nursery", [False, True])
+def test_ctrl_c_inside_an_agents_task_ends_between_ticks(own_nursery, monkeypatch, fingerprint):
+    simulation, receive = weightmax.Simulation("mux6", SMALL, engine="trio"), Slot.receive
+
+    async def pressing(slot):
+        item = await receive(slot)
+        if simulation.steps == 5 and item is not True:
+            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
+        return item
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Slot, "receive", pressing)
+        trio.run(simulation.run_async) if own_nursery else simulation.run()
+    assert simulation.run().fingerprint == fingerprint
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_second_ctrl_c_gets_out_of_an_environment_that_is_stuck(engine):
+    class Stuck(gymnasium.Wrapper):
+        def step(self, action):
+            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
+            raise AssertionError("still stuck")
+
+    with pytest.raises(KeyboardInterrupt):
+        weightmax.run({}, env=Stuck(gymnasium.make("CartPole-v1")), engine=engine, out="run")
+    assert checkpoints.load(Path("run")) is None
 
 
 def paced(changes, pace=1e-4):
