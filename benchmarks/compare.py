@@ -30,22 +30,23 @@ CHECKED_STEPS = 100
 TOLERANCE = 1e-3
 
 
-def run_peer(name: str, *arguments: object) -> str:
+def run_peer(name: str, *arguments: object, **variables: str) -> str:
     python = ["uv", "run", "-q", "--script"] if name == "brian2_standalone" else [sys.executable]
     command = [*python, str(PEERS / f"{name}.py"), *map(str, arguments)]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.check_output(command, text=True, env=os.environ | variables)
 
 
-def peer(name: str, steps: int) -> float:
-    return float(json.loads(run_peer(name, "time", "--steps", steps))["microseconds_per_step"])
+def peer(name: str, steps: int, **variables: str) -> float:
+    answer = json.loads(run_peer(name, "time", "--steps", steps, **variables))
+    return float(answer["microseconds_per_step"])
 
 
 def ours(preset: str, changes: Changes, steps: int, **options: Any) -> float:
     return microseconds_per_step(weightmax.Simulation(preset, changes, **options), steps)
 
 
-def check(name: str, changes: Changes, **options: Any) -> None:
-    simulation = weightmax.Simulation(MUX, changes, **options)
+def check(name: str, changes: Changes, graph: Any = None, **variables: str) -> None:
+    simulation = weightmax.Simulation(MUX, changes, graph=graph)
     topology, edges = simulation.blueprint.topology, simulation.blueprint.edges
     layers = [np.flatnonzero(topology.depth == depth) for depth in (1, 2, 3)]
     agents, lockstep = simulation.society.agents, not changes
@@ -68,7 +69,7 @@ def check(name: str, changes: Changes, **options: Any) -> None:
     simulation.advance(steps=int(lockstep))
     with tempfile.TemporaryDirectory() as folder:
         np.savez(f"{folder}/work.npz", observations=observations, **work)
-        run_peer(name, "check", f"{folder}/work.npz", f"{folder}/out.npz")
+        run_peer(name, "check", f"{folder}/work.npz", f"{folder}/out.npz", **variables)
         theirs = dict(np.load(f"{folder}/out.npz"))
 
     gap = max(np.abs(theirs[f"weights_{n}"] - w).max() for n, w in enumerate(weights()))
@@ -80,9 +81,13 @@ def check(name: str, changes: Changes, **options: Any) -> None:
 
 Timer = Callable[[], float]
 ROWS: dict[str, tuple[Timer, Timer]] = {
-    "common work, delay 1 | JAX `lax.scan`": (
+    "common work, delay 1 | JAX `lax.scan`, tuned": (
         partial(ours, MUX, COMMON, 100_000),
         partial(peer, "jax_scan", 100_000),
+    ),
+    "common work, delay 1 | JAX `lax.scan`, default settings": (
+        partial(ours, MUX, COMMON, 100_000),
+        partial(peer, "jax_scan", 100_000, UNTUNED="1"),
     ),
     "common work, delays 1-4 | Brian2 C++ standalone": (
         partial(ours, MUX, COMMON, 100_000, graph=spread_graph()),
@@ -100,9 +105,13 @@ ROWS: dict[str, tuple[Timer, Timer]] = {
         partial(ours, MUX, JITTER, 50_000),
         partial(ours, MUX, {}, 50_000),
     ),
-    "common work on trio | SimPy": (
+    "common work on trio | SimPy, an event per neuron": (
         partial(ours, MUX, COMMON, 1000, engine="trio"),
         partial(peer, "simpy_processes", 500),
+    ),
+    "common work on trio | SimPy, an event per message": (
+        partial(ours, MUX, COMMON, 1000, engine="trio"),
+        partial(peer, "simpy_processes", 100, UNTUNED="1"),
     ),
 }
 
@@ -118,6 +127,7 @@ def main() -> None:
     check("brian2_standalone", COMMON, graph=spread_graph())
     check("numpy_lockstep", {})
     check("simpy_processes", COMMON)
+    check("simpy_processes", COMMON, UNTUNED="1")
 
     print("\n| Work | Against | Ours, µs a step | Theirs | Their time / ours (range) |")
     print("|---|---|---|---|---|")

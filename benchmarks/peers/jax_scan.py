@@ -1,6 +1,7 @@
 """The common work with delay 1 in JAX: one `lax.scan` over ticks, layer-wise, in float32.
 
-Timing draws the inputs in bulk inside the compiled function, and counts that.
+Timing draws the inputs in bulk inside the compiled function, and counts that. With UNTUNED=1 in
+the environment, XLA and `scan` keep their default settings, on one thread.
 """
 
 import os
@@ -13,13 +14,15 @@ import jax.numpy as jnp
 import numpy as np
 from common import BETA1, BETA2, EPSILON, LAYERS, NEURONS, RATES, SENSORS, TRACE_DECAY
 
-# One thread; and the whole loop compiled as one kernel, which XLA otherwise keeps for tiny loops.
 os.environ["PJRT_NPROC"] = "1"
-os.environ["XLA_FLAGS"] = (
-    "--xla_cpu_multi_thread_eigen=false"
-    " --xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=100000000"
-)
-UNROLL = 2
+os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
+UNROLL = 1
+if not os.environ.get("UNTUNED"):
+    # The whole loop compiled as one kernel, which XLA otherwise keeps for tiny loops.
+    os.environ["XLA_FLAGS"] += (
+        " --xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=100000000"
+    )
+    UNROLL = 2
 
 
 class Layer(NamedTuple):

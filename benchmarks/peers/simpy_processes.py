@@ -3,9 +3,12 @@
 A neuron's messages of one tick travel on one event, into arrays that their receivers read, which
 is far faster than an event per message. They land half a tick after they are sent, so the order
 of processes within a tick cannot matter. Timing draws the inputs in bulk, and counts that.
+
+With UNTUNED=1 in the environment each message is an event, as it must be to have its own delay.
 """
 
 import math
+import os
 from collections.abc import Generator
 from functools import partial
 
@@ -15,15 +18,25 @@ import simpy
 from common import BETA1, BETA2, EPSILON, LAYERS, RATES, SENSORS, TRACE_DECAY, WIDTHS
 
 Process = Generator[simpy.Event, None, None]
+EVENT_PER_MESSAGE = bool(os.environ.get("UNTUNED"))
 
 
 class Mail:
     """The newest spikes from one layer, with the bias input last, and the rewards due to it."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, readers: int) -> None:
+        self.readers = readers
         self.spikes = np.zeros(width + 1, np.float32)
         self.spikes[-1] = 1
         self.rewards = np.zeros(width + 1, np.float32)
+
+    def take_spike(self, event: simpy.Event) -> None:
+        sender, value = event.value
+        self.spikes[sender] = value
+
+    def take_reward(self, event: simpy.Event) -> None:
+        payee, amount = event.value
+        self.rewards[payee] += amount
 
 
 def neuron(
@@ -51,6 +64,14 @@ def neuron(
         h = uniform < p
         z = TRACE_DECAY * z + (h - p) * x
 
+        if EVENT_PER_MESSAGE:
+            for _ in range(own.readers):
+                env.timeout(0.5, (index, h)).callbacks.append(own.take_spike)
+            for payee, amount in enumerate([] if payments is None else payments[:-1].tolist()):
+                if amount:
+                    env.timeout(0.5, (payee, amount)).callbacks.append(suppliers.take_reward)
+            yield env.timeout(1)
+            continue
         yield env.timeout(0.5)
         own.spikes[index] = h
         if payments is not None:
@@ -77,7 +98,7 @@ def world(
 def simulate(network: common.Network, inputs: common.Inputs) -> common.Outcome:
     env = simpy.Environment()
     weights = [w.copy() for w in network.weights]
-    mail = [Mail(width) for width in (SENSORS, *WIDTHS)]
+    mail = [Mail(*sizes) for sizes in zip((SENSORS, *WIDTHS), (*WIDTHS, 1), strict=True)]
     rewards: list[float] = []
     env.process(world(env, inputs.observations, mail[0], mail[-1], rewards))
     for depth, (rows, rate, neurons) in enumerate(zip(weights, RATES, LAYERS, strict=True)):
