@@ -113,7 +113,7 @@ def main(
     out: Path, full: bool, steps: int = 100_000, seeds: int = 0, delays: Sequence[int] = (1, 4)
 ) -> None:
     seeds, delays = seeds or (10 if full else 3), (0, *delays)
-    figure, axes = plots.figure(3, 4, size=(11.5, 7.4), width_ratios=[8 / 7, 8 / 7, 8 / 6, 9 / 5])
+    figure, axes = plots.figure(3, 4, size=(11.5, 8), width_ratios=[8 / 7, 8 / 7, 8 / 6, 9 / 5])
     delay_figure, panels = plots.figure(columns=2, size=(11, 4))
     print(f"Validity in %, over four maps and {seeds} seeds (mean and 95% interval):")
     for row, (name, learner), color in zip(axes, LEARNERS.items(), plots.COLORS, strict=False):
@@ -140,7 +140,9 @@ def main(
             ).mean(axis=2)
             style = {"label": name} if receipts else {"linestyle": ":", "markerfacecolor": "white"}
             for panel, samples in zip(panels, np.moveaxis(scores, 2, 0), strict=True):
-                plots.error_bars(panel, delays, list(samples), color=color, **style)
+                plots.error_bars(
+                    panel, delays, list(samples), color=color, marker="o", markersize=5, **style
+                )
             validity[receipts] = [f"{plots.interval(at):.1f}" for at in scores[:, :, 0]]
         print(
             f"  {name}: {validity[True][0]}. With rewards {delays[-1]} steps late a hop, "
@@ -149,7 +151,10 @@ def main(
 
     figure.suptitle("The learned policies (seed 0). Grey arrows are not optimal", fontweight="bold")
     late = "reward delay, in steps a hop"
-    plots.finish(panels[0], title="With receipts (solid) and without", x=late, y="validity, %")
+    title = "With receipts (solid) and without"
+    plots.finish(panels[0], title=title, x=late, y="validity, %", legend=False)
+    handles = panels[0].get_legend_handles_labels()
+    delay_figure.legend(*handles, loc="outside lower center", ncols=3, frameon=False)
     plots.finish(panels[1], x=late, y=f"reward in the last {JUDGED:,} steps", legend=False)
     for panel in panels:
         panel.set_xticks(delays)
