@@ -14,6 +14,7 @@ from weightmax.agents.draws import Stream, key_for
 from weightmax.agents.jit import Callback, Entry
 from weightmax.agents.neuron import Credit, Neuron, Traits
 from weightmax.agents.optimizer import Schedule, first_weights
+from weightmax.agents.slabs import side_by_side
 from weightmax.blueprint import Blueprint
 from weightmax.defaults import by_depth
 from weightmax.envs.names import nearest
@@ -30,7 +31,8 @@ _LONGEST_CALENDAR = 2**16
 def assemble(blueprint: Blueprint) -> Society:
     settings, topology, edges = blueprint.settings, blueprint.topology, blueprint.edges
     cast = _Cast(blueprint)
-    agents = {node: cast.agent(node) for node in range(topology.sensors, topology.count)}
+    with side_by_side():
+        agents = {node: cast.agent(node) for node in range(topology.sensors, topology.count)}
     names = list(topology.names)
     for name, agent in [("world", cast.world()), ("critic", cast.critic())]:
         if agent is not None:
