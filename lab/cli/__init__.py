@@ -1,25 +1,75 @@
 """The command line. Commands import what they need when they run, so `--help` is quick."""
 
 import logging
-import pkgutil
 import sys
-from importlib import import_module
+from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
 from weightmax.agents.errors import InputError, SimulationError
+from weightmax.cli import conformance, demos, runs, sweeps, traces
 from weightmax.cli.common import say
 
-app = typer.Typer(
-    help="Simulate networks in which every neuron is a self-interested agent.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
+
+def _group(summary: str, *commands: Callable[..., None]) -> typer.Typer:
+    group = typer.Typer(
+        help=summary,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for command in commands:
+        # Left to itself, the list of commands cuts each summary off at the end of a line.
+        first_sentence = (command.__doc__ or "").partition(". ")[0].removesuffix(".")
+        group.command(short_help=f"{first_sentence}.")(command)
+    return group
+
+
+app = _group(
+    "Simulate networks in which every neuron is a self-interested agent. Try `weightmax demo`.",
+    demos.demo,
+    runs.presets,
+    runs.describe,
+    runs.run,
+    runs.resume,
+    runs.evaluate,
+    sweeps.sweep,
+    sweeps.report,
+    conformance.check,
+    traces.view,
 )
-for found in pkgutil.iter_modules(__path__, f"{__name__}."):
-    if register := getattr(import_module(found.name), "register", None):
-        register(app)
+app.add_typer(
+    _group(
+        "Record and query message traces.",
+        traces.show,
+        traces.stats,
+        traces.why,
+        traces.diff,
+        traces.export,
+        traces.record,
+    ),
+    name="trace",
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"weightmax {version('weightmax')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 class _CompileNotice(logging.Handler):
