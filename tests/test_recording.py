@@ -9,7 +9,6 @@ import msgpack
 import numpy as np
 import polars as pl
 import pytest
-import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
@@ -177,19 +176,13 @@ def test_a_trace_is_never_overwritten():
     assert Path("trace.msgpack").read_text() == "mine"
 
 
-def test_plain_msgpack_and_zstandard_read_the_file():
-    _, trace = recorded(ROUGH)
-
-    def column(blob):
-        dtype, base, raw = msgpack.unpackb(zstandard.decompress(blob))
-        return [base + number for number in np.frombuffer(raw, dtype).tolist()]
-
-    with trace.path.open("rb") as file:
-        header, *records, index, offset = msgpack.Unpacker(file)
-    assert (header["format"], header["version"]) == ("weightmax trace", 1)
-    assert msgpack.unpackb(trace.path.read_bytes()[offset:-9]) == index
-    ticks = [t for kind, _, _, body in records if kind == "events" for t in column(body["tick"])]
-    assert ticks == trace.events()["tick"].to_list()
+def test_the_manuals_reader_needs_only_msgpack_and_zstandard():
+    page = (Path(__file__).parent.parent / "docs" / "traces.md").read_text("utf-8")
+    _, trace = recorded(ROUGH, "runs/mux6/trace.msgpack")
+    found = {}
+    exec(page.split("```python\n")[-1].split("```")[0], found)
+    assert found["ticks"].tolist() == trace.events()["tick"].to_list()
+    assert found["about"]["names"] == trace.names
 
 
 @given(st.sampled_from([np.int32, np.int64]), st.data())
@@ -274,19 +267,20 @@ def test_the_stored_sample_opens():
 
 
 PEAK = """
-import resource, sys, weightmax
+import sys, weightmax
 if sys.argv[1] == "write":
-    changes = {"network.hidden": [4, 3], "steps": int(sys.argv[2]), "episodes": 10**9}
-    simulation = weightmax.Simulation("mux6", changes)
+    changes = {"network.hidden": [2], "steps": int(sys.argv[2]), "episodes": 10**9}
+    simulation = weightmax.Simulation("mux6", changes | {"learning.rate": 0.01})
     with weightmax.Recorder(simulation, sys.argv[2], steps="all"):
         simulation.run()
 else:
     weightmax.load_trace(sys.argv[2]).stats()
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_memory_does_not_grow_with_the_length_of_a_trace():
     def peak(*arguments):
         return int(subprocess.check_output([sys.executable, "-c", PEAK, *arguments]))

@@ -8,6 +8,7 @@ import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
+from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 from polars.testing import assert_frame_equal
 from support import cli
 from trace_support import AWKWARD_NAMES, ROUGH, SMALL, layered, on_graph, recorded
@@ -229,7 +230,6 @@ def test_parquet_and_csv_hold_the_events(monkeypatch):
 
 
 def test_perfettos_own_schema_reads_the_export(monkeypatch):
-    protos = pytest.importorskip("perfetto.protos.perfetto.trace.perfetto_trace_pb2")
     monkeypatch.setattr(recorder, "_ROWS_IN_A_CHUNK", 900)
     _, trace = recorded(ROUGH)
     trace.export("trace.pftrace")

@@ -150,7 +150,7 @@ def why(
     as_json: AsJson = False,
     imports: Imports = None,
 ) -> None:
-    """Follow an update back through its rewards to the action, and the spikes behind that."""
+    """Follow an update back to the rewards, action and spikes behind it."""
     from weightmax.traces.text import why_lines
 
     trace = _open(source, step, whole=True)

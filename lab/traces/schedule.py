@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 _MESSAGES_IN_A_WINDOW = 2_000_000
 _LONGEST_WINDOW = 500
-_WEIGHTS_IN_SNAPSHOTS = 2_000_000
+_WEIGHTS_IN_SNAPSHOTS = 2_000_000, 200_000
+"""Over the whole run, and in each window."""
 _MOST_SNAPSHOTS = 200
 
 
@@ -48,7 +49,9 @@ class Schedule:
         self._last_steps = max((-start for start, _ in wanted if start < 0), default=0)
         self._longest_tail = FOREVER if selection.steps else 2 * self._last_steps + 1
         edges = len(simulation.blueprint.topology.source)
-        self._snapshots = int(np.clip(_WEIGHTS_IN_SNAPSHOTS / edges, 2, _MOST_SNAPSHOTS))
+        self._over_the_run, self._in_a_window = (
+            int(np.clip(weights / edges, 2, _MOST_SNAPSHOTS)) for weights in _WEIGHTS_IN_SNAPSHOTS
+        )
         self._next_snapshot = self._next_estimate = 0
         self._progress = deque([(0, 0)], maxlen=10)
         """Recent counts of steps and episodes."""
@@ -61,9 +64,9 @@ class Schedule:
         inside = [stop - start for start, stop in self._windows if start <= step < stop]
         snapshot = step >= self._next_snapshot or step in edges
         if snapshot:
-            stride = self._every or max(
-                round(min([self._length(step), *inside]) / self._snapshots), 1
-            )
+            gaps = [length / self._in_a_window for length in inside]
+            gap = min([self._length(step) / self._over_the_run, *gaps])
+            stride = self._every or max(round(gap), 1)
             self._next_snapshot = step - step % stride + stride
         ahead = [self._next_snapshot, self._next_estimate, *edges]
         return bool(inside), snapshot, min(later for later in ahead if later > step)

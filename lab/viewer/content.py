@@ -157,7 +157,8 @@ def _snapshots(trace: Trace, records: list[Record]) -> dict[str, Any]:
 def _curves(trace: Trace) -> dict[str, Any]:
     """Over the whole run: snapshots are dense inside windows, so they are gathered into bins."""
     ticks = np.array([record.start for record in trace.snapshots], np.int64)
-    bins = np.ceil(ticks / max(ticks.max(initial=0), 1) * _POINTS_ON_A_CURVE).astype(int)
+    width = max(ticks.max(initial=0) / _POINTS_ON_A_CURVE, np.diff(ticks).max(initial=1))
+    bins = np.ceil(ticks / width).astype(int)
     last_in_bin = np.flatnonzero(np.diff(bins, append=-1))
     read = [trace.snapshot(record, ["episodes", "return"]) for record in trace.snapshots]
     counts = np.diff([each["episodes"][0] for each in read], prepend=0) * [

@@ -39,7 +39,7 @@ class Curves extends Panel {
       notation: "compact",
       maximumSignificantDigits: 4,
     });
-    for (const value of roundNumbers(this.low, this.high, 4)) {
+    for (const value of roundNumbers(this.low, this.high, 5)) {
       line(pen, colour.line, 1, 1, this.left, this.y(value), this.right, this.y(value));
       label(pen, short.format(value), this.left - 7, this.y(value), "right");
     }

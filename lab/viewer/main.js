@@ -109,9 +109,13 @@ function writeLegend(scene) {
       mark.style.color = colour[style];
       return element("li", "", mark, text);
     });
+  const remarks = [
+    weighted && "size: outgoing norm",
+    run.sources.length > MOST_EDGES_DRAWN && `the ${whole(MOST_EDGES_DRAWN)} strongest edges`,
+  ];
   byId("legend").replaceChildren(
     ...items,
-    ...(weighted ? [element("li", "", "size: outgoing norm")] : []),
+    ...remarks.filter(Boolean).map((text) => element("li", "", text)),
   );
 }
 

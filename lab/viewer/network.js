@@ -74,7 +74,7 @@ class Network extends Panel {
     const own = (edge) => run.sources[edge] === agent || run.targets[edge] === agent;
     const edges = range(weights.length).sort((a, b) => size(a) - size(b));
     const density = (edge) =>
-      clamp(Math.sqrt(130 / this.crowds[this.places[run.targets[edge]].layer]), 0.2, 1);
+      clamp(Math.sqrt(130 / this.crowds[this.places[run.targets[edge]].layer]), 0.05, 1);
     const draw = (edge) => {
       const weighted = run.neurons[run.targets[edge]] || weights[edge] !== 0;
       const style = !weighted

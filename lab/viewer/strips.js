@@ -13,7 +13,7 @@ class Strip extends Panel {
   layOut() {
     [this.left, this.right, this.top, this.bottom] = [66, this.width - 14, 4, this.height - 24];
     const shares = this.layers.map(
-      ({ nodes }, layer) => 0.9 + nodes.length ** (layer ? 0.72 : 0.55),
+      ({ nodes }, layer) => 0.9 + Math.min(nodes.length, 64) ** (layer ? 0.72 : 0.55),
     );
     const unit = (this.bottom - this.top) / shares.reduce((a, b) => a + b);
     [this.ys, this.pitches, this.bands] = [[], [], []];
