@@ -141,6 +141,14 @@ def test_why_is_bounded_and_largest_first_in_a_dense_network():
     assert chain["sender"][3] == "world"
 
 
+def test_a_silenced_neurons_last_spike_is_no_longer_read():
+    lesion = {"interventions.hush": {"action": "silence", "step": 20, "neurons": "h2.1"}}
+    _, trace = recorded(lesion)
+    inputs = {step: trace.why("out0", step).filter(depth=2)["among"][0] for step in (20, 22)}
+    assert inputs == {20: 3, 22: 2}
+    assert trace.stats().staleness.filter(age="input at firing")["ticks"].to_list() == [1]
+
+
 def test_why_passes_through_the_critic():
     _, trace = recorded(SMALL | {"episodes": 2}, experiment="paper-cartpole")
     chain = trace.why("out0", 5)

@@ -74,8 +74,9 @@ def causes_of(trace: Trace, rows: Columns) -> Causes:
     read = (kind == Kind.LETTER) & (due >= 0) & ~neuron[receiver]
     end = first + (found & (read | reward & (rows["credited"] >= 0)))
     spikes = np.flatnonzero((kind == Kind.SPIKE) & (due >= 0))
-    replaced = replaced_at(taken(rows, spikes))
-    end[spikes] = np.maximum(acts.bound(lanes[spikes], replaced)[0], first[spikes])
+    held = taken(rows, spikes)
+    gone = trace.held_until(held, replaced_at(held))
+    end[spikes] = np.maximum(acts.bound(lanes[spikes], gone)[0], first[spikes])
     return Causes(acts.places, first, end, payment)
 
 

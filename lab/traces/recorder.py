@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from weightmax.agents.errors import InputError
 from weightmax.runtime.log import COLUMNS, Log, Rows, Tap
 from weightmax.runtime.recording import Kind, TraceFile, TraceWriter, tick_spans
@@ -41,7 +43,7 @@ class Recorder(Watcher):
         self._since: int | None = None
         """The first tick that no chunk has completed; None between windows."""
         self._next_decision = simulation.tick + 1
-        self._returns_seen = simulation.episodes
+        self._returns_seen, self._interventions_seen = simulation.episodes, 0
 
     @classmethod
     def resume(cls, simulation: Simulation, path: str | os.PathLike[str]) -> Self:
@@ -127,6 +129,16 @@ class Recorder(Watcher):
             self._listen(listen)
             if snapshot:
                 self._snapshot()
+        if len(simulation.surgeon.done) != self._interventions_seen:
+            self._interventions_seen = len(simulation.surgeon.done)
+            self._note_dead_edges(now)
+
+    def _note_dead_edges(self, now: int) -> None:
+        """The spikes held on them are gone, though no message says so."""
+        channels = self.simulation.society.post.spike_channels
+        dead = np.flatnonzero(channels["closed"])
+        ends = {"source": channels["sender"][dead], "target": channels["receiver"][dead]}
+        self._writer.write("dead", now, now, ends)
 
     def flush(self) -> None:
         """Between two ticks, write out all that has happened so far."""

@@ -99,10 +99,11 @@ class _Staleness:
         replaced = replaced_at(spikes)
         unread = replaced <= spikes["due"]
         self.overtaken += int(unread.sum())
-        self._held = [taken(spikes, (replaced > now) & ~unread)]
+        gone = self.trace.held_until(spikes, replaced)
+        self._held = [taken(spikes, (gone > now) & ~unread)]
         timeline = Timeline(firings["sender"], firings["tick"])
         first, _ = timeline.bound(spikes["receiver"], spikes["due"])
-        reads = np.maximum(timeline.bound(spikes["receiver"], replaced)[0] - first, 0)
+        reads = np.maximum(timeline.bound(spikes["receiver"], gone)[0] - first, 0)
         places = np.arange(reads.sum()) + np.repeat(first - (np.cumsum(reads) - reads), reads)
         self._count(0, timeline.ticks[places] - np.repeat(spikes["tick"], reads))
 

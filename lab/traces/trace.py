@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.runtime.recording import EVENT_TYPES, Columns, Kind, Record, TraceFile, tick_spans
-from weightmax.traces.rows import Timeline, joined, lane, taken
+from weightmax.traces.rows import NEVER, Indices, Timeline, joined, lane, taken
 from weightmax.traces.selection import (
     FOREVER,
     KINDS,
@@ -165,6 +165,22 @@ class Trace:
         if not self._file.records:
             raise InputError(f"{self.path} was cut short before its graph")
         return self._file.read(self._file.records[0])
+
+    @functools.cached_property
+    def _deaths(self) -> Timeline | None:
+        """When each edge was found cut, or its source silent."""
+        noted = [record for record in self._file.records if record.type == "dead"]
+        lanes = [lane(*self._file.read(record, ["source", "target"]).values()) for record in noted]
+        ticks = np.repeat([record.start for record in noted], [len(each) for each in lanes])
+        return Timeline(np.concatenate(lanes), ticks) if noted else None
+
+    def held_until(self, spikes: Columns, replaced: Indices) -> Indices:
+        """When each spike is `replaced` or, if that is sooner, when its edge dies."""
+        if self._deaths is None:
+            return replaced
+        edges = lane(spikes["sender"], spikes["receiver"])
+        places, dies = self._deaths.bound(edges, spikes["tick"] + 1)
+        return np.minimum(replaced, np.where(dies, np.append(self._deaths.ticks, 0)[places], NEVER))
 
     def snapshot(self, record: Record, names: list[str] | None = None) -> Columns:
         return self._file.read(record, names)
