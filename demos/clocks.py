@@ -37,21 +37,22 @@ AXIS_NAMES = {
 def compare(out: Path, seeds: int, tune_seeds: int, episodes: int = 40_000) -> None:
     changes = CLOCKED | {"episodes": episodes}
     sweep = partial(weightmax.sweep, "mux6", changes, seeds=seeds, progress=True)
-    figure, panels = plots.figure(2, 2, size=(10, 7))
+    figure, panels = plots.figure(2, 2, size=(10, 7), sharey=True)
     print(f"Mean return over training, on {seeds} seeds [95% interval].\n")
 
-    # A neuron takes one optimizer step a firing, so a fast clock acts like a higher learning rate.
-    # Tuning the rates for each mode tells that apart from asynchrony itself.
-    for name, tune in [("same", None), ("best", {"learning.rate": RATES})]:
+    # A neuron takes one optimizer step a firing, so a fast clock takes more of them.
+    # Tuning the rates for each mode gives the others the chance to make up for that.
+    for name, tune in [("preset", None), ("tuned", {"learning.rate": RATES})]:
         result = sweep(points=MODES, tune=tune, tune_seeds=tune_seeds, out=out / f"{name}-rates")
         returns = [mode.values() for mode in result.split()]
-        plots.error_bars(panels[0, 0], result.levels("point"), returns, label=f"the {name} rates")
+        plots.error_bars(panels[0, 0], result.levels("point"), returns, label=f"{name} rates")
         lockstep, drifting = (result.where({"point": mode}) for mode in ("lockstep", "drifting"))
         print(
-            f"At the {name} rates lockstep earns {plots.interval(lockstep.values())}, and "
+            f"At {name} rates lockstep earns {plots.interval(lockstep.values())}, and "
             f"drifting clocks change that by {plots.interval(drifting.minus(lockstep)):+.3f}."
         )
-    plots.finish(panels[0, 0], title="Leaving lockstep", y="mean return")
+    plots.finish(panels[0, 0], title="Leaving lockstep")
+    figure.supylabel("mean return", fontsize=10)
 
     for axes, (title, grid) in zip(panels.flat[1:], GRIDS.items(), strict=True):
         (lines, kinds), (across, values) = grid.items()
@@ -63,7 +64,7 @@ def compare(out: Path, seeds: int, tune_seeds: int, episodes: int = 40_000) -> N
             first, last = plots.interval(returns[0]), plots.interval(returns[-1])
             print(f"  with {lines} = {kind}, it goes from {first} to {last}")
         axes.set_xticks(values)
-        plots.finish(axes, title=title, x=AXIS_NAMES[across], y="mean return")
+        plots.finish(axes, title=title, x=AXIS_NAMES[across])
     print(f"\nThe figure is {plots.save(figure, out / 'clocks')}")
 
 

@@ -47,7 +47,7 @@ def test_the_clocks_demo_states_what_it_measured(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(clocks, "GRIDS", ends)
     clocks.compare(tmp_path, seeds=1, tune_seeds=1, episodes=300)
     lockstep = weightmax.run("mux6", {"episodes": 300, "timing.mode": "lockstep"}).mean_return
-    assert f"same rates lockstep earns {plots.interval([lockstep])}," in capsys.readouterr().out
+    assert f"preset rates lockstep earns {plots.interval([lockstep])}," in capsys.readouterr().out
     assert Path("clocks.png").stat().st_size
 
 

@@ -303,3 +303,26 @@ def test_damaged_and_newer_files_are_refused_by_name(file, change, message):
     path.write_bytes(change(path.read_bytes()))
     with pytest.raises(InputError, match=message):
         weightmax.load_sweep("copy")
+
+
+@pytest.mark.parametrize(
+    ("experiment", "key", "text"),
+    [
+        ("cnr-open", "env.options.map", "...\n.#.\n..G\n"),
+        (
+            {"env": {"id": "weightmax/Supervised-v0", "options": {"target": "y"}}},
+            "env.options.data",
+            "a,y\n0,0\n1,1\n2,0\n",
+        ),
+    ],
+)
+def test_runs_use_the_files_as_they_were_at_the_start(experiment, key, text):
+    def remove_the_file():
+        Path("file.csv").unlink()
+        return "out"
+
+    Path("file.csv").write_text(text)
+    changes = {key: "file.csv", "steps": 100}
+    expected = weightmax.run(experiment, changes).fingerprint
+    sweep = weightmax.sweep(experiment, changes, seeds=1, workers=1, out=remove_the_file)
+    assert fingerprints(sweep) == [expected]
