@@ -16,9 +16,12 @@ METHODS = [
     {"label": "trace", "learning.credit": "trace"},
     {"label": "global REINFORCE", "learning.rule": "global-reinforce"},
 ]
-# The rates of mux6 were chosen for Weight Maximization, so the baseline also gets its own.
+# The presets' rates were chosen for Weight Maximization, so the baseline also gets its own.
 BASELINE = {"label": "global, own rates", "learning.rule": "global-reinforce"}
-BASELINE_RATES = [(0.03, 0.03, 0.03), (0.06, 0.03, 0.06), (0.1, 0.05, 0.1)]
+BASELINE_RATES = {
+    "mux6": [(0.03, 0.03, 0.03), (0.06, 0.03, 0.06), (0.1, 0.05, 0.1)],
+    "paper-cartpole": [(0.06, 0.006, 0.006), (0.06, 0.002, 0.02), (0.2, 0.02, 0.006)],
+}
 
 
 class Study(NamedTuple):
@@ -57,12 +60,13 @@ def measure(study: Study, out: Path, seeds: int, tune_seeds: int) -> list[weight
         points={"method": METHODS, study.name: study.timings},
         tune={"learning.trace_decay": study.decays},
         out=out / study.name,
-    ).split("method")
-    if study.experiment == "mux6":
-        points = {"method": [BASELINE], study.name: study.timings}
-        tune = {"learning.rate": BASELINE_RATES}
-        methods.append(sweep(points=points, tune=tune, out=out / f"{study.name}-own-rates"))
-    return methods
+    )
+    baseline = sweep(
+        points={"method": [BASELINE], study.name: study.timings},
+        tune={"learning.rate": BASELINE_RATES[study.experiment]},
+        out=out / f"{study.name}-own-rates",
+    )
+    return [*methods.split("method"), baseline]
 
 
 def compare(out: Path, chosen: list[Study], seeds: int, tune_seeds: int) -> None:

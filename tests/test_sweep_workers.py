@@ -24,6 +24,7 @@ def coin(**options):
 
 
 def test_results_do_not_depend_on_the_workers():
+    Path("signal.py").write_text("raise SystemExit('a worker ran a stray file')")
     one, two = quick(seeds=4), quick(seeds=4, workers=2)
     assert len(set(fingerprints(one))) == 4
     assert one.table.drop("seconds").equals(two.table.drop("seconds"))

@@ -265,6 +265,13 @@ def test_tuning_chooses_for_each_point_on_other_seeds(performed):
     assert len(performed) == 12
 
 
+def test_the_printed_table_has_the_tasks_own_metrics():
+    printed = cli("sweep", "cnr-open", "--set", "steps=100", "--seeds", 1, "--workers", 1).out
+    validity = weightmax.load_sweep("runs/cnr-open-sweep").values("validity")[0]
+    assert "validity [95%]" in printed
+    assert f"{validity:.3f}" in printed
+
+
 def test_late_actions_are_pointed_out():
     outcome = sweep_cli("--vary", "timing.spike.delay=1,8", "--seeds", 1)
     assert "note: at timing.spike.delay = 8, actions arrive up to 1 step late" in outcome.err

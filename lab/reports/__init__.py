@@ -133,7 +133,7 @@ def _sweep_page(sweep: Sweep, measure: str, baseline: Mapping[str, Any]) -> Page
         ]
         page.table([*found[0].place, "pairs", f"difference in {name} [95%]"], rows)
     page.heading("Every point")
-    headings, *rows = sweep.overview(*dict.fromkeys([measure, "mean_return", "final_return"]))
+    headings, *rows = sweep.overview(measure)
     page.table(headings, rows)
     if sweep.failures:
         page.heading("Failed runs")

@@ -113,8 +113,13 @@ class Sweep:
         return _frame(rows)
 
     def overview(self, *measures: str) -> list[list[str]]:
-        """Headings and a row for each point, as text: means with their 95% intervals."""
-        measures = measures or ("mean_return", "final_return")
+        """Headings and a row for each point, as text: means with their 95% intervals.
+
+        After `measures` come the returns, and the metrics that are particular to the task.
+        """
+        metrics = [name for run in self.runs for name in run.summary.get("metrics", ())]
+        metrics = [name for name in metrics if name != "firings_per_step"]
+        measures = tuple(dict.fromkeys([*measures, "mean_return", "final_return", *metrics]))
         shown = [*self.axes, *self.tuned]
         rows = [[*shown, "seeds", *(f"{name.replace('_', ' ')} [95%]" for name in measures)]]
         for point in self.split():

@@ -92,7 +92,7 @@ class _Worker:
                     break
                 message = (job, None if self._process else self._luggage)
                 self._process = self._process or subprocess.Popen(
-                    [sys.executable, "-c", _START, *map(str, sys.path)],
+                    [sys.executable, "-P", "-c", _START, *map(str, sys.path)],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     env=self._environment,
