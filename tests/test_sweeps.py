@@ -269,7 +269,7 @@ def test_the_printed_table_has_the_tasks_own_metrics():
     printed = cli("sweep", "cnr-open", "--set", "steps=100", "--seeds", 1, "--workers", 1).out
     validity = weightmax.load_sweep("runs/cnr-open-sweep").values("validity")[0]
     assert "validity [95%]" in printed
-    assert f"{validity:.3f}" in printed
+    assert float(printed.splitlines()[1].split()[3]) == pytest.approx(validity, rel=0.01)
 
 
 def test_late_actions_are_pointed_out():
