@@ -1,6 +1,7 @@
 """An experiment worked out in full, before any agent is made."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,17 +16,19 @@ from weightmax.envs.hosted import Env, make_env
 from weightmax.envs.spaces import Actions, actions_of, sensor_count
 from weightmax.imports import import_for_env
 from weightmax.kinds import groups_of
+from weightmax.runtime.calendar import Event
 from weightmax.runtime.edges import Edges, edges_of
 from weightmax.runtime.interventions import with_dormant_edges
 from weightmax.runtime.plan import Plan
 from weightmax.runtime.script import Script, script_of
-from weightmax.runtime.topology import Topology, layered
+from weightmax.runtime.topology import MOST_EDGES, Topology, layered
 from weightmax.settings import Settings
 
 if TYPE_CHECKING:
     from weightmax.runtime.graphs import Graph
 
-MOST_LEDGER_BYTES = 8 * 2**30
+MOST_BYTES = 8 * 2**30
+"""For the ledgers, and again for the spikes under way."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,16 @@ class Blueprint:
     def ledger_bytes(self) -> int:
         width = padded(np.diff(self.topology.first_input) + 1.0)
         return int((4 * self.ledger * (self.rows + 1) * width).sum())
+
+    @property
+    def spikes_under_way(self) -> float:
+        """About how many, at any time, on the edges where each takes memory of its own."""
+        plan, spike = self.plan, self.edges.spike
+        gap = np.where(plan.period > 0, plan.period, np.maximum(plan.window + 1, plan.step))
+        gap[: self.topology.sensors] = plan.step
+        own = np.flatnonzero(~spike.steady & ~self.edges.mute)
+        ticks = spike.delay[own] + spike.jitter[own] * (spike.tail[own] == 0) / 2
+        return float((ticks * (1 - spike.loss[own]) / gap[self.edges.source[own]]).sum())
 
     @property
     def groups(self) -> dict[str, list[str]]:
@@ -138,13 +151,29 @@ def blueprint_of(
     plan = script.plan(topology, timing, settings.seed, learning.gather)
     from_graph = graph is not None or settings.network.graph is not None
     blueprint = Blueprint(settings, env, actions, topology, edges, script, plan, from_graph)
-    if blueprint.ledger_bytes > MOST_LEDGER_BYTES:
+    _check_size(blueprint)
+    return blueprint
+
+
+def _check_size(blueprint: Blueprint) -> None:
+    if blueprint.ledger_bytes > MOST_BYTES:
         raise InputError(
             f"the ledgers would take {blueprint.ledger_bytes / 2**30:,.0f} GiB, with up to "
-            f"{blueprint.ledger.max():,} entries each; the limit is {MOST_LEDGER_BYTES >> 30} GiB. "
+            f"{blueprint.ledger.max():,} entries each; the limit is {MOST_BYTES >> 30} GiB. "
             "Shorten the delays, lengthen timing.step or timing.period, or set learning.ledger"
         )
-    return blueprint
+    if (size := blueprint.spikes_under_way * Event.dtype.itemsize) > MOST_BYTES:
+        raise InputError(
+            f"the spikes under way would take {size / 2**30:,.0f} GiB; the limit is "
+            f"{MOST_BYTES >> 30} GiB. Shorten their delay and jitter, or lengthen timing.step or "
+            "timing.period"
+        )
+    layers = [blueprint.topology.sensors, *blueprint.settings.critic.hidden, 1]
+    weights = sum((inputs + 1) * units for inputs, units in pairwise(layers))
+    if blueprint.settings.learning.critic and weights > MOST_EDGES:
+        raise InputError(
+            f"critic.hidden gives the critic {weights:,} weights; the limit is {MOST_EDGES:,}"
+        )
 
 
 def _topology(

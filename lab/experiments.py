@@ -134,10 +134,13 @@ def _table(experiment: Experiment) -> dict[str, Any]:
     elif os.path.isfile(path := Path(experiment).expanduser()):  # noqa: PTH113 (it never raises)
         table, origin = read_toml(path), f"{path}: "
     else:
-        others = [*known, *map(str, path.parent.glob("*.toml"))]
+        name = os.fspath(experiment)
+        advice = nearest(name, [*known, *map(str, path.parent.glob("*.toml"))])
+        if re.search(r"-v\d+$", name):
+            advice = f' For that environment, write a TOML file with the line env.id = "{name}".'
         raise InputError(
-            f"{os.fspath(experiment)!r} is neither a file nor a preset."
-            f"{nearest(str(experiment), others)} `weightmax presets` lists the presets."
+            f"{name!r} is neither a file nor a preset.{advice} "
+            "`weightmax presets` lists the presets."
         )
     if (base := table.pop("preset", None)) is None:
         return table

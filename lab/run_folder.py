@@ -171,6 +171,11 @@ def read_record(folder: Folder) -> Record:
     path = Path(folder, "run.json")
     if not path.is_file():
         cause = "it has no run.json" if path.parent.is_dir() else "there is no such folder"
+        if path.with_name("sweep.json").is_file():
+            cause = (
+                "it holds a sweep. The command that began it finishes it, and `weightmax run` "
+                "with one row's settings and seed gives that run's folder"
+            )
         raise InputError(f"{folder} is not a run folder: {cause}")
     record = read_json(path)
     archive.check_version(path, record, _FORMAT, VERSION)

@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so `--help` is quick."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -81,12 +82,27 @@ class _CompileNotice(logging.Handler):
             say("Compiling the simulation kernels. This happens once, and they are then cached.")
 
 
+def _cause(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return f"this machine has too little memory. {error}"
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
+
+
 def main(arguments: list[str] | None = None) -> None:
     log = logging.getLogger("weightmax.compiling")
     log.setLevel(logging.INFO)
     log.handlers = [_CompileNotice()]
     try:
-        app(arguments, prog_name="weightmax")
-    except (InputError, SimulationError, OSError) as error:
-        say("\n".join([f"error: {error}", *getattr(error, "__notes__", [])]))
+        try:
+            app(arguments, prog_name="weightmax")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes again as it exits, and would complain that the reader has gone.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (InputError, SimulationError, OSError, MemoryError) as error:
+        say("\n".join([f"error: {_cause(error)}", *getattr(error, "__notes__", [])]))
         sys.exit(2)

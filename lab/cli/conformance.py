@@ -23,7 +23,3 @@ def check(
         kept = check_agent(agent, unit=unit, payment=payment)
     for rule in kept:
         print(f"ok  {rule}")
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(check)

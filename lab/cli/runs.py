@@ -58,8 +58,13 @@ def describe(
 
     blueprint = blueprint_of(load_settings(experiment, parse_changes(assignments or [])))
     check_cast(blueprint)
+    settings = msgspec.to_builtins(blueprint.settings, enc_hook=str)
+    if not blueprint.settings.learning.critic:
+        del settings["critic"]
+    if blueprint.settings.learning.rule != "cnr":
+        del settings["cnr"]
     print("Settings")
-    print_rows(dict(_flat(msgspec.to_builtins(blueprint.settings, enc_hook=str))), "  ")
+    print_rows(dict(_flat(settings)), "  ")
     print("\nSizes and latencies")
     print_rows(blueprint.sizes(), "  ")
     for note in blueprint.notes():
@@ -176,8 +181,3 @@ def evaluate(
             folder, changes, seed=seed, engine=engine, pace=pace, progress=True
         )
     print_result(result, as_json)
-
-
-def register(app: typer.Typer) -> None:
-    for command in (presets, describe, run, resume, evaluate):
-        app.command()(command)

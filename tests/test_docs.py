@@ -1,0 +1,202 @@
+"""The manual: its examples run as a reader would save and type them, and its links lead somewhere.
+
+A block is a file if the line before it ends in `name`: or its first line is `# name`.
+"""
+
+import re
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+import typer
+from own_modules import forgetful_imports  # noqa: F401
+from support import cli
+
+import weightmax
+from weightmax.cli import app
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCED = re.compile(
+    r"(?:`(\S+\.\w+)`:\n\n)?^```(\w*)\n(?:# (\S+\.\w+)\n)?(.*?)^```", re.MULTILINE | re.DOTALL
+)
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+class Block(NamedTuple):
+    language: str
+    file: str
+    text: str
+
+    @property
+    def commands(self):
+        if self.language not in ("", "sh", "console"):
+            return []
+        lines = self.text.replace("\\\n", " ").splitlines()
+        found = (re.match(r"(?:\$ )?(?:uv run )?weightmax (.*)", line) for line in lines)
+        return [shlex.split(match[1], comments=True) for match in found if match]
+
+
+def text_of(page):
+    return (ROOT / "docs" / page).read_text("utf-8")
+
+
+def blocks(page, language=None):
+    found = (Block(kind, a or b, text) for a, kind, b, text in FENCED.findall(text_of(page)))
+    return [block for block in found if language in (None, block.language)]
+
+
+def save_files(page):
+    for block in blocks(page):
+        if block.file:
+            with Path(block.file).open("a", encoding="utf-8") as file:
+                file.write(block.text)
+
+
+def follow(page, shorten=lambda command: command):
+    """Carry out a page from top to bottom. Returns what was printed and what Python defined.
+
+    `shorten` may change a command, or return None to pass over it.
+    """
+    save_files(page)
+    printed, names = [], {}
+    for block in blocks(page):
+        for command in filter(None, map(shorten, block.commands)):
+            outcome = cli(*command, *["--no-open"] * (command[0] == "view"))
+            assert outcome.status == 0, f"{shlex.join(command)}\n{outcome.err}"
+            printed.append(outcome.out)
+        if block.language == "python" and not block.file:
+            exec(block.text, names)
+    return printed, names
+
+
+def brief_sweeps(episodes):
+    def shorten(command):
+        if "--cluster" in command:
+            return None
+        brief = ["--set", f"episodes={episodes}", "--seeds", "1", "--tune-seeds", "1"]
+        return [*command, *brief, "--workers", "1"] if command[0] == "sweep" else command
+
+    return shorten
+
+
+@pytest.fixture(autouse=True)
+def one_core(monkeypatch):
+    monkeypatch.setattr("weightmax.sweeps.running.cores", lambda: 1)
+
+
+def test_the_tutorial_shows_what_it_says(capsys):
+    printed, names = follow("tutorial.md", brief_sweeps(5000))
+    everything = "".join(printed)
+    first, on_trio, compiled, *_ = re.findall(r"fingerprint +(\w+)", everything)
+    assert on_trio == compiled != first
+    assert "from world for spike 299" in everything
+    assert float(re.search(r"\(([\d.]+)%\) landed on another firing", everything)[1]) > 50
+    jittered = weightmax.load_sweep("runs/jitter").where({"timing.reward.jitter": 64})
+    receipt, aligned = (part.values("final_return")[0] for part in jittered.split())
+    assert receipt > 0.5 > 0.2 > aligned
+    whole, lesioned = (float(re.search(r"mean return +(\S+)", out)[1]) for out in printed[-2:])
+    assert whole > 0.9 > lesioned
+    assert names["norms"].keys() == set("abcd") and capsys.readouterr().out.count("\n") == 5
+
+
+def test_the_page_on_runs():
+    def shorten(command):
+        return [*command, "--set", "episodes=50"] if "--pace" in command else command
+
+    _, names = follow("runs.md", shorten)
+    assert names["action"] in (0, 1) and names["simulation"].finished
+    Path("page.toml").write_text(blocks("runs.md", "toml")[0].text)
+    simulation = weightmax.Simulation("page.toml")
+    assert simulation.run().messages["expired"] == 0
+    assert len(simulation.surgeon.done) == 3
+
+
+def test_the_page_on_extending(capsys):
+    printed, _ = follow("extending.md", brief_sweeps(500))
+    assert len(printed) == 5
+    assert capsys.readouterr().out.count("h2.") == 2
+
+
+@pytest.mark.slow
+def test_worker_processes_give_the_same_runs_of_that_page():
+    save_files("extending.md")
+    weightmax.allow_import("my_kinds")
+    here, there = (
+        weightmax.sweep("mixed.toml", seeds=2, workers=workers, out=f"on-{workers}")
+        for workers in (1, 2)
+    )
+    assert not there.failures
+    assert [run.summary["fingerprint"] for run in there.runs] == [
+        run.summary["fingerprint"] for run in here.runs
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "group",
+    [
+        {"unit": "my_kinds:ternary"},
+        {"nodes": "*", "payment": "my_kinds:capped"},
+        {"nodes": "h2.*", "agent": "my_kinds:PlainNeuron"},
+    ],
+)
+def test_each_example_on_that_page_learns(group):
+    save_files("extending.md")
+    weightmax.allow_import("my_kinds")
+    changes = {"network.groups.mine": group, "network.hidden": [16, 4], "episodes": 20_000}
+    assert weightmax.run("mux6", changes).final_return > 0.6
+
+
+def all_commands(group=None, prefix=()):
+    """Each command that takes no further one, by its words."""
+    for name, command in (group or typer.main.get_command(app)).commands.items():
+        if hasattr(command, "commands"):
+            yield from all_commands(command, (*prefix, name))
+        else:
+            yield (*prefix, name), command
+
+
+@every_page
+def test_commands_and_their_options_exist(page):
+    known = dict(all_commands())
+    for words in (words for block in blocks(page) for words in block.commands):
+        if words[0].startswith("-"):
+            continue
+        command = known[tuple(words[: 1 + (words[0] == "trace")])]
+        options = {name for one in command.params for name in (*one.opts, *one.secondary_opts)}
+        assert {word for word in words if word.startswith("--")} <= options | {"--help"}
+
+
+def test_the_reference_has_every_command_beside_a_python_name():
+    table = text_of("commands.md").partition("\n## ")[0]
+    rows = re.findall(r"^\| `([a-z ]+?)(?: [A-Z[].*?)?` \| `(\w+)", table, re.MULTILINE)
+    assert [tuple(command.split()) for command, _ in rows] == list(dict(all_commands()))
+    assert {name for _, name in rows} - set(weightmax.__all__) == {"demos"}
+
+
+def prose(page):
+    return FENCED.sub("", text_of(page))
+
+
+def anchors(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@every_page
+def test_links_and_images_resolve(page):
+    broken = []
+    for link in re.findall(r'(?:\]\(|src="|href=")(?!https?:)([^)"\s]+)', prose(page)):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert not broken
+
+
+@every_page
+def test_installing_takes_a_path_since_no_index_has_the_name(page):
+    assert not re.search(r"(install|add) ['\"`]?weightmax\b(?! @)|weightmax\[\w+\]`", text_of(page))

@@ -1,0 +1,95 @@
+"""What a newcomer meets at the command line: help, slips, oversized settings and closed pipes."""
+
+import os
+import subprocess
+import sys
+import tracemalloc
+from pathlib import Path
+
+import pytest
+from support import cli
+
+import weightmax
+
+
+@pytest.mark.parametrize("group", [(), ("trace",)])
+def test_help_gives_every_summary_whole(group):
+    listing = cli(*group, "--help").out.partition("Commands:")[2]
+    assert listing.rstrip().endswith(".")
+    assert "..." not in listing
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("run CartPole-v1", 'env.id = "CartPole-v1"'),
+        ("run mux6 --out file/run", f"error: {Path('file/run')}: "),
+        ("resume swept", "it holds a sweep"),
+        ("view swept", "it holds a sweep"),
+    ],
+)
+def test_a_slip_gets_the_way_out(arguments, words):
+    Path("file").touch()
+    weightmax.sweep("mux6", {"episodes": 1}, seeds=1, workers=1, out="swept")
+    outcome = cli(*arguments.split())
+    assert outcome.status == 2
+    assert words in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"network.hidden": [100_000, 100_000]}, "10,000,700,000 edges"),
+        ({"learning.ledger": 10**9}, "the ledgers would take"),
+        (
+            {"network.hidden": [500, 2], "timing.step": 1, "timing.spike.jitter": 10**6},
+            "the spikes under way would take",
+        ),
+        ({"learning.critic": True, "critic.hidden": [4096] * 3}, "critic 33,595,393 weights"),
+    ],
+)
+def test_what_is_too_large_is_refused_before_it_is_allocated(changes, words):
+    build = weightmax.Simulation
+    tracemalloc.start()
+    try:
+        with pytest.raises(weightmax.InputError, match=words):
+            build("mux6", changes)
+        assert tracemalloc.get_traced_memory()[1] < 20e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("mode", ["reactive", "clocked"])
+def test_the_spikes_under_way_are_estimated_well(mode):
+    timing = {"mode": mode, "step": 2, "spike": {"delay": 20, "jitter": 60, "loss": 0.2}}
+    simulation = weightmax.Simulation("mux6", {"timing": timing, "steps": 500})
+    under_way = simulation.run().messages["in_flight"]
+    assert simulation.blueprint.spikes_under_way == pytest.approx(under_way, rel=0.2)
+
+
+def test_running_out_of_memory_is_no_traceback(monkeypatch):
+    monkeypatch.setattr("weightmax.simulation.assemble", lambda _: bytearray(2**62))
+    outcome = cli("run", "mux6")
+    assert outcome.status == 2
+    assert "too little memory" in outcome.err
+
+
+def test_describe_leaves_out_what_the_run_does_not_read():
+    neurons, with_critic, cnr = (
+        cli("describe", name).out for name in ("mux6", "paper-cartpole", "cnr-open")
+    )
+    assert "critic.hidden" in with_critic and "cnr.explore" in cnr
+    assert "critic.hidden" not in neurons and "cnr.explore" not in neurons
+
+
+def test_output_to_a_reader_that_has_gone_ends_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        [sys.executable, "-m", "weightmax", "demo", "--list"],
+        stdout=writer,
+        stderr=subprocess.PIPE,
+        env=os.environ | {"PYTHONUNBUFFERED": ""},
+    )
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (1, b"")
