@@ -116,6 +116,19 @@ def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
 
 
 @_builtin
+def prefetch(typing: Any, array: Any, start: Any) -> Any:
+    """A hint that `array[start]` will soon be written."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        place = builder.bitcast(builder.gep(args[0], [args[1]]), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [place.type, _I32, _I32, _I32])
+        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(hint, [place, _I32(1), _I32(3), _I32(1)])  # to write, to keep, as data
+
+    return types.void(array, types.int64), emit
+
+
+@_builtin
 def splat(typing: Any, scalar: Any) -> Any:
     """`scalar` in every lane."""
     vector = _Vector(scalar)

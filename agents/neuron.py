@@ -26,7 +26,7 @@ from weightmax.agents.contract import (
 )
 from weightmax.agents.draws import draw
 from weightmax.agents.jit import Callback, Entry, call, f32, kernel
-from weightmax.agents.lanes import load, padded, splat, store, total
+from weightmax.agents.lanes import prefetch, load, padded, splat, store, total
 from weightmax.agents.loops import rarely, set_bits, span, vectors
 from weightmax.agents.optimizer import (
     TOO_LARGE,
@@ -172,10 +172,13 @@ def _remember_and_spike(me: NeuronState, mail: Mail, rows: int) -> None:
         for column in vectors(width):
             i = row * width + column
             store(z, i, flushed(decay * load(old_z, i)) + s * load(x, column))
+            prefetch(z, size + i)
     if me.payment:
         reads = onward(me.ledger_reads, me.newest * width)
         for column in vectors(me.inputs):
             store(reads, column, load(mail.numbers, column))
+            prefetch(reads, width + column)
+    me.last_slot = me.newest  # any would do while `last_reward` is 0, and this one is in cache
     me.ledger_ticks[me.newest] = mail.now
     if rarely(me.entropy != 0):
         me.ledger_bonuses[me.newest] = -me.entropy * math.log(max(me.probability, 1e-30))

@@ -8,6 +8,7 @@ from .agents.python_agent import PythonAgent as PythonAgent
 from .conformance import check_agent as check_agent
 from .envs.grid import Grid as Grid
 from .envs.supervised import Supervised as Supervised
+from .evaluation import Policy as Policy
 from .evaluation import evaluate as evaluate
 from .evaluation import load_policy as load_policy
 from .experiments import load_settings as load_settings
