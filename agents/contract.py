@@ -18,9 +18,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from weightmax.agents.jit import Entry, call, kernel
+from weightmax.agents.jit import Entry, kernel
 from weightmax.agents.structs import (
-    Address,
     Doubles,
     Float32,
     Floats,
@@ -121,32 +120,6 @@ class Mail(Struct):
     """A later tick at which to ring the alarm. It replaces any earlier request."""
     announce_reset: bool
     status: int
-
-
-class Cohort(Struct):
-    """Agents with the same handler that are due on the same tick.
-
-    Their handler may take them through its work stage by stage, so that a processor can overlap
-    their arithmetic. Each stage is still given one agent's state and mail, and nothing more.
-    """
-
-    count: int
-    states: Longs
-    mails: list[Mail]
-
-
-LARGEST_COHORT = 16
-
-
-class Alone(Cohort):
-    handler: Address
-
-
-@Entry
-def wake_alone(alone: Alone, mail: Mail) -> None:
-    """Makes a `handler` of a `cohort_handler`."""
-    alone.mails[0] = mail
-    call(alone.handler, alone)
 
 
 @kernel

@@ -1,26 +1,46 @@
-"""Which of its own firings an agent that is no neuron credits with a reward."""
+"""Which of its own firings an agent credits with a reward."""
 
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
 from weightmax.agents.contract import NONE, Place
 from weightmax.agents.jit import kernel
-from weightmax.agents.neuron import TICK_MASK, Credit
 from weightmax.agents.structs import Longs, Struct
+
+TICK_MASK = 2**31 - 1
+"""A tick used as a reward's label wraps around to fit."""
+
+
+class Credit(IntEnum):
+    """Which firing a reward pays for."""
+
+    RECEIPT = 0
+    TRACE = 1
+    ALIGNED = 2
+    ACTION_TICK = 3
 
 
 class Firings(Struct):
     firings: int
     kept: int
     """Firing `k` has place `k % kept` in a ring."""
+    newest: int
+    """The newest firing's place, which saves dividing."""
     credit: int
     lag: int
     fired_at: Longs
 
 
 def firings_fields(place: Place, kept: int) -> dict[str, Any]:
-    return {"kept": kept, "credit": place.credit, "lag": place.lag, "fired_at": np.zeros(kept)}
+    return {
+        "kept": kept,
+        "newest": kept - 1,
+        "credit": place.credit,
+        "lag": place.lag,
+        "fired_at": np.zeros(kept),
+    }
 
 
 @kernel
@@ -29,9 +49,16 @@ def oldest_kept(me: Firings) -> int:
 
 
 @kernel
+def place_of(me: Firings, firing: int) -> int:
+    place = me.newest - (me.firings - 1 - firing)
+    return place + me.kept if place < 0 else place
+
+
+@kernel
 def note_firing(me: Firings, now: int) -> int:
     """Returns the firing's number."""
-    me.fired_at[me.firings % me.kept] = now
+    me.newest = me.newest + 1 if me.newest + 1 < me.kept else 0
+    me.fired_at[me.newest] = now
     me.firings += 1
     return me.firings - 1
 
@@ -46,7 +73,7 @@ def firing_to_credit(me: Firings, label: int, now: int) -> int:
         latest = now - me.lag
         if me.credit == Credit.ACTION_TICK:
             latest -= (now - label) & TICK_MASK
-        while firing >= oldest and me.fired_at[firing % me.kept] > latest:
+        while firing >= oldest and me.fired_at[place_of(me, firing)] > latest:
             firing -= 1
         if me.credit == Credit.ALIGNED:
             firing = max(firing, oldest)

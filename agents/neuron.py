@@ -7,26 +7,32 @@ In the paper's symbols: `w` weights, `x` inputs, `s` score, `z` eligibility trac
 import functools
 import math
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.clock import Clock, clock_fields, first_wake, time_to_fire
+from weightmax.agents.cohort import Alone, wake_alone
 from weightmax.agents.contract import (
     NONE,
-    Alone,
     CompiledAgent,
     Mail,
     Place,
     Ports,
     Status,
-    wake_alone,
+)
+from weightmax.agents.credit import (
+    Credit,
+    Firings,
+    firing_to_credit,
+    firings_fields,
+    note_firing,
+    place_of,
 )
 from weightmax.agents.draws import draw
 from weightmax.agents.jit import Callback, Entry, call, f32, kernel
-from weightmax.agents.lanes import prefetch, load, padded, splat, store, total
+from weightmax.agents.lanes import load, padded, prefetch, splat, store, total
 from weightmax.agents.loops import rarely, set_bits, span, vectors
 from weightmax.agents.optimizer import (
     TOO_LARGE,
@@ -45,24 +51,11 @@ from weightmax.agents.structs import (
     Int32,
     Ints,
     Key,
-    Longs,
     Struct,
     Table,
     onward,
 )
 from weightmax.agents.units import Choice, bernoulli, flip, signed
-
-TICK_MASK = 2**31 - 1
-"""A tick used as a reward's label wraps around to fit."""
-
-
-class Credit(IntEnum):
-    """Which firing a reward pays for."""
-
-    RECEIPT = 0
-    TRACE = 1
-    ALIGNED = 2
-    ACTION_TICK = 3
 
 
 @dataclass(frozen=True)
@@ -72,9 +65,6 @@ class Traits:
     unit: Entry | Callback
     payment: Entry | Callback | None
     schedule: Schedule
-    credit: Credit = Credit.RECEIPT
-    lag: int = 0
-    """Under ALIGNED, the shortest round trip. Under ACTION_TICK, the shortest way to an output."""
     adam: bool = True
     trace_decay: float = 0.0
     weight_decay: float = 0.0
@@ -85,7 +75,7 @@ class Traits:
     """It adds this much of a firing's surprise, `-log Pr(output)`, to that firing's reward."""
 
 
-class NeuronState(Choice, Optimizer, Clock):
+class NeuronState(Choice, Optimizer, Clock, Firings):
     unit: Address
     payment: Address
     # The commonest units and payment rule are inlined rather than called.
@@ -93,12 +83,9 @@ class NeuronState(Choice, Optimizer, Clock):
     pays_squares: bool
     tails: Float32
     key: Key
-    firings: int
-    lag: int
     inputs: Int32
     width: Int32
     """Of a row: the inputs, the bias and padding."""
-    credit: Int32
     hop: Int32
     coldness: Float32
     """1 / temperature."""
@@ -114,11 +101,8 @@ class NeuronState(Choice, Optimizer, Clock):
     paid_twice: bool
     earlier_update: Floats
     # The ledger is a ring. Its newest trace is `z`, unless a reset has cleared that.
-    ledger_size: Int32
-    newest: Int32
     ledger_traces: Floats
     ledger_reads: Ints
-    ledger_ticks: Longs
     ledger_bonuses: Floats
 
 
@@ -163,7 +147,7 @@ def _choose(me: NeuronState, mail: Mail, rows: int) -> None:
 def _remember_and_spike(me: NeuronState, mail: Mail, rows: int) -> None:
     x, width, size = mail.values, me.width, rows * me.width
     old_z = onward(me.ledger_traces, me.newest * size)
-    me.newest = me.newest + 1 if me.newest + 1 < me.ledger_size else 0
+    mail.spike_number = note_firing(me, mail.now)
     z = onward(me.ledger_traces, me.newest * size)
     decay = f32(0) if me.trace_cleared else me.trace_decay
     me.trace_cleared = False
@@ -179,38 +163,11 @@ def _remember_and_spike(me: NeuronState, mail: Mail, rows: int) -> None:
             store(reads, column, load(mail.numbers, column))
             prefetch(reads, width + column)
     me.last_slot = me.newest  # any would do while `last_reward` is 0, and this one is in cache
-    me.ledger_ticks[me.newest] = mail.now
     if rarely(me.entropy != 0):
         me.ledger_bonuses[me.newest] = -me.entropy * math.log(max(me.probability, 1e-30))
 
-    mail.spike_number = me.firings
     mail.spike_values[0] = me.output
     mail.probability = me.probability
-    me.firings += 1
-
-
-@kernel
-def _slot(me: NeuronState, age: int) -> int:
-    slot = me.newest - age
-    return slot + me.ledger_size if slot < 0 else slot
-
-
-@kernel
-def _age_to_credit(me: NeuronState, label: int, now: int) -> int:
-    """How many firings back a reward belongs; NONE if that entry has left the ledger."""
-    kept = min(me.firings, me.ledger_size)
-    age = 0
-    if me.credit == Credit.RECEIPT:
-        age = me.firings - 1 - label
-    elif me.credit != Credit.TRACE:
-        latest = now - me.lag
-        if me.credit == Credit.ACTION_TICK:
-            latest -= (now - label) & TICK_MASK
-        while age < kept and me.ledger_ticks[_slot(me, age)] > latest:
-            age += 1
-        if me.credit == Credit.ALIGNED:
-            age = min(age, kept - 1)
-    return age if 0 <= age < kept else NONE
 
 
 @kernel
@@ -254,14 +211,12 @@ def _read_mail(me: NeuronState, mail: Mail, rows: int) -> None:
         me.trace_cleared = True
     for index in span(0, mail.reward_count):
         reward = mail.rewards[index]
-        age = _age_to_credit(me, reward.label, mail.now)
-        if rarely(age == NONE):
-            reward.credited = NONE
+        reward.credited = firing_to_credit(me, reward.label, mail.now)
+        if rarely(reward.credited == NONE):
             continue
-        reward.credited = me.firings - 1 - age
         if rarely(not abs(reward.total) < TOO_LARGE):
             mail.status = Status.DIVERGED
-        slot, R = _slot(me, age), f32(reward.total)
+        slot, R = place_of(me, reward.credited), f32(reward.total)
         if rarely(me.entropy != 0):
             R += f32(reward.messages) * me.ledger_bonuses[slot]
         _learn(me, slot, R, rows)
@@ -319,6 +274,7 @@ class Neuron(CompiledAgent):
         me = NeuronState(
             **optimizer_fields(weights, traits.adam, traits.schedule, place.step),
             **clock_fields(place),
+            **firings_fields(place, place.ledger),
             drive=np.zeros(rows),
             score=np.zeros(rows),
             rows=rows,
@@ -329,10 +285,8 @@ class Neuron(CompiledAgent):
             tails=-(traits.unit is signed),
             pays_squares=traits.payment is squared_norm and rows == 1,
             key=place.key,
-            lag=traits.lag,
             inputs=place.inputs,
             width=width,
-            credit=traits.credit,
             hop=place.counts_hops,
             coldness=1 / traits.temperature,
             trace_decay=traits.trace_decay,
@@ -340,17 +294,15 @@ class Neuron(CompiledAgent):
             entropy=traits.entropy,
             bill=Bill.table(1, norm=traits.norm, inputs=place.inputs),
             earlier_update=np.zeros_like(weights),
-            ledger_size=place.ledger,
             ledger_traces=np.zeros((place.ledger, rows, width), np.float32),
             ledger_reads=np.zeros((place.ledger if payment else 0, width), np.int32),
-            ledger_ticks=np.zeros(place.ledger, np.int64),
             ledger_bonuses=np.zeros(place.ledger if traits.entropy else 0),
         )
         ports = Ports(
             first_wake=first_wake(place),
             patient=place.period > 0,
             gather=place.gather,
-            memory=place.ledger if traits.credit == Credit.RECEIPT else 0,
+            memory=place.ledger if place.credit == Credit.RECEIPT else 0,
             open_rewards=place.open_rewards,
         )
         super().__init__(wake_neurons if rows == 1 else wake_neurons_of_many_rows, me, ports)

@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 
 from weightmax.agents.clock import Clock, clock_fields, first_wake, time_to_fire
 from weightmax.agents.contract import NONE, Agent, Mail, Place, Ports, Status
-from weightmax.agents.credit import Firings, firing_to_credit, firings_fields, note_firing
+from weightmax.agents.credit import Credit, Firings, firing_to_credit, firings_fields, note_firing
 from weightmax.agents.jit import Callback, Entry, call
 from weightmax.agents.mailbag import Inbox as Inbox
 from weightmax.agents.mailbag import Letter as Letter
 from weightmax.agents.mailbag import Outbox as Outbox
 from weightmax.agents.mailbag import array_at, read_letters, read_rewards
 from weightmax.agents.memory import packed, unpacked
-from weightmax.agents.neuron import Credit
 from weightmax.agents.structs import Address, State
 
 _NEVER = 2**62

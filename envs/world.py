@@ -16,10 +16,10 @@ from weightmax.agents.contract import (
     Status,
     post_letter,
 )
+from weightmax.agents.credit import TICK_MASK
 from weightmax.agents.critic import ENDED, RECEIPTS, REWARD, TERMINATED, report_width
 from weightmax.agents.draws import draw
 from weightmax.agents.jit import Entry, call, kernel
-from weightmax.agents.neuron import TICK_MASK
 from weightmax.agents.structs import Doubles, Floats, Key, Longs, State, Struct, Table, onward
 from weightmax.envs.hosted import Env, HostedEnv
 from weightmax.envs.spaces import actions_of, unscaled_sensors

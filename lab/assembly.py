@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from weightmax.agents import own_functions, payments, units
 from weightmax.agents.cnr import Arbiter, Bidder
 from weightmax.agents.contract import Agent, Place
+from weightmax.agents.credit import Credit
 from weightmax.agents.critic import Critic
 from weightmax.agents.draws import Stream, key_for
 from weightmax.agents.jit import Callback, Entry
-from weightmax.agents.neuron import Credit, Neuron, Traits
+from weightmax.agents.neuron import Neuron, Traits
 from weightmax.agents.optimizer import Schedule, first_weights
 from weightmax.agents.slabs import side_by_side
 from weightmax.blueprint import Blueprint
@@ -170,8 +171,6 @@ class _Cast:
             unit=self._unit(node),
             payment=self._payment(node),
             schedule=Schedule(self._rate(node), end, learning.rate_steps or 0),
-            credit=self._credit(),
-            lag=self._lag(node),
             adam=learning.optimizer == "adam",
             trace_decay=learning.trace_decay,
             weight_decay=learning.weight_decay,

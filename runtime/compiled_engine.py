@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from weightmax.agents.contract import LARGEST_COHORT, Cohort, Status
+from weightmax.agents.cohort import LARGEST_COHORT, Cohort
+from weightmax.agents.contract import Status
 from weightmax.agents.jit import Entry, bind, call, routine
 from weightmax.agents.loops import span
 from weightmax.agents.structs import Address, Struct, Table, onward
