@@ -19,7 +19,7 @@ METHODS = [
 # The presets' rates were chosen for Weight Maximization, so the baseline also gets its own.
 BASELINE = {"label": "global, own rates", "learning.rule": "global-reinforce"}
 BASELINE_RATES = {
-    "mux6": [(0.03, 0.03, 0.03), (0.06, 0.03, 0.06), (0.1, 0.05, 0.1)],
+    "mux6": [(0.03, 0.03, 0.01), (0.06, 0.03, 0.01), (0.06, 0.01, 0.03)],
     "paper-cartpole": [(0.06, 0.006, 0.006), (0.06, 0.002, 0.02), (0.2, 0.02, 0.006)],
 }
 
@@ -84,7 +84,8 @@ def compare(out: Path, chosen: list[Study], seeds: int, tune_seeds: int) -> None
             print(f"  {name:<18} goes from {first} to {last}")
         plots.finish(axes, title=title, x=study.axis, y="mean return", legend=False)
     plots.shared_legend(figure)
-    print(f"\nThe figure is {plots.save(figure, out / 'delay')}")
+    print("\nOnly rewards between neurons can be lost, and global REINFORCE has none of those.")
+    print(f"The figure is {plots.save(figure, out / 'delay')}")
 
 
 def main(out: Path, full: bool) -> None:

@@ -153,7 +153,7 @@ def shared_legend(figure: Figure, title: str | None = None) -> None:
     """One legend under all the panels, with each label once."""
     pairs = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in figure.axes)
     if lines := {label: line for pair in pairs for line, label in pair}:
-        fitting = int(12 * figure.get_figwidth()) // (9 + max(map(len, lines)))
+        fitting = int(13 * figure.get_figwidth()) // (9 + max(map(len, lines)))
         place: Any = {"loc": "outside lower center", "ncols": max(1, fitting)}
         figure.legend(lines.values(), lines, title=title, frameon=False, **place)
 

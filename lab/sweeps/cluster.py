@@ -16,7 +16,9 @@ def run_on_cluster(jobs: Sequence[Job], luggage: Luggage, cluster: Any) -> Ended
     try:
         import distributed
     except ImportError:
-        raise InputError("a cluster needs Dask: install weightmax[cluster]") from None
+        raise InputError(
+            "a cluster needs Dask: run `pip install '.[cluster]'` in weightmax's checkout"
+        ) from None
 
     with ExitStack() as stack:
         client = cluster
