@@ -125,9 +125,10 @@ def timed(work: Callable[[], object]) -> str:
 
 
 def command(line: str) -> None:
-    done = subprocess.run(
-        [sys.executable, "-m", "weightmax", *shlex.split(line)], capture_output=True, text=True
-    )
+    # Without bytecode, which pip writes as it installs, every start would parse all of Numba.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    words = [sys.executable, "-m", "weightmax", *shlex.split(line)]
+    done = subprocess.run(words, env=env, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(f"weightmax {line}\n{done.stderr}")
 
@@ -152,6 +153,8 @@ def warm_up() -> None:
         for _, counterpart in cases():
             counterpart()
         weightmax.run("it.toml", {"steps": 2}, engine="trio")
+        for line in ("report b3", "trace stats b --steps 0:9"):
+            command(line)
 
 
 def main() -> None:

@@ -51,7 +51,8 @@ for engine in ("compiled", "trio"):
 
 
 def sh(*command, cwd=None):
-    env = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    unwanted = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
+    env = {key: value for key, value in os.environ.items() if key not in unwanted}
     done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
