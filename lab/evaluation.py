@@ -21,7 +21,7 @@ from weightmax.simulation import Simulation
 if TYPE_CHECKING:
     from weightmax.runtime.graphs import Graph
 
-Trained = Result | run_folder.Folder
+Trained = Result | Simulation | run_folder.Folder
 
 _FEWEST_EPISODES, _MOST_EPISODES = 100, 10_000
 
@@ -122,6 +122,8 @@ class _Feed(gymnasium.Env[Any, Any]):
 def _loaded(
     trained: Trained, changes: Changes | None, graph: "Graph | None", env: Env | None
 ) -> Result:
+    if isinstance(trained, Simulation):
+        trained = trained.result()
     if not isinstance(trained, Result):
         record = run_folder.read_record(trained)
         run_inputs.check_passed(trained, record, changes, {"graph": graph, "env": env})

@@ -15,6 +15,7 @@ from support import cli
 
 import weightmax
 from weightmax.cli import app
+from weightmax.demos import delay
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -111,6 +112,39 @@ def test_the_page_on_runs():
     simulation = weightmax.Simulation("page.toml")
     assert simulation.run().messages["expired"] == 0
     assert len(simulation.surgeon.done) == 3
+
+
+def test_the_page_on_traces():
+    printed, names = follow("traces.md")
+    assert "WRONG FIRING" in printed[-1]
+    assert len(names["ticks"]) == len(weightmax.load_trace("runs/mux6/trace.msgpack").events())
+
+
+def test_the_page_on_sweeps(capsys):
+    follow("sweeps.md", brief_sweeps(20))
+    assert re.search(r"-0\.\d+ \[-0\.\d+, -?0\.\d+\]", capsys.readouterr().out)
+    assert Path("loss.svg").is_file() and Path("jitter/report/report.html").is_file()
+    Path("points.toml").write_text(blocks("sweeps.md", "toml")[0].text)
+    linked = weightmax.sweep("mux6", {"episodes": 20}, points="points.toml", seeds=1)
+    assert linked.levels("network") == ["shallow", "deep"]
+
+
+@pytest.mark.parametrize(
+    "studies", [["delay"], pytest.param(["jitter", "loss", "sensing"], marks=pytest.mark.slow)]
+)
+def test_the_recipe_for_ones_own_delay_study(studies):
+    def shorten(command):
+        return (
+            brief_sweeps(2)(command) if command[0] == "sweep" and command[-2] in studies else None
+        )
+
+    follow("asynchrony.md", shorten)
+    for study in studies:
+        sweep = weightmax.load_sweep(study)
+        assert sweep.levels("method") == [method["label"] for method in delay.METHODS]
+        assert sweep.tuned == ["learning.trace_decay"]
+        assert sweep.shared["network.graph"].startswith("content with hash")
+        assert Path(study, "report", "effect.png").is_file()
 
 
 def test_the_page_on_extending(capsys):

@@ -1,4 +1,4 @@
-"""What a newcomer meets at the command line: help, slips, oversized settings and closed pipes."""
+"""What a newcomer meets first: help, slips, oversized settings and closed pipes."""
 
 import os
 import subprocess
@@ -93,3 +93,11 @@ def test_output_to_a_reader_that_has_gone_ends_quietly():
     )
     os.close(writer)
     assert (done.returncode, done.stderr) == (1, b"")
+
+
+def test_a_simulation_is_evaluated_as_its_result_is_and_left_alone():
+    simulation = weightmax.Simulation("mux6")
+    simulation.advance(episodes=50)
+    result = simulation.result()
+    assert weightmax.evaluate(simulation).fingerprint == weightmax.evaluate(result).fingerprint
+    assert simulation.result().fingerprint == result.fingerprint
