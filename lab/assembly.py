@@ -38,9 +38,7 @@ def assemble(blueprint: Blueprint) -> Society:
     for name, agent in [("world", cast.world()), ("critic", cast.critic())]:
         if agent is not None:
             agents[len(names)] = agent
-            while name in names:
-                name = f"({name})"
-            names.append(name)
+            names.append(topology.spare_name(name))
     alarms = min(max(blueprint.plan.step, int(settings.timing.period)), _LONGEST_CALENDAR)
     ever = blueprint.script.extremes
     waits = [ever.spike.worst.max(), ever.reward.worst.max(), blueprint.plan.gather.max()]
@@ -49,7 +47,7 @@ def assemble(blueprint: Blueprint) -> Society:
         agents,
         edges,
         step=blueprint.plan.step,
-        hop_limit=None if blueprint.by_receipt else cast.hop_limit,
+        hop_limit=None if blueprint.by_receipt else blueprint.hop_limit,
         horizon=int(max(alarms, *waits)),
         changing=blueprint.script.changing,
     )
@@ -66,7 +64,8 @@ def check_cast(blueprint: Blueprint) -> None:
 class _Cast:
     def __init__(self, blueprint: Blueprint) -> None:
         self.blueprint, self.settings = blueprint, blueprint.settings
-        self.topology, self.plan = topology, plan = blueprint.topology, blueprint.plan
+        self.plan = blueprint.plan
+        self.topology = topology = blueprint.topology
         learning, network = self.settings.learning, self.settings.network
         if learning.rule == "cnr":  # which ignores lists that were meant for layers of neurons
             learning, network = Learning(rate=0.0), Network()
@@ -79,11 +78,11 @@ class _Cast:
         }
         self.kinds = kinds_of(self.settings, topology)
         self.rows, self.ledger = blueprint.rows, blueprint.ledger
+        self.credit, self.open_rewards = blueprint.credit, blueprint.open_rewards
+        self.counts_hops = topology.cyclic and not blueprint.by_receipt
         self.rows_at_depth = np.bincount(topology.depth, self.rows)
         self.consumers = np.bincount(topology.source, minlength=topology.count)
         self.keys = key_for(self.settings.seed, Stream.AGENT, np.arange(topology.count))
-        # A reward may go round a cycle about once. Without cycles there is nothing to count.
-        self.hop_limit = 2 * plan.longest_path if topology.cyclic else 1
 
     def agent(self, node: int) -> Agent:
         if kind := self.kinds["agent"].get(node):
@@ -115,12 +114,6 @@ class _Cast:
         topology, plan = self.topology, self.plan
         inputs = slice(*topology.first_input[node : node + 2])
         suppliers = topology.source[inputs]
-        # Firings that can be waiting to be paid for, twice over for those being gathered.
-        covered = plan.ledger[node]
-        if self.settings.learning.rule != "global-reinforce":
-            covered = min(
-                covered, self.ledger[node] + plan.gather[node] + np.ceil(plan.period[node])
-            )
         return Place(
             name=topology.names[node],
             key=int(self.keys[node]),
@@ -129,16 +122,16 @@ class _Cast:
             pays=bool(len(suppliers) and suppliers[-1] >= topology.sensors),
             weights=self._first_weights(node, inputs),
             ledger=int(self.ledger[node]),
-            open_rewards=int(2 * covered) if self.blueprint.by_receipt else self.hop_limit,
-            counts_hops=topology.cyclic and not self.blueprint.by_receipt,
-            gather=int(plan.gather[node]) if self._credit() == Credit.RECEIPT else 0,
+            open_rewards=int(self.open_rewards[node]),
+            counts_hops=self.counts_hops,
+            gather=int(plan.gather[node]) if self.credit == Credit.RECEIPT else 0,
             window=int(plan.window[node]),
             period=float(plan.period[node]),
             phase=float(plan.phase[node]),
             poisson=self.settings.timing.clock == "poisson",
             step=plan.step,
             rate=self._rate(node),
-            credit=self._credit(),
+            credit=self.credit,
             lag=self._lag(node),
         )
 
@@ -152,17 +145,11 @@ class _Cast:
             np.copyto(weights[:, :-1], given[inputs], "unsafe", where=~np.isnan(given[inputs]))
         return weights  # type: ignore[no-any-return]
 
-    def _credit(self) -> Credit:
-        learning = self.settings.learning
-        if learning.rule == "global-reinforce":
-            return Credit.ACTION_TICK
-        return Credit[learning.credit.upper()]
-
     def _rate(self, node: int) -> float:
         return 0.0 if self.settings.learning.frozen else self._by_node(node, "rate")
 
     def _lag(self, node: int) -> int:
-        plan, by_tick = self.plan, self._credit() == Credit.ACTION_TICK
+        plan, by_tick = self.plan, self.credit == Credit.ACTION_TICK
         return int((plan.shortest_to_output if by_tick else plan.shortest_round_trip)[node])
 
     def traits(self, node: int) -> Traits:

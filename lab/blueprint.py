@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
+import gymnasium
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from weightmax import cnr_layout
+from weightmax import cnr_layout, idle_settings
+from weightmax.agents.contract import Reward
+from weightmax.agents.credit import Credit
 from weightmax.agents.errors import InputError
 from weightmax.agents.lanes import padded
 from weightmax.defaults import resolved
@@ -28,7 +31,7 @@ if TYPE_CHECKING:
     from weightmax.runtime.graphs import Graph
 
 MOST_BYTES = 8 * 2**30
-"""For the ledgers, and again for the spikes under way."""
+"""For each of the ledgers, the spikes under way and the rewards that wait to be read."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,21 @@ class Blueprint:
     from_graph: bool
 
     @property
+    def credit(self) -> Credit:
+        learning = self.settings.learning
+        if learning.rule == "global-reinforce":
+            return Credit.ACTION_TICK
+        return Credit[learning.credit.upper()]
+
+    @property
     def by_receipt(self) -> bool:
         """Whether a reward's label picks a firing, rather than counting hops."""
-        learning = self.settings.learning
-        return learning.credit == "receipt" or learning.rule == "global-reinforce"
+        return self.credit in (Credit.RECEIPT, Credit.ACTION_TICK)
+
+    @property
+    def hop_limit(self) -> int:
+        """A reward may go round a cycle about once. Without cycles there is nothing to count."""
+        return 2 * self.plan.longest_path if self.topology.cyclic else 1
 
     @property
     def rows(self) -> NDArray[np.int64]:
@@ -59,10 +73,29 @@ class Blueprint:
     @property
     def ledger(self) -> NDArray[np.int64]:
         """Entries, by node."""
-        learning, count = self.settings.learning, self.topology.count
-        if learning.credit == "trace" and not self.by_receipt:
-            return np.ones(count, np.int64)
-        return np.full(count, learning.ledger) if learning.ledger else self.plan.ledger[:count]
+        chosen = 1 if self.credit == Credit.TRACE else self.settings.learning.ledger
+        count = self.topology.count
+        ledger = np.full(count, chosen) if chosen else self.plan.ledger[:count].copy()
+        ledger[: self.topology.sensors] = 0
+        return ledger
+
+    @property
+    def open_rewards(self) -> NDArray[np.int64]:
+        """By node, the most labels under which rewards can be waiting at once."""
+        plan, count = self.plan, self.topology.count
+        firings, beat = plan.ledger[:count], plan.longest_beat[:count]
+        if self.credit == Credit.RECEIPT:
+            # Those that can be paid for, twice over for the ones that age while they wait.
+            period = np.ceil(plan.period[:count]).astype(np.int64)
+            labels = 2 * np.minimum(firings, self.ledger + plan.gather[:count] + period)
+        elif self.credit == Credit.ACTION_TICK:
+            # A broadcast comes every step, however seldom the neuron fires.
+            jitter = self.script.extremes.reward.jitter.max()
+            labels = np.maximum(2 * firings, (beat + jitter) // plan.step + 1)
+        else:
+            labels = np.full(count, self.hop_limit)
+        labels[: self.topology.sensors] = 0
+        return labels  # type: ignore[no-any-return]
 
     @property
     def ledger_bytes(self) -> int:
@@ -95,7 +128,7 @@ class Blueprint:
             )
         if unreached := int(np.isinf(self.topology.hops).sum()):
             notes.append(f"no sensor reaches {unreached} of the neurons")
-        return notes + cnr_layout.notes(self.settings, self.env)
+        return notes + idle_settings.notes(self) + cnr_layout.notes(self.settings, self.env)
 
     def sizes(self) -> dict[str, Any]:
         topology, plan = self.topology, self.plan
@@ -118,6 +151,10 @@ def blueprint_of(
     settings: Settings, graph: "Graph | Topology | None" = None, env: Env | None = None
 ) -> Blueprint:
     if env is not None:
+        if not isinstance(env, gymnasium.Env):
+            raise InputError(
+                f"env = {env!r:.80}: expected one gymnasium.Env; an id goes in the setting env.id"
+            )
         settings = replace(settings, env=type(settings.env)())
     elif settings.env.id is None:
         raise InputError("env.id is missing: name a Gymnasium environment, or pass one as `env`")
@@ -168,6 +205,20 @@ def _check_size(blueprint: Blueprint) -> None:
             f"{MOST_BYTES >> 30} GiB. Shorten their delay and jitter, or lengthen timing.step or "
             "timing.period"
         )
+    # Trays come in powers of two, and each place has an index beside it.
+    if (size := 2.0 * blueprint.open_rewards.sum() * (Reward.dtype.itemsize + 8)) > MOST_BYTES:
+        raise InputError(
+            f"room for waiting rewards would take {size / 2**30:,.0f} GiB; the limit is "
+            f"{MOST_BYTES >> 30} GiB. Shorten the delays and the longest path, or lengthen "
+            "timing.step"
+        )
+    if (
+        weights := int((blueprint.rows * np.diff(blueprint.topology.first_input)).sum())
+    ) > MOST_EDGES:
+        raise InputError(
+            f"with a row for each action, the network has {weights:,} weights; "
+            f"the limit is {MOST_EDGES:,}"
+        )
     layers = [blueprint.topology.sensors, *blueprint.settings.critic.hidden, 1]
     weights = sum((inputs + 1) * units for inputs, units in pairwise(layers))
     if blueprint.settings.learning.critic and weights > MOST_EDGES:
@@ -181,7 +232,7 @@ def _topology(
 ) -> Topology:
     network, sensors = settings.network, sensor_count(env.observation_space)
     if isinstance(graph, Topology):
-        return graph
+        return _fitting(graph, env, outputs)
     if graph is None and network.graph is None:
         for key in ("sensors", "outputs"):
             if getattr(network, key) is not None:
@@ -204,8 +255,14 @@ def _topology(
             network.weight_attribute,
             network.merge_parallel,
         )
+        return _fitting(topology, env, outputs)
     except InputError as error:
         raise InputError(f"{origin}{error}") from None
+
+
+def _fitting(topology: Topology, env: Env, outputs: int) -> Topology:
+    """Kernels check no bounds, so this is all that keeps the world within its buffers."""
+    sensors = sensor_count(env.observation_space)
     for role, names, needed, space in [
         ("sensor", topology.names[: topology.sensors], sensors, env.observation_space),
         ("output", topology.names[topology.first_output :], outputs, env.action_space),
@@ -213,7 +270,7 @@ def _topology(
         if len(names) != needed:
             listed = ", ".join(map(repr, names[:12])) + ", ..." * (len(names) > 12)
             raise InputError(
-                f"{origin}the graph has {len(names)} {role}s ({listed}), but the environment's "
+                f"the graph has {len(names)} {role}s ({listed}), but the environment's "
                 f"{space} needs {needed}; network.{role}s can list them"
             )
     return topology

@@ -30,6 +30,8 @@ class Plan:
     period: PerNode
     """0 for a neuron that reacts to spikes."""
     phase: PerNode
+    longest_beat: PerNode
+    """The most ticks between two firings on a clock."""
     worst_round_trip: PerNode
     ledger: PerNode
     """Firings that cover `worst_round_trip`."""
@@ -75,9 +77,10 @@ class _Planner:
             self.gather[:] = gather
         self.gather[topology.first_output :] = 0
         self.period, self.phase = self._clocks(seed)
+        stretch = LONGEST_POISSON_GAP if timing.clock == "poisson" else 1
+        self.longest_beat = np.ceil(self.period * stretch)
         # The longest that a neuron can sit on news before it fires.
-        gaps = np.ceil(self.period * (LONGEST_POISSON_GAP if timing.clock == "poisson" else 1))
-        self.wait = gaps if self.clocked else self.window.copy()
+        self.wait = (self.longest_beat if self.clocked else self.window).copy()
         self.wait[: topology.sensors] = self.wait[world] = 0
 
     def _most(self, nodes: Any, values: Any, floor: float = 0) -> PerNode:
@@ -108,7 +111,6 @@ class _Planner:
         # A clocked neuron may fire on the very tick of an arrival, so it waits one tick less.
         wait = np.maximum(self.wait - self.clocked, 0)
         latest = longest(start, source, target, spike.worst[self.forward] + wait[target])
-        earliest = shortest(-start, source, target, spike.delay[self.forward])
         latency = int(latest[self.world])
         step = self.timing.step or latency
         if self.timing.mode == "lockstep" and step < latency:
@@ -117,13 +119,9 @@ class _Planner:
                 f"which needs {latency}; leave it out to have it derived"
             )
 
-        # How far apart one observation's spikes can reach a node.
-        last_arrival = self._most(target, latest[source] + spike.worst[self.forward])
-        first_firing = self._first_firings(start)
-        first_arrival = np.where(np.isfinite(earliest), first_firing - self.window, last_arrival)
-        span = np.maximum(last_arrival - first_arrival, 0)
-        once = (span <= self.window) & (self.window < step)
-        trip = self._worst_round_trips(step, span, once)
+        span, hurried = self._spans(step, start, latest)
+        once = (span <= self.window) & ~hurried
+        trip = self._worst_round_trips(step, span + self.wait * hurried, once)
         to_output = self._shortest_back(self.edges.spike.delay, self.topology.first_output)
         return Plan(
             step=step,
@@ -133,15 +131,33 @@ class _Planner:
             gather=self.gather.astype(np.int64),
             period=self.period,
             phase=self.phase,
+            longest_beat=self.longest_beat.astype(np.int64),
             worst_round_trip=trip.astype(np.int64),
             ledger=self._ledgers(step, trip, span, once),
             shortest_round_trip=self._shortest_round_trips(step),
             shortest_to_output=to_output,
         )
 
-    def _first_firings(self, start: PerNode) -> PerNode:
-        length = self.edges.spike.delay[self.forward] + self.window[self.target]
-        return shortest(-start, self.source, self.target, length)
+    def _spans(self, step: int, start: PerNode, latest: PerNode) -> tuple[PerNode, PerNode]:
+        """How far apart one observation's spikes can reach each node, and which are hurried.
+
+        A hurried node's window can still be open when the next observation's spikes come. It then
+        passes those on early, which widens the span of every node behind it.
+        """
+        spike, source, target = self.edges.spike, self.source, self.target
+        last = self._most(target, latest[source] + spike.worst[self.forward])
+
+        def span_given(waits: PerNode) -> PerNode:
+            fired = shortest(-start, source, target, spike.delay[self.forward] + waits[target])
+            return np.maximum(last - (fired - waits), 0)  # type: ignore[no-any-return]
+
+        span = span_given(self.window)
+        hurried = span + self.window >= step
+        if not self.clocked and (self.wait * hurried).any():
+            # Those behind a hurried node may be hurried in turn, so count on no window at all.
+            span = span_given(np.zeros_like(self.window))
+            hurried = span + self.window >= step
+        return span, hurried
 
     def _reward_from_world(self, delays: PerNode, step: int) -> PerNode:
         """Ticks from a step of the world to each unit that is paid for it directly."""
@@ -150,14 +166,17 @@ class _Planner:
         at_critic = self.edges.has_critic + self.edges.lookahead * step
         return self._most(self.edges.payees, delays[payer] + at_critic)
 
-    def _worst_round_trips(self, step: int, span: PerNode, once: PerNode) -> PerNode:
-        """From a firing until the last reward that names it has been learned."""
+    def _worst_round_trips(self, step: int, lapse: PerNode, once: PerNode) -> PerNode:
+        """From a firing until the last reward that names it has been learned.
+
+        A reactive neuron fires again within a step and its `lapse`.
+        """
         edges, forward, source, target = self.edges, self.forward, self.source, self.target
         # How long after its arrival a spike can still be read, before a newer one replaces it.
         if self.clocked:
             held = self.wait[source]
         else:
-            replaced = step + span[source]
+            replaced = step + lapse[source]
             held = np.where(once[target] & (target < self.world), self.window[target], replaced)
         direct = self._reward_from_world(edges.reward.worst, step)
         back = np.where(target == self.world, direct[source], edges.reward.worst[forward])

@@ -98,11 +98,8 @@ def _channels_picked(
 ) -> Numbers:
     """As a target, `world` stands for the critic too. The channel between those two is fixed."""
     world, names = topology.count, topology.names
-    world_name = "world"
-    while world_name in names:
-        world_name = f"({world_name})"
     sources = np.append(matching(f"{key}.source", one.source, names, "node"), False)
-    targets = matching(f"{key}.target", one.target, [*names, world_name], "node")
+    targets = matching(f"{key}.target", one.target, [*names, topology.spare_name("world")], "node")
     between = np.flatnonzero(sources[edges.source] & targets[np.minimum(edges.target, world)])
     picked = share_of(key, one, between, seed, "no edge leads from its source to its target")
     if (one.spike.loss or one.reward.loss) and between[0] >= len(topology.source):

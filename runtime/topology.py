@@ -75,6 +75,10 @@ class Topology:
         rank = topological_rank(self.count, self.source[edges], self.target[edges])
         return edges[np.argsort(rank[self.target[edges]], kind="stable")]
 
+    def spare_name(self, name: str) -> str:
+        """For an agent outside the graph: `name`, in brackets if a node has it."""
+        return self.spare_name(f"({name})") if name in self.names else name
+
     def edge_name(self, edge: int) -> str:
         return f"{self.names[self.source[edge]]!r} -> {self.names[self.target[edge]]!r}"
 
