@@ -39,10 +39,10 @@ network.hidden = [12, 5]
 timing.reward.jitter = 9
 """,
     "large": """
-description = "Acrobot on an edge list of 3,000 neurons and 75,000 edges with cycles, 300 steps"
-steps = 300
+description = "Acrobot on an edge list of 2,000 neurons and 50,000 edges with cycles, 200 steps"
+steps = 200
 env = { id = "Acrobot-v1", options = { max_episode_steps = 50 } }
-network = { graph = "net.csv", sensors = [0, 1, 2, 3, 4, 5], outputs = [3005] }
+network = { graph = "net.csv", sensors = [0, 1, 2, 3, 4, 5], outputs = [2005] }
 timing.reward.delay = 5
 """,
 }
@@ -59,26 +59,27 @@ def write_inputs(size: str) -> None:
     Path("it.toml").write_text(EXPERIMENTS[size])
     Path("own.py").write_text(UNIT)
     draw = np.random.default_rng(7)
-    edges = [(a, b) for b in range(6, 3006) for a in draw.choice(3005, 25, replace=False)]
+    edges = [(a, b) for b in range(6, 2006) for a in draw.choice(2005, 25, replace=False)]
     Path("net.csv").write_text("source,target\n" + "".join(f"{a},{b}\n" for a, b in edges))
 
 
 def stopped_run(folder: str) -> None:
-    """Leave a run as Ctrl-C does, at half its length."""
+    """Leave a run as SIGTERM does, at half its length."""
 
-    class CtrlC(weightmax.Watcher):
+    class Stopper(weightmax.Watcher):
         def next_stop(self, simulation: weightmax.Simulation) -> int:
             return simulation.tick + simulation.society.step * 10
 
         def look(self, simulation: weightmax.Simulation) -> None:
             if 2 * simulation.steps >= (simulation.settings.steps or 0):
                 simulation.watchers.remove(self)
-                signal.raise_signal(signal.SIGINT)
+                signal.raise_signal(signal.SIGTERM)
 
     simulation = weightmax.Simulation("it.toml")
-    simulation.watchers.append(CtrlC())
-    with contextlib.suppress(KeyboardInterrupt):
+    simulation.watchers.append(Stopper())
+    with contextlib.suppress(SystemExit):
         running.start(simulation, lambda: run_folder.claim(folder), None, None, progress=False)
+    assert not simulation.finished
 
 
 def cases() -> Iterator[Case]:

@@ -16,6 +16,8 @@ import msgspec
 from weightmax.agents.errors import InputError
 from weightmax.envs.files import MIB, read_text
 from weightmax.imports import trust
+from weightmax.preset_files import preset_files
+from weightmax.preset_files import presets as presets
 from weightmax.settings import Settings
 from weightmax.validation import check_key, checked, nearest
 
@@ -27,14 +29,8 @@ MOST_BYTES = 16 * MIB
 PATH_KEYS = ("network.graph", "env.options.map", "env.options.data")
 """Settings that may name a file, which is then relative to the experiment file."""
 
-_PRESETS = Path(__file__).with_name("preset_files")
 _WORDS = {"true": True, "false": False, "True": True, "False": False, "TRUE": True, "FALSE": False}
 _ITEM = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|(?P<bare>[^][{},="']+)(?P<key>=)?""")
-
-
-def presets() -> dict[str, str]:
-    """Each preset's name and description."""
-    return {name: read_toml(path)["description"] for name, path in _preset_files().items()}
 
 
 def load_settings(experiment: Experiment, changes: Changes | None = None) -> Settings:
@@ -115,14 +111,10 @@ def parse_changes(assignments: Iterable[str]) -> dict[str, Any]:
     return changes
 
 
-def _preset_files() -> dict[str, Path]:
-    return dict(sorted((path.stem, path) for path in _PRESETS.glob("*.toml")))
-
-
 def _table(experiment: Experiment) -> dict[str, Any]:
     if isinstance(experiment, Settings):
         return _unpacked(experiment)  # type: ignore[no-any-return]
-    known, origin = _preset_files(), ""
+    known, origin = preset_files(), ""
     if isinstance(experiment, Mapping):
         table: dict[str, Any] = _unpacked(experiment)
         for key in [key for key in table if "." in str(key)]:

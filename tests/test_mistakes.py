@@ -101,3 +101,16 @@ def test_a_simulation_is_evaluated_as_its_result_is_and_left_alone():
     result = simulation.result()
     assert weightmax.evaluate(simulation).fingerprint == weightmax.evaluate(result).fingerprint
     assert simulation.result().fingerprint == result.fingerprint
+
+
+def test_listing_things_loads_no_heavy_library():
+    program = """
+import contextlib, sys
+from weightmax.cli import main
+for words in (["--help"], ["presets"], ["demo", "--list"]):
+    with contextlib.suppress(SystemExit):
+        main(words)
+sys.exit(" ".join({"numpy", "numba", "polars", "matplotlib"} & set(sys.modules)) or 0)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "") and "mux6" in done.stdout

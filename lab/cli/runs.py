@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from weightmax import preset_files
 from weightmax.cli.common import (
     AsJson,
     Assignments,
@@ -41,9 +42,7 @@ CheckpointEvery = Annotated[float | None, typer.Option(metavar="SECONDS", help="
 
 def presets() -> None:
     """List the built-in experiments."""
-    from weightmax import experiments
-
-    print_rows(experiments.presets())
+    print_rows(preset_files.presets())
 
 
 def describe(
