@@ -145,6 +145,8 @@ def test_the_late_window_is_found_when_episodes_vary_in_length():
         (" 1_000 : 2_000 ", [(1000, 2000)]),
         (":5,-5:", [(0, 5), (-5, FOREVER)]),
         ([range(3, 9), (20, None)], [(3, 9), (20, FOREVER)]),
+        ("0:50,100:150", [(0, 50), (100, 150)]),
+        ("20, 500", [(20, 21), (500, 501)]),
         ("All", [(0, FOREVER)]),
     ],
 )
@@ -155,7 +157,8 @@ def test_windows_as_typed(steps, windows):
 @pytest.mark.parametrize(
     ("filters", "message"),
     [
-        *[({"steps": bad}, "expected a step") for bad in ["1,000", "9:3", "1.5", "10-20", "", []]],
+        *[({"steps": bad}, "expected a step") for bad in ["9:3", "1.5", "10-20", "", []]],
+        *[({"steps": bad}, "without its comma") for bad in ["1,000", "20,500", "0:1,500"]],
         ({"agents": "h1.9"}, "no agent 'h1.9'"),
         ({"kinds": "rewrad"}, "Did you mean 'reward'"),
         ({"sample": 0}, "sample = 0"),

@@ -45,6 +45,7 @@ def test_run_records_and_says_what_it_kept():
     firings = weightmax.load_trace("c").events()
     assert (set(firings["kind"]), firings["step"].min()) == ({"firing"}, 2990)
     assert "holds only kinds firing" in cli("trace", "show", "c").err
+    assert cli("trace", "show", "c", "--kind", "reward", "--json").json[0]["kind"] == "reward"
 
 
 def test_a_replayed_window_holds_the_events_of_the_original():
@@ -126,6 +127,25 @@ def test_diff_replays_runs_to_where_they_part(monkeypatch):
     assert len(comparison.spans) == 2
     assert not comparison.warnings
     assert "fingerprints stored along both runs are equal" in cli("trace", "diff", "a", "c").out
+
+
+def test_diff_does_not_take_equal_weights_for_equal_events(monkeypatch):
+    monkeypatch.setattr(schedule, "default_windows", lambda _: [(0, 50)])
+    slower = {"interventions.late": {"step": 300, "action": "retime", "spike": {"delay": 2}}}
+    changes = SMALL | {"episodes": 600, "timing.step": 32}
+    one = weightmax.run("mux6", changes, out="a", trace={"steps": ":20"})
+    other = weightmax.run("mux6", changes | slower, out="b", trace={"steps": ":20"})
+    assert one.fingerprint == other.fingerprint
+    assert diff_runs(one, other).difference.tick // 32 == 300
+
+
+def test_diff_compares_a_run_that_failed_up_to_its_failure():
+    for out in "ab":
+        with pytest.raises(weightmax.SimulationError):
+            weightmax.run({}, {"network.hidden": [2], "steps": 400}, env=Drifting(np.nan), out=out)
+    comparison = diff_runs("a", "b", env=Drifting(np.nan))
+    assert comparison.difference is None
+    assert len(comparison.spans) == 1
 
 
 def test_a_run_that_is_interrupted_and_resumed_has_the_trace_of_one_that_was_not(monkeypatch):

@@ -149,15 +149,70 @@ def test_a_silenced_neurons_last_spike_is_no_longer_read():
     assert trace.stats().staleness.filter(age="input at firing")["ticks"].to_list() == [1]
 
 
-def test_why_passes_through_the_critic():
-    _, trace = recorded(SMALL | {"episodes": 2}, experiment="paper-cartpole")
-    chain = trace.why("out0", 5)
-    assert chain.select("kind", "sender").rows()[:3] == [
-        ("reward", "critic"),
-        ("letter", "world"),
-        ("spike", "out0"),
+@pytest.mark.parametrize("lookahead", [0, 5])
+def test_why_passes_through_the_critic_to_the_action_that_was_paid_for(lookahead):
+    changes = SMALL | {"episodes": 2, "critic.lookahead": lookahead}
+    _, trace = recorded(changes, experiment="paper-cartpole")
+    chain = trace.why("out0", 8)
+    assert chain.select("kind", "sender", "number").rows()[:3] == [
+        ("reward", "critic", 7 - lookahead),
+        ("letter", "world", 8 - lookahead),
+        ("spike", "out0", 7 - lookahead),
     ]
     assert chain["value"][1] == 1
+
+
+def on_cycle(changes, **options):
+    graph = layered(["a"], ["b"])
+    graph.add_edge("b", "a")
+    changes = on_graph({"network.unit": "signed", "episodes": 80} | changes)
+    return recorded(changes, graph=graph, **options)[1]
+
+
+def test_a_window_of_a_cyclic_network_has_the_age_of_every_firing_that_is_paid():
+    stats = on_cycle(LATE).stats("60:65")
+    assert stats.staleness.filter(age="firing at credit")["count"].sum() == stats.credited
+
+
+def test_why_leaves_out_rewards_that_expired():
+    trace = on_cycle({})
+    rewards = trace.events("50:60", kinds="reward")
+    late = rewards.filter(fate="expired").row(0, named=True)
+    chain = trace.why(late["receiver"], late["arrives"] // 16, width=99, limit=999)
+    assert set(chain["fate"]) == {"delivered"}
+
+
+def test_why_does_not_put_a_firing_down_to_inputs_of_zero():
+    _, trace = recorded(on_graph(), graph=layered(["a"]))
+    chains = pl.concat(trace.why("out", step) for step in range(1, 30))
+    assert set(chains.filter(receiver="world")["value"]) == {0, 1}
+    assert set(chains.filter(kind="spike", receiver="out")["value"]) == {1}
+
+
+def test_why_says_where_a_chain_leaves_the_trace():
+    _, trace = recorded(
+        on_graph(LATE | {"network.unit": "signed"}), graph=layered(["a"]), filters={"steps": "10:"}
+    )
+    assert trace.why("a", 12).select("sender", "cut").rows() == [("out", False), ("world", True)]
+    assert not trace.why("a", 20)["cut"].any()
+    assert "no cause in the" in cli("trace", "why", trace.path, "--agent", "a", "--step", 12).out
+
+
+class Weigher(weightmax.PythonAgent):
+    def __init__(self, place):
+        super().__init__(place)
+        self.weights = np.array([[1, -3, 0.5, 0]], np.float32)
+
+    def on_mail(self, inbox, outbox):
+        if inbox.time_to_fire:
+            outbox.spike(1.0)
+
+
+def test_why_weighs_the_inputs_of_a_users_agent_that_has_weights():
+    graph = layered(["w"])
+    nx.set_node_attributes(graph, {"w": Weigher}, "agent")
+    inputs = recorded(on_graph(), graph=graph)[1].why("out", 9).filter(receiver="w")
+    assert inputs.select("sender", "weight").rows() == [("s1", -3), ("s0", 1), ("s2", 0.5)]
 
 
 def test_agents_that_pay_by_letter_are_followed():
@@ -220,6 +275,30 @@ def test_diff_finds_the_first_event_that_differs():
         (2, "world", 18),
     ]
     assert "part at tick 16 (step 1)" in cli("trace", "diff", one.path, slower.path).out
+
+
+def test_diff_sees_a_credit_that_went_to_another_firing_and_keeps_to_the_steps_loaded():
+    _, one = recorded(LATE | {"learning.credit": "trace"})
+    _, other = recorded(LATE | {"learning.credit": "aligned"}, "aligned.msgpack")
+    difference = one.diff(other)
+    assert (difference.events["kind"][0], difference.columns) == ("credit", ["credited"])
+    assert weightmax.load_trace(one.path, "30:40").diff(other).tick // 16 == 30
+
+
+def test_a_filtered_trace_refuses_what_it_lacks():
+    _, trace = recorded(filters={"agents": "h1.0,h1.1", "kinds": "reward"})
+    assert len(trace.events(agents="h1.1", kinds="credit"))
+    for question in [{"kinds": "spike"}, {"agents": "h1.*"}]:
+        with pytest.raises(InputError, match="holds only agents"):
+            trace.events(**question)
+    assert cli("trace", "stats", trace.path, "--agent", "out0").status == 2
+
+
+def test_json_stays_valid_when_a_run_diverges():
+    with pytest.raises(weightmax.SimulationError):
+        recorded({"learning.optimizer": "sgd", "learning.rate": 1e30})
+    printed = cli("trace", "show", "trace.msgpack", "--limit", 10**6, "--json").out
+    assert json.loads(printed, parse_constant=pytest.fail)
 
 
 def test_parquet_and_csv_hold_the_events(monkeypatch):

@@ -1,5 +1,6 @@
 """The viewer's page, and how it behaves in a real browser."""
 
+import math
 import shutil
 from pathlib import Path
 
@@ -155,6 +156,24 @@ def test_names_are_text(visit):
         click_agent(page, name)
         assert page.text_content("#inspector .title") == page.text_content("#tip") == name
     assert page.locator("b, img").count() == 0
+
+
+def test_edges_that_lead_back_stand_apart_and_rewards_retrace_them(visit):
+    graph = layered(["a"], ["b"])
+    graph.add_edges_from([("b", "a"), ("b", "b")])
+    page = visit(weightmax.view(recorded(on_graph({"network.unit": "signed"}), graph=graph)[1]))
+    onward, back, out, home, reward = page.evaluate(
+        """() => {
+            const { run, network, state: { scene } } = viewer;
+            const [a, b] = ["a", "b"].map((name) => run.names.indexOf(name));
+            const row = scene.kind.findIndex((k, i) => k === 1 && scene.route(i) === "a → b");
+            const parts = [[a, b, 0.5], [b, a, 0.5], [b, b, 0.25], [b, b, 0.75]];
+            const reward = network.position(scene, row, scene.tick[row] + 0.5);
+            return [...parts.map((part) => network.along(...part)), reward];
+        }"""
+    )
+    assert math.dist(onward, back) > 15 < math.dist(out, home)
+    assert abs(reward[1] - back[1]) < abs(reward[1] - onward[1])
 
 
 def test_letters_and_agents_that_are_no_neurons_are_shown(visit):

@@ -1,6 +1,5 @@
 """The commands that record, query and show message traces."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -51,17 +50,27 @@ def _print(lines: Iterable[str]) -> None:
         print(printable(line))
 
 
+def _print_json(answer: Any) -> None:
+    """A run that diverges sends infinities, which JSON lacks: they are null."""
+    import json
+
+    import msgspec
+
+    finite = msgspec.json.encode(answer, enc_hook=lambda frame: frame.to_dicts())
+    print(json.dumps(json.loads(finite)))
+
+
 def _warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
         say(f"warning: {warning}")
 
 
-def _open(source: Path, steps: str | int | None, whole: bool = False) -> "Trace":
-    from weightmax.traces.finding import find_trace
+def _open(source: Path, steps: str | int | None, **needed: Any) -> "Trace":
+    from weightmax.traces.finding import Need, find_trace
     from weightmax.traces.text import origin
 
     with quiet_stdout():
-        trace = find_trace(source, steps, whole, progress=True)
+        trace = find_trace(source, Need(steps, **needed), progress=True)
     say(f"From {origin(trace)}.")
     _warn(trace.warnings)
     return trace
@@ -109,13 +118,14 @@ def show(
     from weightmax.traces.text import events_lines
 
     found: list[pl.DataFrame] = []
-    for events in _open(source, steps).scan(None, agents or None, kinds or None):
+    trace = _open(source, steps, agents=agents or None, kinds=kinds or None)
+    for events in trace.scan(None, agents or None, kinds or None):
         found.append(events)
         if sum(map(len, found)) > limit:
             break
     events = pl.concat(found)
     if as_json:
-        print(json.dumps(events.head(limit).to_dicts()))
+        _print_json(events.head(limit))
     else:
         _print(events_lines(events.head(limit)) if len(events) else ["No event matches."])
     if len(events) > limit:
@@ -133,10 +143,9 @@ def stats(
     """Traffic, latency, loss, staleness, misplaced credit and earnings."""
     from weightmax.traces.text import stats_lines
 
-    found = _open(source, steps).stats(None, agents or None)
+    found = _open(source, steps, agents=agents or None).stats(None, agents or None)
     if as_json:
-        figures = vars(found) | {"misplaced_share": found.misplaced_share}
-        print(json.dumps(figures, default=lambda frame: frame.to_dicts()))
+        _print_json(vars(found) | {"misplaced_share": found.misplaced_share})
     else:
         _print(stats_lines(found, top))
 
@@ -156,7 +165,7 @@ def why(
     trace = _open(source, step, whole=True)
     chain = trace.why(agent, step, limit=limit, width=width)
     if as_json:
-        print(json.dumps(chain.to_dicts()))
+        _print_json(chain)
     else:
         _print(why_lines(chain, trace, agent, step))
 
@@ -170,11 +179,7 @@ def diff(one: Source, other: Source, as_json: AsJson = False, imports: Imports =
         comparison = diff_runs(one, other)
     _warn(comparison.warnings)
     if as_json:
-        print(
-            json.dumps(
-                comparison, default=lambda x: x.to_dicts() if hasattr(x, "to_dicts") else vars(x)
-            )
-        )
+        _print_json(comparison)
     else:
         _print(diff_lines(comparison))
 
@@ -193,7 +198,8 @@ def export(
     from weightmax.traces.export import check_target
 
     check_target(out)
-    count = _open(source, steps).export(out, None, agents or None, kinds or None)
+    trace = _open(source, steps, agents=agents or None, kinds=kinds or None)
+    count = trace.export(out, None, agents or None, kinds or None)
     _print([f"Wrote {count:,} events to {out}."])
 
 
@@ -215,13 +221,3 @@ def view(
     _print([str(page.path)])
     if open_it:
         page.open()
-
-
-def register(app: typer.Typer) -> None:
-    trace = typer.Typer(
-        help="Record and query message traces.", no_args_is_help=True, rich_markup_mode=None
-    )
-    for command in (show, stats, why, diff, export, record):
-        trace.command()(command)
-    app.add_typer(trace, name="trace")
-    app.command()(view)

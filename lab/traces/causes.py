@@ -7,7 +7,8 @@ letters and the world's report) are separate acts, and only the world turns one 
 For a neuron this is exact: a firing uses the newest spike on each input, and a payment uses the
 rewards of one credit. Other agents cannot be seen into, so an act of theirs is taken to use the
 spikes that they held and whatever else had come since their last; but where they name the `cause`
-of a payment, it uses only the rewards credited to that spike.
+of a payment, it uses only the rewards credited to that spike. The critic names a step, and its
+payment is put down to the world's report of that step, however far it looked ahead.
 """
 
 from dataclasses import dataclass
@@ -16,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.runtime.recording import Columns, Kind
+from weightmax.traces.reader import Reader
 from weightmax.traces.rows import Indices, Timeline, lane, replaced_at, taken
-from weightmax.traces.trace import Trace
 
 _SIGNALS, _PAYMENTS, _UNUSED = -1, -2, -3
 """Labels of lanes. A neuron's payments have a lane for each label that it is paid under."""
@@ -37,7 +38,7 @@ class Causes:
         return np.flatnonzero((self.first_use <= act) & (act < self.end_use))
 
 
-def payments_among(trace: Trace, rows: Columns) -> NDArray[np.bool_]:
+def payments_among(trace: Reader, rows: Columns) -> NDArray[np.bool_]:
     payment = (rows["kind"] == Kind.REWARD) | (rows["kind"] == Kind.CREDIT)
     letters = np.flatnonzero(rows["kind"] == Kind.LETTER)
     if len(letters):
@@ -47,13 +48,13 @@ def payments_among(trace: Trace, rows: Columns) -> NDArray[np.bool_]:
     return payment  # type: ignore[no-any-return]
 
 
-def causes_of(trace: Trace, rows: Columns) -> Causes:
+def causes_of(trace: Reader, rows: Columns) -> Causes:
     """`rows` are all from one recorded window."""
     kind, receiver, due, cause = rows["kind"], rows["receiver"], rows["due"], rows["cause"]
     payment, reward, credit = payments_among(trace, rows), kind == Kind.REWARD, kind == Kind.CREDIT
     actor, neuron = np.where(credit, receiver, rows["sender"]), trace.neurons
     names_causes = np.zeros_like(neuron)
-    names_causes[actor[reward & (cause >= 0) & (actor < trace.world)]] = True
+    names_causes[actor[reward & (cause >= 0) & (actor != trace.world)]] = True
 
     # A neuron pays under the label of the spike that it credited, or under one more hop.
     hopping = trace.about["credit"] in ("trace", "aligned")
@@ -67,6 +68,7 @@ def causes_of(trace: Trace, rows: Columns) -> Causes:
     used_under = _labels(
         (reward & neuron[receiver], rows["label"]),
         (reward & names_causes[receiver], rows["credited"]),
+        ((kind == Kind.LETTER) & (receiver > trace.world), rows["number"]),
         (payment | (receiver == trace.world), _PAYMENTS),
     )
     acts, lanes = Timeline(lane(actor, made_under), rows["tick"]), lane(receiver, used_under)

@@ -1,35 +1,22 @@
-"""The first event in which two runs differ."""
+"""Comparing two runs: by their traces if those can tell, and otherwise by replaying both."""
 
-import itertools
+import copy
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import polars as pl
+import msgspec
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.recording import Columns
+from weightmax.traces.difference import Difference, first_difference
 from weightmax.traces.finding import Source, path_of, stored_traces
-from weightmax.traces.selection import merged
-from weightmax.traces.trace import Span, Trace, overlap
+from weightmax.traces.selection import FOREVER, Span, merged, overlap
+from weightmax.traces.trace import Trace
 
 if TYPE_CHECKING:
+    from weightmax.settings import Settings
     from weightmax.traces.replay import Replay
-
-_ORDER = ("tick", "kind", "sender", "receiver", "number", "value", "arrives", "probability")
-_COMPARED = (*_ORDER, "cause", "width")
-_RAW = ("kind", "tick", "sender", "receiver", "number", "value", "due", "cause", "probability")
-
-
-@dataclass(frozen=True)
-class Difference:
-    tick: int
-    events: pl.DataFrame
-    """The differing event of `run` 1, of `run` 2 or of both, as `Trace.events` would give it."""
-    columns: list[str]
-    """In which the two differ; empty if only one run has the event."""
 
 
 @dataclass
@@ -42,101 +29,73 @@ class Comparison:
     warnings: list[str] = field(default_factory=list)
 
 
-def _filters(trace: Trace) -> tuple[Any, ...]:
-    return trace.selection.agents, trace.selection.kinds, trace.selection.sample
-
-
-def first_difference(one: Trace, other: Trace) -> Difference | None:
-    if _filters(one) != _filters(other):
-        raise InputError(f"{one.path} and {other.path} were recorded with different filters")
-    if not (shared := overlap(one.spans, other.spans)):
-        raise InputError(f"{one.path} and {other.path} have no tick in common")
-    cuts = {end for trace in (one, other) for _, end in trace.chunk_spans()}
-    for start, end in shared:
-        ticks = sorted({start, end, *(cut for cut in cuts if start < cut < end)})
-        for span in itertools.pairwise(ticks):
-            ours, theirs = one.rows(span), other.rows(span)
-            if one.names == other.names and _identical(ours, theirs):
-                continue
-            if difference := _compare(one.frame(ours), other.frame(theirs)):
-                return difference
-    return None
-
-
-def _identical(ours: Columns, theirs: Columns) -> bool:
-    return all(np.array_equal(ours[name], theirs[name]) for name in _RAW)
-
-
-def _compare(*runs: pl.DataFrame) -> Difference | None:
-    """The order of events within a tick means nothing."""
-    both = pl.concat(
-        events.with_columns(pl.col("sender", "receiver").cast(pl.String), run=pl.lit(number))
-        for number, events in enumerate(runs, 1)
-    ).with_columns(copy=pl.int_range(pl.len()).over("run", *_COMPARED))
-    unmatched = both.filter(pl.len().over("copy", *_COMPARED) == 1).drop("copy")
-    if unmatched.is_empty():
-        return None
-    # A credit or a firing is the cause of the messages sent on its tick.
-    unmatched = unmatched.sort(_ORDER, descending=[name == "kind" for name in _ORDER])
-    first = unmatched.row(0, named=True)
-    same_place = (pl.col(name).eq_missing(first[name]) for name in _ORDER[:4])
-    events = unmatched.filter(*same_place).unique("run", keep="first").sort("run")
-    columns = [name for name in _COMPARED if events[name].n_unique() > 1]
-    return Difference(first["tick"], events, columns)
-
-
 def diff_runs(one: Source, other: Source, **options: Any) -> Comparison:
     """Compare trace files, or run folders, which are replayed if their traces cannot tell."""
     paths = path_of(one), path_of(other)
-    folders = all(path.is_dir() for path in paths)
     stored = [stored_traces(path)[:1] if path.is_dir() else [path] for path in paths]
-    if not folders and not all(stored):
-        raise InputError("a trace file cannot be compared with a run folder that has no trace")
-    comparison = Comparison()
-    if folders:
-        from weightmax.traces.milestones import stored_hashes
-
-        hashes = [stored_hashes(path) for path in paths]
-        comparison.hashes_agree = bool(hashes[0]) and hashes[0] == hashes[1]
-    if all(stored):
-        ours, theirs = (Trace(found[0]) for found in stored)
-        shared = overlap(ours.spans, theirs.spans)
-        whole = ours.selection.keeps_all and theirs.selection.keeps_all
-        if not folders or (whole and shared and shared[0][0] == 0):
-            found = first_difference(ours, theirs)
-            settled = found.tick < shared[0][1] if found else comparison.hashes_agree
-            if settled or not folders:
-                warnings = ours.warnings + theirs.warnings
-                return Comparison(found, shared, comparison.hashes_agree, warnings)
+    traces = [Trace(path) for found in stored for path in found]
+    if not all(path.is_dir() for path in paths):
+        if len(traces) < 2:
+            raise InputError("a trace file cannot be compared with a run folder that has no trace")
+        return _compare_traces(*traces)
+    from weightmax.traces.milestones import stored_hashes
     from weightmax.traces.replay import Replay
 
-    _replay_both([Replay(path, **options) for path in paths], comparison)
-    return comparison
+    ours, theirs = map(stored_hashes, paths)
+    comparison = Comparison()
+    if len(traces) == 2 and all(t.selection.keeps_all and t.holds([(0, 1)]) for t in traces):
+        comparison = _compare_traces(*traces)
+    comparison.hashes_agree = bool(ours) and ours == theirs
+    if comparison.spans:
+        unbroken, difference = comparison.spans[0], comparison.difference
+        ended = unbroken[1] - 1 in [trace.last_tick for trace in traces]
+        if difference.tick < unbroken[1] if difference else ended:
+            return comparison
+    # The replays take turns, so they cannot share an `env`.
+    replays = [Replay(path, **copy.deepcopy(options)) for path in paths]
+    return _compare_replays(replays, comparison.hashes_agree)
 
 
-def _replay_both(replays: list["Replay"], comparison: Comparison) -> None:
-    """Compare a first window; then pass over what the hashes vouch for, and compare the rest."""
-    from weightmax.traces.schedule import default_windows, round_trip_ticks
+def _compare_traces(ours: Trace, theirs: Trace) -> Comparison:
+    spans, warnings = overlap(ours.spans, theirs.spans), ours.warnings + theirs.warnings
+    return Comparison(first_difference(ours, theirs), spans, None, warnings)
 
-    simulations = [replay.simulation for replay in replays]
+
+def _alike_until(ours: "Settings", theirs: "Settings") -> int:
+    """A step before which two runs have the same settings."""
+    neutral: Any = {"description": "", "episodes": None, "steps": None, "interventions": {}}
+    if msgspec.structs.replace(ours, **neutral) != msgspec.structs.replace(theirs, **neutral):
+        return 0
+    pairs = [(ours.interventions, theirs.interventions), (theirs.interventions, ours.interventions)]
+    unshared = [act for own, other in pairs for key, act in own.items() if other.get(key) != act]
+    # No episode is shorter than a step.
+    return min((act.step or act.episode or 0 for act in unshared), default=FOREVER)
+
+
+def _compare_replays(replays: list["Replay"], hashes_agree: bool) -> Comparison:
+    """Compare a first window; then pass over what the hashes vouch for, and compare the rest.
+
+    They vouch only while the settings are the same: other timing may leave the weights as they are.
+    """
+    from weightmax.traces.schedule import default_windows, look_back_ticks
+
+    ours, theirs = simulations = [replay.simulation for replay in replays]
     block = min(default_windows(each)[0][1] * each.society.step for each in simulations)
     end = min(replay.last_step * replay.simulation.society.step for replay in replays) + 1
-    agreed = [
-        step for step, digest in replays[0].hashes.items() if replays[1].hashes.get(step) == digest
-    ]
+    alike = _alike_until(ours.settings, theirs.settings)
+    agreed = [step for step, _ in replays[0].hashes.items() & replays[1].hashes.items()]
     # Weights show a difference only once its rewards have come back.
-    skipped = max(agreed, default=0) * simulations[0].society.step - round_trip_ticks(
-        simulations[0]
-    )
-    start = 0
+    vouched = min(max(agreed, default=0), alike) * ours.society.step - look_back_ticks(ours)
+    comparison, start = Comparison(hashes_agree=hashes_agree), 0
     while start < end and not comparison.difference:
         span = start, min(start + block, end)
         with tempfile.TemporaryDirectory(prefix="weightmax-") as scratch:
-            ours, theirs = (
+            traces = [
                 replay.record_ticks(span, Path(scratch, str(place)))
                 for place, replay in enumerate(replays)
-            )
-            comparison.difference = first_difference(ours, theirs)
+            ]
+            comparison.difference = first_difference(*traces)
         comparison.spans = merged([*comparison.spans, span])
-        start = end if comparison.hashes_agree else max(span[1], skipped)
+        start = end if hashes_agree and alike == FOREVER else max(span[1], vouched)
     comparison.warnings = [warning for replay in replays for warning in replay.verdict()]
+    return comparison

@@ -8,11 +8,11 @@ from typing import BinaryIO
 import polars as pl
 
 from weightmax.agents.errors import InputError
+from weightmax.escaping import no_formula
 from weightmax.runtime.archive import replacing
 from weightmax.traces.perfetto import write_perfetto
 
 SUFFIXES = (".parquet", ".csv", ".pftrace")
-_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 
 def check_target(path: Path) -> None:
@@ -45,8 +45,7 @@ def export(batches: Iterable[pl.DataFrame], names: list[str], path: Path) -> int
 
 
 def _write_csv(batches: Iterable[pl.DataFrame], names: list[str], file: BinaryIO) -> None:
-    # A spreadsheet would run a name that begins like a formula.
-    safe = pl.lit(pl.Series(names).str.replace(_FORMULA, "'${1}"))
+    safe = pl.lit(pl.Series([*map(no_formula, names)]))
     agents = [safe.gather(pl.col(end).to_physical()).alias(end) for end in ("sender", "receiver")]
     for place, events in enumerate(batches):
         file.write(events.with_columns(agents).write_csv(include_header=place == 0).encode())

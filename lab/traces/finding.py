@@ -3,7 +3,9 @@
 import math
 import os
 import re
+import shlex
 import warnings
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -53,43 +55,51 @@ def _widened(windows: list[Window], before: int, after: int) -> list[Window]:
     return merged((max(start - before, 0), min(stop + after, FOREVER)) for start, stop in windows)
 
 
-def _answers(trace: Trace, steps: Steps | None, whole: bool) -> bool:
-    if steps is None:
-        return bool(trace.spans) and (trace.selection.keeps_all or not whole)
-    if not trace.knows_the_end and any(a < 0 or b == FOREVER for a, b in windows_of(steps)):
-        return False
-    margin = math.ceil(trace.about["round_trip"] / trace.step_ticks) * whole
-    return _answers(trace, None, whole) and trace.holds(_widened(trace.windows(steps), margin, 0))
+@dataclass(frozen=True)
+class Need:
+    """What a trace must hold to answer a question."""
+
+    steps: Steps | None = None
+    agents: Names | None = None
+    kinds: Names | None = None
+    whole: bool = False
+    """Every event, and the causes of the first step."""
+
+    def met_by(self, trace: Trace) -> bool:
+        if not trace.spans or (self.whole and not trace.selection.keeps_all):
+            return False
+        if not trace.selection.keeps(self.agents, self.kinds, trace.names):
+            return False
+        if self.steps is None:
+            return True
+        open_ended = any(start < 0 or stop == FOREVER for start, stop in windows_of(self.steps))
+        if open_ended and trace.last_tick is None:
+            return False
+        margin = math.ceil(trace.look_back / trace.step_ticks) * self.whole
+        return trace.holds(_widened(trace.windows(self.steps), margin, 0))
 
 
-def stored_trace(path: Path, steps: Steps | None, whole: bool = False) -> Trace | None:
-    """The file at `path`, or the newest in that folder that holds `steps`; narrowed to them."""
+def stored_trace(path: Path, need: Need) -> Trace | None:
+    """The file at `path`, or the newest in that folder that meets `need`; narrowed to its steps."""
     if path.is_dir():
-        stored = map(Trace, stored_traces(path))
-        trace = next((each for each in stored if _answers(each, steps, whole)), None)
+        trace = next(filter(need.met_by, map(Trace, stored_traces(path))), None)
     else:
         trace = Trace(path)
-    if trace and steps is not None:
-        trace.spans_of(steps)
-        trace.steps = trace.windows(steps)
+    if trace and need.steps is not None:
+        trace.spans_of(need.steps)
+        trace.steps = trace.windows(need.steps)
     return trace
 
 
-def find_trace(
-    source: Source,
-    steps: Steps | None = None,
-    whole: bool = False,
-    progress: bool = False,
-    **options: Any,
-) -> Trace:
+def find_trace(source: Source, need: Need, progress: bool = False, **options: Any) -> Trace:
     """`load_trace`, leaving the trace's warnings to the caller."""
     path = path_of(source)
-    return stored_trace(path, steps, whole) or _replayed(path, steps, progress, options)
+    return stored_trace(path, need) or _replayed(path, need.steps, progress, options)
 
 
 def _replayed(folder: Path, steps: Steps | None, progress: bool, options: dict[str, Any]) -> Trace:
     from weightmax.traces.replay import Replay
-    from weightmax.traces.schedule import messages_per_step, round_trip_ticks
+    from weightmax.traces.schedule import look_back_ticks, messages_per_step
 
     wanted = None if steps is None else windows_of(steps)
     replay = Replay(folder, **options)
@@ -101,9 +111,10 @@ def _replayed(folder: Path, steps: Steps | None, progress: bool, options: dict[s
     if messages > _MOST_REPLAYED_UNASKED:
         raise InputError(
             f"steps {spelled(asked)} were not recorded, and may hold {messages:,.0f} messages. Ask "
-            f"for fewer, or store them: weightmax trace record {folder} --steps {spelled(asked)}"
+            f"for fewer, or store them: "
+            f"weightmax trace record {shlex.quote(str(folder))} --steps {spelled(asked)}"
         )
-    margin = math.ceil(round_trip_ticks(replay.simulation) / replay.simulation.society.step)
+    margin = math.ceil(look_back_ticks(replay.simulation) / replay.simulation.society.step)
     trace = replay.record(Selection(steps=_widened(asked, margin, margin)), None, progress)
     if not trace.holds(asked):
         raise InputError("; ".join(trace.warnings))
@@ -125,7 +136,7 @@ def load_trace(
     temporary file. `whole` passes over traces that were filtered or that lack the causes of the
     first step. `options` go to the replay's `Simulation`.
     """
-    trace = find_trace(source, steps, whole, **options)
+    trace = find_trace(source, Need(steps, whole=whole), **options)
     warn_of(trace.warnings)
     return trace
 

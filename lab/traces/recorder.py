@@ -1,6 +1,7 @@
 """Recording a simulation as it runs."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -112,9 +113,10 @@ class Recorder(Watcher):
         if self.selection.steps is None and (
             len(windows) != 1 or windows[0][1] <= self.simulation.steps
         ):
+            folder = shlex.quote(str(self.path.parent))
             said += (
                 ". With no --trace-steps only an early and a late window are kept; "
-                f"`weightmax trace record {self.path.parent} --steps A:B` replays any other"
+                f"`weightmax trace record {folder} --steps A:B` replays any other"
             )
         return said
 

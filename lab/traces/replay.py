@@ -5,7 +5,7 @@ import os
 import tempfile
 import weakref
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,8 @@ from weightmax.progress import progress_bar
 from weightmax.traces.milestones import FIRST_MILESTONE, stored_hashes
 from weightmax.traces.recorder import Recorder
 from weightmax.traces.schedule import default_windows
-from weightmax.traces.selection import FOREVER, Selection, Window, merged, within_run
-from weightmax.traces.trace import Span, Trace
+from weightmax.traces.selection import FOREVER, Selection, Span, Window, merged, within_run
+from weightmax.traces.trace import Trace
 
 
 class Replay:
@@ -33,7 +33,8 @@ class Replay:
         self.finished = run_folder.is_finished(self.folder)
         self.last_step = max(self.hashes, default=FIRST_MILESTONE)
         """For a run that did not finish, the last that is known to have been reached."""
-        if not self.finished and (self.folder / run_folder.FAILURE).is_file():
+        self.failed = not self.finished and (self.folder / run_folder.FAILURE).is_file()
+        if self.failed:
             self.last_step = run_folder.read_json(self.folder / run_folder.FAILURE)["steps"]
         self._agreed, self._parted = 0, list[str]()
 
@@ -108,8 +109,10 @@ class Replay:
         return trace
 
     def record_ticks(self, span: Span, path: Path) -> Trace:
+        """As far as the run gets, if it is one that failed."""
         self.advance(span[0] - 1)
-        with Recorder(self.simulation, path, steps="all", every=FOREVER - 1):
+        recorder = Recorder(self.simulation, path, steps="all", every=FOREVER - 1)
+        with suppress(SimulationError) if self.failed else nullcontext(), recorder:
             self.advance(span[1] - 1)
         return Trace(path)
 

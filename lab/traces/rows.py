@@ -28,6 +28,13 @@ def lane(node: Indices, label: Indices | int) -> Indices:
     return np.left_shift(label, _NODE_BITS, dtype=np.int64) + node
 
 
+def _searched(ordered: Indices, wanted: Indices) -> Indices:
+    """`np.searchsorted`, through a table if the same few numbers are wanted many times."""
+    if len(wanted) and 0 <= wanted.min() <= (most := wanted.max()) < len(wanted):
+        return np.searchsorted(ordered, np.arange(most + 1))[wanted]
+    return np.searchsorted(ordered, wanted)
+
+
 class Timeline:
     """Moments, each on a lane and at a tick. Their places run lane by lane, in order of time."""
 
@@ -47,13 +54,13 @@ class Timeline:
 
         Where there is none, the place is the one after the lane's last.
         """
-        rank = np.searchsorted(self._lanes, lanes)
+        rank = _searched(self._lanes, lanes)
         known = self._lanes[rank] == lanes
         places = self._starts[rank]
         # Most lanes are short, so that their first moment is the answer.
         later = np.flatnonzero(known & (self._first_ticks[rank] < ticks))
         rank, offset = rank[later], np.minimum(ticks[later] - self._first, self._span - 1)
-        places[later] = np.searchsorted(self._keys, rank * self._span + offset)
+        places[later] = _searched(self._keys, rank * self._span + offset)
         known[later] = places[later] < self._starts[rank + 1]
         return places, known
 
@@ -63,8 +70,10 @@ def replaced_at(spikes: Columns) -> Indices:
 
     `spikes` are in the order sent, and none was lost.
     """
-    edges = lane(spikes["sender"], spikes["receiver"])
-    order = np.argsort(edges, kind="stable")
+    nodes = np.int64(spikes["receiver"].max(initial=0)) + 1
+    edges = spikes["sender"] * nodes + spikes["receiver"]
+    # NumPy sorts 16-bit numbers in linear time.
+    order = np.argsort(edges.astype(np.min_scalar_type(edges.max(initial=0))), kind="stable")
     due = spikes["due"][order] - spikes["due"].min(initial=NEVER)
     span = int(due.max(initial=0)) + 1
     floor = np.cumsum(np.diff(edges[order], prepend=0) != 0) * span

@@ -33,6 +33,11 @@ def round_trip_ticks(simulation: "Simulation") -> int:
     return int(plan.worst_round_trip.max()) + plan.action_latency + 2 * plan.step
 
 
+def look_back_ticks(simulation: "Simulation") -> int:
+    """How far back to search for causes. A reward may go round a cycle several times."""
+    return round_trip_ticks(simulation) * (4 if simulation.blueprint.topology.cyclic else 1)
+
+
 def default_windows(
     simulation: "Simulation", messages: int = _MESSAGES_IN_A_WINDOW, longest: int = _LONGEST_WINDOW
 ) -> list[Window]:

@@ -19,8 +19,13 @@ KINDS = tuple(kind.name.lower() for kind in Kind)
 
 Window: TypeAlias = tuple[int, int]
 """From its first step to just before its second. A negative start counts from the run's end."""
+Span: TypeAlias = tuple[int, int]
+"""From its first tick to just before its second."""
 Steps: TypeAlias = str | int | range | tuple[int, int | None] | list["Steps"]
 Names: TypeAlias = str | int | Iterable[str | int]
+
+_GROUPED_DIGITS = re.compile(r"(?<![\d:])\d{1,3},\d{3}(?!\d)|(?<!\d)\d{1,3},\d{3}(?![\d:])")
+"""Step 1,200 as it is printed, which is not steps 1 and 200. `0:50,100:150` is two windows."""
 
 
 def _unknown(what: str, name: str, known: Sequence[str]) -> InputError:
@@ -39,11 +44,15 @@ def windows_of(steps: Steps) -> list[Window]:
         text = f"{steps.start}:{steps.stop}"
     elif isinstance(steps, tuple) and len(steps) == 2:
         text = ":".join("" if end is None else str(end) for end in steps)
+    if found := _GROUPED_DIGITS.search(text):
+        raise InputError(
+            f"steps = {steps!r}: write a number without its comma ({found[0].replace(',', '')}), "
+            "or put a space after a comma between steps"
+        )
     return [_window(part, steps) for part in re.sub(r"[\s_]", "", text).split(",")]
 
 
 def _window(text: str, given: Steps) -> Window:
-    # With a leading zero, "1,000" would pass for the steps 1 and 0.
     number = r"(?:0|[1-9]\d{0,11})"
     if text.lower() == "all":
         return 0, FOREVER
@@ -71,7 +80,12 @@ def merged(windows: Iterable[Window]) -> list[Window]:
     return joined
 
 
-def steps_of(spans: Iterable[tuple[int, int]], step_ticks: int) -> list[Window]:
+def overlap(some: list[Span], others: list[Span]) -> list[Span]:
+    pairs = ((max(a, c), min(b, d)) for a, b in some for c, d in others)
+    return [(start, end) for start, end in pairs if start < end]
+
+
+def steps_of(spans: Iterable[Span], step_ticks: int) -> list[Window]:
     """The steps that spans of ticks reach into."""
     return merged((start // step_ticks, -(-end // step_ticks)) for start, end in spans)
 
@@ -101,9 +115,12 @@ def agent_mask(wanted: Names | None, names: Sequence[str]) -> NDArray[np.bool_]:
     for name in [] if wanted is None else _listed(wanted):
         nodes = [node for node, own in enumerate(names) if own == name]
         nodes = nodes or [node for node, own in enumerate(names) if fnmatchcase(own, name)]
-        if not nodes:
+        if nodes:
+            mask[nodes] = True
+        elif "," in name:
+            mask |= agent_mask(map(str.strip, name.split(",")), names)
+        else:
             raise _unknown("agent", name, names)
-        mask[nodes] = True
     return mask
 
 
@@ -154,3 +171,25 @@ class Selection:
     def keeps_all(self) -> bool:
         """Whether every event inside the windows is kept."""
         return self.agents is None and self.kinds is None and self.sample == 1
+
+    def kinds_kept(self) -> NDArray[np.bool_]:
+        """What became of a reward is told by its payee's credit, so that is kept with it."""
+        kept = kind_mask(self.kinds)
+        kept[Kind.CREDIT] |= kept[Kind.REWARD]
+        return kept
+
+    def keeps(self, agents: Names | None, kinds: Names | None, names: Sequence[str]) -> bool:
+        """Whether it lets through all the agents and kinds that a question names."""
+        if kinds is not None and not self.kinds_kept()[kind_mask(kinds)].all():
+            return False
+        kept = agent_mask(self.agents, names)
+        return agents is None or bool(kept[agent_mask(agents, names)].all())
+
+    def filters(self) -> str:
+        """In words."""
+        filters = [
+            f"agents {', '.join(self.agents)}" if self.agents else "",
+            f"kinds {', '.join(self.kinds)}" if self.kinds else "",
+            f"a sample of {self.sample:g}" if self.sample < 1 else "",
+        ]
+        return "; ".join(filter(None, filters))

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from weightmax.runtime.log import Rows
 from weightmax.runtime.recording import Columns, Kind
 from weightmax.simulation import Simulation
-from weightmax.traces.selection import Selection, agent_mask, kind_mask
+from weightmax.traces.selection import Selection, agent_mask
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -14,9 +14,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 class Sieve:
     def __init__(self, simulation: Simulation, selection: Selection) -> None:
         self.selection, self.by_receipt = selection, simulation.blueprint.by_receipt
-        self.kinds = kind_mask(selection.kinds)
-        # What became of a reward is told by its payee's credit.
-        self.kinds[Kind.CREDIT] |= self.kinds[Kind.REWARD]
+        self.kinds = selection.kinds_kept()
         names, edges = simulation.society.names, simulation.blueprint.edges
         chosen = agent_mask(selection.agents, names)
         self.agents = np.append(chosen, False)  # for the sender or receiver -1

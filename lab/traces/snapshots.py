@@ -10,7 +10,7 @@ from weightmax.agents.clock import LONGEST_POISSON_GAP
 from weightmax.agents.neuron import Neuron
 from weightmax.runtime.recording import Columns
 from weightmax.simulation import Simulation
-from weightmax.traces.schedule import round_trip_ticks
+from weightmax.traces.schedule import look_back_ticks, round_trip_ticks
 from weightmax.traces.selection import Selection
 
 _LARGEST_ARRAY_KEPT, _MOST_ARRAYS_KEPT = 256, 64
@@ -34,6 +34,7 @@ def header_of(simulation: Simulation, selection: Selection) -> dict[str, Any]:
         "credit": "action tick" if learning.rule == "global-reinforce" else learning.credit,
         "step_ticks": society.step,
         "round_trip": round_trip_ticks(simulation),
+        "look_back": look_back_ticks(simulation),
         "longest_wait": max(*waits, int(plan.window.max()), society.step),
         "names": society.names,
         "roles": roles,

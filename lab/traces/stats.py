@@ -1,5 +1,7 @@
 """Totals over a trace, gathered a chunk at a time."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +11,11 @@ from numpy.typing import NDArray
 
 from weightmax.runtime.recording import Columns, Kind
 from weightmax.traces.causes import payments_among
-from weightmax.traces.rows import Timeline, joined, lane, replaced_at, taken
-from weightmax.traces.selection import KINDS, Names, Steps
-from weightmax.traces.trace import FATES, Fate, Trace, labelled, overlap
+from weightmax.traces.fates import FATES, Fate
+from weightmax.traces.frames import labelled
+from weightmax.traces.reader import Reader
+from weightmax.traces.rows import Indices, Timeline, joined, lane, replaced_at, taken
+from weightmax.traces.selection import KINDS, Names, Steps, overlap
 
 AGES = ("input at firing", "firing at credit")
 
@@ -52,6 +56,28 @@ def quantiles(histogram: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+class _Histograms:
+    """Counts of ticks, for each of `names`."""
+
+    def __init__(self, column: str, names: Sequence[str]) -> None:
+        self._column, self._names, self._counts = column, names, Counter[tuple[int, int]]()
+
+    def add(self, which: int, ticks: Indices) -> None:
+        if ticks.max(initial=0) < len(ticks):  # counting is quicker than sorting
+            counts = np.bincount(ticks)
+            ticks, counts = np.flatnonzero(counts), counts[counts > 0]
+        else:
+            ticks, counts = np.unique(ticks, return_counts=True)
+        for tick, count in zip(ticks.tolist(), counts.tolist(), strict=True):
+            self._counts[which, tick] += count
+
+    def total(self) -> pl.DataFrame:
+        rows = [(*key, count) for key, count in sorted(self._counts.items())]
+        schema = dict.fromkeys([self._column, "ticks", "count"], pl.Int64)
+        counted = pl.DataFrame(rows, schema, orient="row")
+        return counted.with_columns(labelled(self._column, self._names))
+
+
 class _Tally:
     """Sums by key, in memory that grows with the keys alone."""
 
@@ -71,29 +97,31 @@ class _Tally:
 class _Staleness:
     """Carries the spikes still held and the recent firings from one batch to the next."""
 
-    def __init__(self, trace: Trace, agents: Names | None, start: int, ages: _Tally) -> None:
-        self.trace, self.agents, self.ages, self.overtaken = trace, agents, _Tally(*ages.keys), 0
+    def __init__(self, trace: Reader, agents: Names | None, start: int, ages: _Histograms) -> None:
+        self.trace, self.agents = trace, agents
+        self.ages, self.overtaken = _Histograms("age", AGES), 0
         self._held: list[Columns] = []
         self._fired: list[Columns] = []
         # What came before `start` is taken in, but not counted.
-        before = overlap([(start - trace.about["round_trip"], start)], trace.spans)
+        before = overlap([(start - trace.look_back, start)], trace.spans)
         for rows in trace.batches([span for span in before if span[1] == start]):
             self.add(rows)
         self.ages, self.overtaken = ages, 0
 
     def add(self, rows: Columns) -> None:
-        now, chosen = int(rows["tick"].max(initial=0)), self.trace.involving(rows, self.agents)
+        now = int(rows["tick"].max(initial=0))
+        chosen = self.agents is None or self.trace.involving(rows, self.agents)
         few = {name: rows[name] for name in ("tick", "sender", "receiver", "due", "number")}
         firings = taken(few, rows["kind"] == Kind.FIRING)
         arriving = (rows["kind"] == Kind.SPIKE) & (rows["due"] >= 0) & chosen
         self._read(joined([*self._held, taken(few, arriving)]), firings, now)
 
         firings = joined([*self._fired, firings])
-        self._fired = [taken(firings, firings["tick"] >= now - self.trace.about["round_trip"])]
+        self._fired = [taken(firings, firings["tick"] >= now - self.trace.look_back)]
         paid = np.flatnonzero(self.trace.judged(rows) & chosen)
         timeline = Timeline(lane(firings["sender"], firings["number"]), firings["tick"])
         places, found = timeline.bound(lane(rows["receiver"][paid], rows["number"][paid]), paid * 0)
-        self._count(1, rows["learned"][paid[found]] - timeline.ticks[places[found]])
+        self.ages.add(1, rows["learned"][paid[found]] - timeline.ticks[places[found]])
 
     def _read(self, spikes: Columns, firings: Columns, now: int) -> None:
         replaced = replaced_at(spikes)
@@ -105,21 +133,15 @@ class _Staleness:
         first, _ = timeline.bound(spikes["receiver"], spikes["due"])
         reads = np.maximum(timeline.bound(spikes["receiver"], gone)[0] - first, 0)
         places = np.arange(reads.sum()) + np.repeat(first - (np.cumsum(reads) - reads), reads)
-        self._count(0, timeline.ticks[places] - np.repeat(spikes["tick"], reads))
-
-    def _count(self, age: int, ticks: NDArray[np.int64]) -> None:
-        self.ages.add(age=np.full(len(ticks), age), ticks=ticks)
+        self.ages.add(0, timeline.ticks[places] - np.repeat(spikes["tick"], reads))
 
 
-def stats_of(trace: Trace, steps: Steps | None, agents: Names | None) -> Stats:
+def stats_of(trace: Reader, steps: Steps | None, agents: Names | None) -> Stats:
+    trace.check_kept(agents, None)
     spans, whole = trace.spans_of(steps), trace.selection.keeps_all
     fates = np.zeros((len(Kind), len(Fate)), np.int64)
-    latency, ages, earnings = (
-        _Tally("kind", "ticks"),
-        _Tally("age", "ticks"),
-        _Tally("payee", "payer", "kind"),
-    )
-    ages.add(age=np.zeros(0, int), ticks=np.zeros(0, int))
+    latency, ages = _Histograms("kind", KINDS), _Histograms("age", AGES)
+    earnings = _Tally("payee", "payer", "kind")
     overtaken = credited = misplaced = 0
     for span in spans or [(0, 0)]:
         staleness = _Staleness(trace, agents, span[0], ages)
@@ -130,9 +152,11 @@ def stats_of(trace: Trace, steps: Steps | None, agents: Names | None) -> Stats:
                 rows = taken(rows, trace.involving(rows, agents))
             kind, fate = rows["kind"], rows["fate"]
             fates += np.bincount(kind * len(Fate) + fate, minlength=fates.size).reshape(fates.shape)
-            arriving = (kind < Kind.FIRING) & (fate != Fate.LOST)
-            latency.add(kind=kind[arriving], ticks=(rows["due"] - rows["tick"])[arriving])
-            paid = np.flatnonzero(payments_among(trace, rows) & arriving & (fate == Fate.DELIVERED))
+            journeys, arriving = rows["due"] - rows["tick"], fate != Fate.LOST
+            for each in range(Kind.FIRING):
+                latency.add(each, journeys[arriving & (kind == each)])
+            delivered = (kind < Kind.FIRING) & (fate == Fate.DELIVERED)
+            paid = np.flatnonzero(payments_among(trace, rows) & delivered)
             amounts = rows["value"][paid].astype(np.float64)
             earnings.add(
                 payee=rows["receiver"][paid],
@@ -153,8 +177,8 @@ def stats_of(trace: Trace, steps: Steps | None, agents: Names | None) -> Stats:
         traffic=pl.DataFrame(traffic | dict(zip(FATES, messages.T, strict=True)))
         .with_columns(kind_names)
         .filter(pl.col("sent") > 0),
-        latency=latency.total().with_columns(kind_names),
-        staleness=ages.total().with_columns(labelled("age", AGES)),
+        latency=latency.total(),
+        staleness=ages.total(),
         earnings=earnings.total().with_columns(
             kind_names, labelled("payee", trace.names), labelled("payer", trace.names)
         ),

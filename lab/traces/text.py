@@ -5,10 +5,11 @@ from typing import Any
 
 import polars as pl
 
+from weightmax.escaping import visible
 from weightmax.traces.diff import Comparison
-from weightmax.traces.selection import spelled
+from weightmax.traces.selection import overlap, spelled
 from weightmax.traces.stats import Stats, quantiles
-from weightmax.traces.trace import Trace, overlap
+from weightmax.traces.trace import Trace
 
 _NEARBY = 20
 """Steps that are searched on each side for an update to suggest."""
@@ -21,7 +22,7 @@ def _cell(value: Any) -> str:
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
     if isinstance(value, int):
         return f"{value:,}"
-    return str(value) if str(value).isprintable() else repr(value)[1:-1]
+    return visible(str(value))
 
 
 def table(frame: pl.DataFrame, indent: str = "") -> Iterator[str]:
@@ -35,19 +36,9 @@ def table(frame: pl.DataFrame, indent: str = "") -> Iterator[str]:
     return ((indent + "  ".join(row)).rstrip() for row in zip(*columns, strict=True))
 
 
-def filters_of(trace: Trace) -> str:
-    selection = trace.selection
-    filters = [
-        f"agents {', '.join(selection.agents)}" if selection.agents else "",
-        f"kinds {', '.join(selection.kinds)}" if selection.kinds else "",
-        f"a sample of {selection.sample:g}" if selection.sample < 1 else "",
-    ]
-    return "; ".join(filter(None, filters))
-
-
 def origin(trace: Trace) -> str:
     source = trace.path if trace.origin == trace.path else f"a replay of {trace.origin}"
-    only = "" if trace.selection.keeps_all else f", which holds only {filters_of(trace)}"
+    only = "" if trace.selection.keeps_all else f", which holds only {trace.selection.filters()}"
     return f"steps {spelled(trace.steps) or '(none)'} of {source}{only}"
 
 
@@ -61,7 +52,8 @@ def stats_lines(stats: Stats, top: int) -> Iterator[str]:
     yield "Traffic"
     yield from table(
         stats.traffic.with_columns(
-            (sent / stats.steps).alias("per step"), (100 * pl.col("lost") / sent).alias("lost %")
+            (sent / max(stats.steps, 1)).alias("per step"),
+            (100 * pl.col("lost") / sent).alias("lost %"),
         ),
         "  ",
     )
@@ -86,18 +78,21 @@ def stats_lines(stats: Stats, top: int) -> Iterator[str]:
             .agg(
                 pl.col("count", "total", "magnitude").sum(),
                 pl.col("payer").first().alias("most from"),
-                pl.col("total").first().alias("who paid"),
+                pl.col("total").first().alias("sum from it"),
             )
         )
         yield f"\nEarnings: the top {min(top, len(payees))} of {len(payees):,}"
         yield from table(payees.sort("total", descending=True, maintain_order=True).head(top), "  ")
 
 
-def _link(message: Mapping[str, Any], world: str) -> str:
+def _link(message: Mapping[str, Any], trace: Trace) -> str:
     kind, sender, number = message["kind"], _cell(message["sender"]), message["number"]
-    value = message["value"]
+    value, world = message["value"], trace.names[trace.world]
     if kind == "reward":
-        said = f"reward {value:+.3g} from {sender} for spike {number:,}"
+        paid_for = "the action fired at tick" if trace.about["credit"] == "action tick" else "spike"
+        said = f"reward {value:+.3g} from {sender} for {paid_for} {number:,}"
+    elif kind == "letter" and message["sender"] == world:
+        said = f"reward {value:+.3g} from {sender}, in its report of step {number:,}"
     elif kind == "letter":
         said = f"letter {number:,} from {sender}, {value:.3g} first of {message['width']} values"
     else:
@@ -110,6 +105,8 @@ def _link(message: Mapping[str, Any], world: str) -> str:
     said += f"  [ticks {message['tick']:,} to {message['arrives']:,}]"
     if message["misplaced"]:
         said += f"  WRONG FIRING: credited to spike {message['credited']:,}"
+    if message["cut"]:
+        said += "  (no cause in the steps searched)"
     return f"{said}  (causes shown elsewhere)" if message["repeated"] else said
 
 
@@ -125,12 +122,8 @@ def why_lines(chain: pl.DataFrame, trace: Trace, agent: str, step: int) -> Itera
     count = chain["among"][0]
     yield f"{agent} took in {count:,} payment{'s' * (count > 1)} in step {step:,}."
     yield "Under each message are its causes, largest first, with their shares by size.\n"
-    world = trace.names[trace.world]
     for message in chain.iter_rows(named=True):
-        said = _link(message, world)
-        if trace.about["credit"] == "action tick":
-            said = said.replace(" for spike ", " for the action fired at tick ", 1)
-        yield f"{'|  ' * message['depth']}{message['share']:4.0%} {said}"
+        yield f"{'|  ' * message['depth']}{message['share']:4.0%} {_link(message, trace)}"
 
 
 def diff_lines(comparison: Comparison) -> Iterator[str]:

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from weightmax.agents.errors import InputError
 from weightmax.runtime.recording import Kind
 from weightmax.traces.causes import causes_of
+from weightmax.traces.fates import Fate
+from weightmax.traces.reader import Reader
 from weightmax.traces.rows import Indices, lane, taken
 from weightmax.traces.selection import agent_mask
-from weightmax.traces.trace import Fate, Trace
 
 
 @dataclass(eq=False)
@@ -28,7 +29,7 @@ class _Branch:
     branches: list["_Branch"] = field(default_factory=list)
 
 
-def why(trace: Trace, agent: str, step: int, limit: int, width: int) -> pl.DataFrame:
+def why(trace: Reader, agent: str, step: int, limit: int, width: int) -> pl.DataFrame:
     for name, number, least in [("step", step, 0), ("limit", limit, 1), ("width", width, 1)]:
         if not isinstance(number, Integral) or number < least:
             raise InputError(f"{name} = {number!r}: expected a whole number from {least} up")
@@ -43,28 +44,33 @@ def why(trace: Trace, agent: str, step: int, limit: int, width: int) -> pl.DataF
     trace.spans_of(step)
     start, end = step * trace.step_ticks, (step + 1) * trace.step_ticks
     opened = next(first for first, stop in trace.spans if stop > start)
-    chain = _Chain(trace, max(start - trace.about["round_trip"], opened), end, width)
+    chain = _Chain(trace, max(start - trace.look_back, opened), end, width)
     return chain.frame(chain.grow(chain.updates(nodes[0], start), limit))
 
 
 class _Chain:
-    def __init__(self, trace: Trace, start: int, end: int, width: int) -> None:
+    def __init__(self, trace: Reader, start: int, end: int, width: int) -> None:
         self.trace, self.width = trace, width
         self.rows = rows = trace.rows((start, end))
-        self.end, self.causes = end, causes_of(trace, rows)
-        self.weight = self._weights(start)
+        self.start, self.end, self.causes = start, end, causes_of(trace, rows)
+        self.weight = self._weights(end - trace.step_ticks)
         self.size = np.abs(rows["value"] * np.nan_to_num(self.weight, nan=1.0))
 
     def _weights(self, tick: int) -> NDArray[np.float64]:
-        """By row: for a spike to a neuron, its edge's weight in the nearest snapshot."""
+        """By row: a spike's weight in the nearest snapshot, if its receiver has weights."""
         trace, rows = self.trace, self.rows
         weight = np.full(len(rows["kind"]), np.nan)
         if trace.snapshots:
             nearest = min(trace.snapshots, key=lambda record: abs(record.start - tick))
             edges = lane(trace.edges["source"], trace.edges["target"])
-            read = (rows["kind"] == Kind.SPIKE) & trace.neurons[rows["receiver"]]
+            weights, weighing = (
+                trace.snapshot(nearest, ["weights"])["weights"],
+                trace.neurons.copy(),
+            )
+            weighing[trace.edges["target"][weights != 0]] = True
+            read = (rows["kind"] == Kind.SPIKE) & weighing[rows["receiver"]]
             edge = np.searchsorted(edges, lane(rows["sender"][read], rows["receiver"][read]))
-            weight[read] = trace.snapshot(nearest, ["weights"])["weights"][edge]
+            weight[read] = weights[edge]
         return weight
 
     def updates(self, node: int, start: int) -> Indices:
@@ -72,12 +78,13 @@ class _Chain:
         rows = self.rows
         taken_in = np.where(rows["kind"] == Kind.REWARD, rows["learned"], rows["due"])
         paid = self.causes.payment & (rows["kind"] != Kind.CREDIT) & (rows["receiver"] == node)
-        paid &= (start <= taken_in) & (taken_in < self.end) & (rows["fate"] != Fate.PENDING)
+        paid &= (start <= taken_in) & (taken_in < self.end) & (rows["fate"] == Fate.DELIVERED)
         return np.flatnonzero(paid)
 
     def _fork(self, parent: _Branch, rows: Indices) -> list[_Branch]:
         parent.causes, whole = len(rows), float(self.size[rows].sum())
-        rows = rows[self.size[rows] > 0] if whole else rows
+        # An input of 0 adds nothing to a weighted sum, but an action of 0 is still a cause.
+        rows = rows[self.size[rows] > 0 if whole else np.isnan(self.weight[rows])]
         largest = rows[np.argsort(-self.size[rows], kind="stable")[: self.width]].tolist()
         shares = [self.size[row] / whole if whole else 1 / len(rows) for row in largest]
         return [
@@ -120,6 +127,9 @@ class _Chain:
             zip(self.causes.made_by[firings], self.rows["probability"][firings], strict=True)
         )
         chances = [chance.get(act, np.nan) for act in self.causes.made_by[places]]
+        # Only sensors, and agents that cannot be seen into, act without a cause.
+        caused = self.trace.neurons[rows["sender"]] | (rows["sender"] >= self.trace.world)
+        uncaused = np.array([not len(self.causes.of(row)) for row in places], bool)
         return (
             tree.drop("row")
             .hstack(self.trace.frame(rows))
@@ -127,5 +137,6 @@ class _Chain:
                 probability=pl.Series(chances, dtype=pl.Float32).fill_nan(None),
                 weight=pl.Series(self.weight[places]).fill_nan(None),
                 misplaced=pl.Series(self.trace.misplaced(rows)),
+                cut=pl.Series(caused & uncaused & (self.start > 0)),
             )
         )

@@ -6,7 +6,7 @@ const LONGEST_CHAIN = 20000;
 /** What a message adds to the act that uses it. */
 function contribution(scene, row) {
   const [sender, receiver] = [scene.sender[row], scene.receiver[row]];
-  if (scene.kind[row] !== SPIKE || !run.neurons[receiver]) return scene.value[row];
+  if (scene.kind[row] !== SPIKE || !scene.weighs[receiver]) return scene.value[row];
   const weights = scene.read("weights", scene.snapshotAt(scene.tick[row]));
   return scene.value[row] * weights[edgeOf.get(pairKey(sender, receiver))];
 }

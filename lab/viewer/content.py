@@ -11,9 +11,8 @@ from weightmax.agents.errors import InputError
 from weightmax.runtime.recording import Columns, Kind, Record
 from weightmax.traces.causes import causes_of
 from weightmax.traces.rows import joined, taken
-from weightmax.traces.selection import Window
-from weightmax.traces.text import filters_of
-from weightmax.traces.trace import Span, Trace, overlap
+from weightmax.traces.selection import Span, Window, overlap
+from weightmax.traces.trace import Trace
 
 MOST_MESSAGES = 250_000
 """In one scene."""
@@ -46,7 +45,8 @@ def content_of(trace: Trace, windows: list[Window]) -> dict[str, Any]:
     check_size(len(trace.edges["source"]))
     if not spans:
         raise InputError(f"{trace.path} holds no whole tick")
-    notes = [] if trace.selection.keeps_all else [f"The trace holds only {filters_of(trace)}."]
+    filters = trace.selection.filters()
+    notes = [f"The trace holds only {filters}, so causes are not followed."] if filters else []
     if len(spans) > _MOST_SCENES:
         notes.append(
             f"Of {len(spans)} windows, these are the first {_MOST_SCENES - 1} and the last."
@@ -100,7 +100,7 @@ def _scene(trace: Trace, span: Span) -> dict[str, Any]:
     rows |= {
         "madeBy": causes.made_by,
         "firstUse": causes.first_use,
-        "endUse": causes.end_use,
+        "endUse": causes.end_use if trace.selection.keeps_all else causes.first_use,
         "payment": causes.payment,
         "misplaced": trace.misplaced(rows),
     }

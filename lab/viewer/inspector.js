@@ -30,12 +30,14 @@ function gauge(value, most, style) {
 }
 
 /** Rows of bars, the largest first. An item is `{ name, values, picks }`, with a colouring for each value. */
-function bars(items, colourings, className = "") {
+function bars(items, colourings) {
   const most = colourings.map((_, i) => largest(items.map(({ values }) => values[i])));
   const sorted = items.toSorted((a, b) => Math.abs(b.values[0]) - Math.abs(a.values[0]));
+  const roomy = colourings.length === 1 && items.some(({ name }) => name.length > 8);
   const rows = sorted.slice(0, MOST_ROWS).map(({ name, values, picks }) => {
     const gauges = values.map((value, i) => gauge(value, most[i], colourings[i](value, picks)));
-    const row = element("div", `row link ${className}`, element("span", "name", name), ...gauges);
+    const row = element("div", `row link ${roomy ? "wide" : ""}`, element("span", "name", name), ...gauges);
+    row.title = name;
     row.onpointerdown = () => choose(picks);
     return row;
   });
@@ -111,7 +113,7 @@ function agentDetails({ scene, time, agent }) {
   ];
   const firing = scene.lastFiring(agent, time);
   if (firing !== undefined) {
-    const chance = role === "sensor" ? "" : ` with p = ${rounded(scene.probability[firing])}`;
+    const chance = run.neurons[agent] ? ` with p = ${rounded(scene.probability[firing])}` : "";
     parts.push(
       paragraph(
         `last fired ${rounded(scene.value[firing])}${chance} at tick ${whole(scene.tick[firing])}`,
@@ -121,7 +123,7 @@ function agentDetails({ scene, time, agent }) {
   const earnings = scene.earnings(agent, time);
   const inputs = inputsOf.get(agent) ?? [];
   const [payers, state] = [[...earnings], scene.stateOf(agent, snapshot)];
-  if (run.neurons[agent] || inputs.some((edge) => weights[edge])) {
+  if (scene.weighs[agent]) {
     const items = inputs.map((edge) => agentItem(run.sources[edge], weights[edge], traces[edge]));
     const colourings = run.neurons[agent] ? [weightColour, () => colour.spike] : [weightColour];
     for (const item of items) item.values.length = colourings.length;
@@ -195,7 +197,7 @@ function messageDetails({ scene, chain }) {
       element(
         "div",
         "list",
-        ...bars(direct.map(item), [(_, picks) => colourOf(scene, picks.row)], "wide"),
+        ...bars(direct.map(item), [(_, picks) => colourOf(scene, picks.row)]),
       ),
     );
   }

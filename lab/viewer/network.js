@@ -5,7 +5,9 @@ const MOST_DOTS = 6000;
 
 class Network extends Panel {
   layOut() {
-    const [left, right, top, bottom] = [78, this.width - 64, 12, this.height - 30];
+    const longest = largest(layers[0].nodes.map((node) => run.names[node].length));
+    const left = clamp(32 + 7 * longest, 78, 160);
+    const [right, top, bottom] = [this.width - 64, 12, this.height - 30];
     const gap = (right - left) / (layers.length - 1.35);
     this.places = [];
     this.crowds = layers.map(({ nodes }) =>
@@ -26,37 +28,62 @@ class Network extends Panel {
           y,
           layer,
           named,
+          nameRoom: layer ? gap / 2 : left - room - 10,
           room: node >= world ? Math.min(24, gap / 4) : room,
         };
       });
     });
   }
 
-  /** The three points of a quadratic curve. Both directions of an edge share one. */
+  /** The four points of a cubic curve. An edge that does not lead onward bends, to stand apart. */
   curve(from, to) {
     const [a, b] = [this.places[from], this.places[to]];
-    const [across, middle] = [
-      Math.abs(a.layer - b.layer),
-      { x: (a.x + b.x) / 2, y: (a.y + b.y) / 2 },
-    ];
-    if (from === to) Object.assign(middle, { x: a.x + a.room * 4, y: a.y - a.room * 3 });
-    else if (across === 0 && from < world) middle.x += 18 + Math.abs(a.y - b.y) / 4;
-    else if (across > 1)
-      middle.y += (middle.y < this.height / 2 ? -1 : 1) * Math.min(22 * across, 70);
-    return [a, middle, b];
+    if (from === to) {
+      const reach = 2 * a.room + 16;
+      return [a, ...[-1, 1].map((side) => ({ x: a.x + reach, y: a.y + side * reach * 0.7 })), b];
+    }
+    const across = b.layer - a.layer;
+    const outward = a.y + b.y < this.height ? -1 : 1;
+    let [dx, dy] = [0, 0];
+    if (across === 0 && from < world) dx = (a.y < b.y ? 14 : 26) + Math.abs(a.y - b.y) / 5;
+    else if (across > 1) dy = outward * Math.min(15 * across, 47);
+    else if (across < 0) dy = outward * Math.min(15 - 15 * across, 62);
+    const bent = (part) => ({
+      x: a.x + part * (b.x - a.x) + dx,
+      y: a.y + part * (b.y - a.y) + dy,
+    });
+    return [a, bent(1 / 3), bent(2 / 3), b];
   }
 
   along(from, to, part) {
-    const [a, middle, b] = this.curve(from, to);
-    const [u, v, w] = [(1 - part) ** 2, 2 * part * (1 - part), part ** 2];
-    return [u * a.x + v * middle.x + w * b.x, u * a.y + v * middle.y + w * b.y];
+    const rest = 1 - part;
+    const shares = [rest ** 3, 3 * rest ** 2 * part, 3 * rest * part ** 2, part ** 3];
+    let [x, y] = [0, 0];
+    this.curve(from, to).forEach((point, i) => {
+      x += shares[i] * point.x;
+      y += shares[i] * point.y;
+    });
+    return [x, y];
+  }
+
+  /** The edge that a message travels on. A payment goes against it. */
+  edgeUnder(scene, row) {
+    const [sender, receiver] = [scene.sender[row], scene.receiver[row]];
+    return scene.payment[row] ? [receiver, sender] : [sender, receiver];
   }
 
   drawEdge(pen, from, to, style, alpha, width) {
-    const [a, middle, b] = this.curve(from, to);
+    const [a, ...rest] = this.curve(from, to);
     stroke(pen, style, alpha, width, () => {
       pen.moveTo(a.x, a.y);
-      pen.quadraticCurveTo(middle.x, middle.y, b.x, b.y);
+      pen.bezierCurveTo(...rest.flatMap(({ x, y }) => [x, y]));
+    });
+    if (to >= world || this.places[to].layer > a.layer) return;
+    const [[x0, y0], [x, y]] = [0.48, 0.52].map((part) => this.along(from, to, part));
+    const heading = Math.atan2(y - y0, x - x0);
+    fill(pen, style, Math.min(2 * alpha, 1), () => {
+      for (const turn of [0, 2.4, -2.4])
+        pen.lineTo(x + 5 * Math.cos(heading + turn), y + 5 * Math.sin(heading + turn));
     });
   }
 
@@ -76,14 +103,15 @@ class Network extends Panel {
     const density = (edge) =>
       clamp(Math.sqrt(130 / this.crowds[this.places[run.targets[edge]].layer]), 0.05, 1);
     const draw = (edge) => {
-      const weighted = run.neurons[run.targets[edge]] || weights[edge] !== 0;
+      const weighted = scene.weighs[run.targets[edge]];
       const style = !weighted
         ? colour.faint
         : weights[edge] < 0
           ? colour.negative
           : colour.positive;
       const bold = weighted ? size(edge) ** (1 + 0.5 / density(edge)) : 0.3;
-      const alpha = own(edge) ? 0.3 + 0.7 * bold : density(edge) * (0.06 + 0.55 * bold);
+      const floor = 0.06 + 0.08 * density(edge) ** 2;
+      const alpha = own(edge) ? 0.3 + 0.7 * bold : density(edge) * (floor + 0.55 * bold);
       this.drawEdge(pen, run.sources[edge], run.targets[edge], style, alpha, 0.6 + 1.3 * bold);
     };
     edges.slice(-MOST_EDGES_DRAWN).forEach(draw);
@@ -102,8 +130,7 @@ class Network extends Panel {
       const style = picked ? colour.ink : colourOf(scene, row);
       this.drawEdge(
         pen,
-        scene.sender[row],
-        scene.receiver[row],
+        ...this.edgeUnder(scene, row),
         style,
         0.04 + 0.8 * bold,
         picked ? 3 : 0.6 + 1.4 * bold,
@@ -146,7 +173,8 @@ class Network extends Panel {
     // Each edge eases a little differently, so that messages sent together do not hide each other.
     const [sender, receiver] = [scene.sender[row], scene.receiver[row]];
     const eased = clamp(part, 0, 1) ** (1.45 ** Math.sin(sender * 12.9898 + receiver * 78.233));
-    return this.along(sender, receiver, scene.fate[row] === LOST ? eased / 2 : eased);
+    const gone = scene.fate[row] === LOST ? eased / 2 : eased;
+    return this.along(...this.edgeUnder(scene, row), scene.payment[row] ? 1 - gone : gone);
   }
 
   drawMessage(pen, { scene, time, agent, chain }, row, size) {
@@ -177,7 +205,7 @@ class Network extends Panel {
   }
 
   drawAgent(pen, { scene, time, agent }, node, norm, paid) {
-    const { x, y, room, named } = this.places[node];
+    const { x, y, room, named, nameRoom } = this.places[node];
     const role = run.roles[node];
     const grown = role === "hidden" && norm > 0;
     const radius =
@@ -215,7 +243,7 @@ class Network extends Panel {
     if (!named && node !== agent) return;
     const below = role === "output" && layers.at(-2).nodes.length < 5;
     const [left, top] = below ? [x, y + room + 12] : [x - room - 6, y];
-    tag(pen, run.names[node], left, top, below ? "center" : "right", style, 60);
+    tag(pen, run.names[node], left, top, below ? "center" : "right", style, nameRoom);
   }
 
   pick({ scene, time }, x, y) {

@@ -127,6 +127,9 @@ class Scene {
     const [weights, norms] = ["weights", "norms"].map((name) =>
       this.read(name, this.snapshotTicks.length - 1),
     );
+    this.weighs = agents.map(
+      (node) => run.neurons[node] || inputsOf.get(node)?.some((edge) => weights[edge]),
+    );
     this.weightScales = scalesByDepth(
       range(weights.length),
       (edge) => run.targets[edge],

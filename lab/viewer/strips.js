@@ -68,10 +68,13 @@ class Strip extends Panel {
     this.bands.forEach(({ top, height, pitch, nodes, name }, layer) => {
       if (layer % 2 === 0)
         fill(pen, colour.ink, 0.03, () => pen.rect(this.left, top, this.right - this.left, height));
-      if (pitch >= 11)
+      if (pitch >= 8.5) {
+        const [usual, x] = [pen.font, this.left - 8];
+        pen.font = `${Math.min(pitch, 11)}px ${pageStyle.fontFamily}`;
         for (const node of nodes)
-          label(pen, run.names[node], this.left - 8, this.ys[node], "right", colour.faint, 54);
-      else if (height >= 10) label(pen, name, this.left - 8, top + height / 2, "right");
+          label(pen, run.names[node], x, this.ys[node], "right", colour.faint, 54);
+        pen.font = usual;
+      } else if (height >= 10) label(pen, name, this.left - 8, top + height / 2, "right");
     });
     if (state.agent in this.ys) {
       line(

@@ -1,0 +1,179 @@
+"""Reading a trace a chunk at a time, as the NumPy columns that queries work on."""
+
+import bisect
+import functools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weightmax.agents.errors import InputError
+from weightmax.runtime.recording import EVENT_TYPES, Columns, Kind, Record, TraceFile, tick_spans
+from weightmax.traces.fates import credits_among, settled
+from weightmax.traces.frames import framer
+from weightmax.traces.rows import NEVER, Indices, Timeline, joined, lane, taken
+from weightmax.traces.selection import (
+    FOREVER,
+    Names,
+    Selection,
+    Span,
+    Steps,
+    Window,
+    agent_mask,
+    merged,
+    overlap,
+    spelled,
+    steps_of,
+    windows_of,
+    within_run,
+)
+
+
+class Reader:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self._file = file = TraceFile(self.path)
+        self.about = about = file.about
+        self.names: list[str] = about["names"]
+        self.step_ticks: int = about["step_ticks"]
+        self.look_back: int = about.get("look_back", about["round_trip"])
+        self.selection = Selection(**about["selection"])
+        self.neurons = np.array([*about["neurons"], False])
+        """By node, with a last entry for the sender or receiver -1."""
+        self.world = len(about["depths"])
+        """The world's node, which follows those of the graph."""
+        self._chunks = [record for record in file.records if record.type == "events"]
+        self.snapshots = [record for record in file.records if record.type == "snapshot"]
+        self.spans: list[Span] = merged(self.chunk_spans())
+        self.recorded = steps_of(self.spans, self.step_ticks)
+        """The windows of steps in the file."""
+        self.steps = self.recorded
+        """Those that a query covers by default."""
+        self.warnings: list[str] = list(file.ending["warnings"]) if file.ending else []
+        if not file.ending:
+            self.warnings.append(
+                f"{self.path} was cut short or is still being written; "
+                f"it is whole for steps {spelled(self.recorded) or '(none)'}"
+            )
+        self.last_tick: int | None = file.ending["last_tick"] if file.ending else None
+        """Of the run; None unless the recorder saw it end."""
+        self.origin = self.path
+        """The run's folder instead, if the file is a temporary replay."""
+        self.frame = framer(self.names, self.step_ticks)
+        self._decoded = functools.lru_cache(4)(functools.partial(_decode, file))
+
+    @functools.cached_property
+    def edges(self) -> Columns:
+        """The graph's `source` and `target` nodes, sorted by target and then source."""
+        if not self._file.records:
+            raise InputError(f"{self.path} was cut short before its graph")
+        return self._file.read(self._file.records[0])
+
+    @functools.cached_property
+    def _deaths(self) -> Timeline | None:
+        """When each edge was found cut, or its source silent."""
+        noted = [record for record in self._file.records if record.type == "dead"]
+        lanes = [lane(*self._file.read(record, ["source", "target"]).values()) for record in noted]
+        ticks = np.repeat([record.start for record in noted], [len(each) for each in lanes])
+        return Timeline(np.concatenate(lanes), ticks) if noted else None
+
+    def held_until(self, spikes: Columns, replaced: Indices) -> Indices:
+        """When each spike is `replaced` or, if that is sooner, when its edge dies."""
+        if self._deaths is None:
+            return replaced
+        edges = lane(spikes["sender"], spikes["receiver"])
+        places, dies = self._deaths.bound(edges, spikes["tick"] + 1)
+        return np.minimum(replaced, np.where(dies, np.append(self._deaths.ticks, 0)[places], NEVER))
+
+    def snapshot(self, record: Record, names: list[str] | None = None) -> Columns:
+        return self._file.read(record, names)
+
+    def chunk_spans(self) -> list[Span]:
+        return tick_spans(self._chunks)
+
+    def windows(self, steps: Steps) -> list[Window]:
+        """`steps` with open ends filled in."""
+        if self.last_tick is not None:
+            return within_run(windows_of(steps), self.last_tick // self.step_ticks)
+        end = self.recorded[-1][1] if self.recorded else 0
+        wanted = [(max(end - 1 + a, 0) if a < 0 else a, b) for a, b in windows_of(steps)]
+        return merged((a, max(end, a + 1) if b == FOREVER else b) for a, b in wanted)
+
+    def holds(self, windows: list[Window]) -> bool:
+        return all(
+            any(a <= start and stop <= b for a, b in self.recorded) for start, stop in windows
+        )
+
+    def spans_of(self, steps: Steps | None) -> list[Span]:
+        windows = self.steps if steps is None else self.windows(steps)
+        if not self.holds(windows):
+            raise InputError(
+                f"{self.path} holds steps {spelled(self.recorded) or '(none)'}, not all of "
+                f"{spelled(windows)}; load_trace(run_folder, steps=...) replays any window"
+            )
+        return overlap([(a * self.step_ticks, b * self.step_ticks) for a, b in windows], self.spans)
+
+    def check_kept(self, agents: Names | None, kinds: Names | None) -> None:
+        if not self.selection.keeps(agents, kinds, self.names):
+            raise InputError(
+                f"{self.path} holds only {self.selection.filters()}; "
+                "`weightmax trace record` or `record_trace` replays the rest"
+            )
+
+    def involving(self, rows: Columns, agents: Names | None) -> NDArray[np.bool_]:
+        chosen = np.append(agent_mask(agents, self.names), False)
+        return chosen[rows["sender"]] | chosen[rows["receiver"]]  # type: ignore[no-any-return]
+
+    def rows(self, span: Span) -> Columns:
+        return joined(list(self.batches(overlap([span], self.spans))))
+
+    def batches(self, spans: list[Span]) -> Iterator[Columns]:
+        """At least one, each from one chunk, with every message's fate worked out."""
+        credits: dict[Record, Columns] = {}
+        nothing = True
+        for start, end in spans:
+            closed = next(stop for _, stop in self.spans if stop >= end)
+            for chunk in self._chunks_of(start, end):
+                rows = self._decoded(chunk)
+                rows = taken(rows, slice(*np.searchsorted(rows["tick"], [start, end])))
+                if not len(rows["tick"]):
+                    continue
+                reach = min(int(rows["due"].max()) + self.about["longest_wait"] + 1, closed)
+                credits = {
+                    later: credits.get(later) or credits_among(self._decoded(later))
+                    for later in [chunk, *self._chunks_of(int(rows["tick"][0]) + 1, reach)]
+                }
+                nothing = False
+                yield settled(rows, joined(list(credits.values())), closed)
+        if nothing:
+            rows = _decode(self._file, None)
+            yield settled(rows, credits_among(rows), 0)
+
+    def _chunks_of(self, start: int, end: int) -> list[Record]:
+        """A chunk may hold the beginning of the tick at which it ends."""
+        first = bisect.bisect_left(self._chunks, start, key=lambda chunk: chunk.end)
+        return self._chunks[first : bisect.bisect_left(self._chunks, end, key=lambda c: c.start)]
+
+    def misplaced(self, rows: Columns) -> NDArray[np.bool_]:
+        """The rewards that were credited to another firing than the one that they name."""
+        judged = self.judged(rows)
+        return judged & (rows["credited"] != rows["number"])  # type: ignore[no-any-return]
+
+    def judged(self, rows: Columns) -> NDArray[np.bool_]:
+        """The rewards that name a firing, and were credited to one."""
+        credited = (rows["kind"] == Kind.REWARD) & (rows["credited"] >= 0)
+        return credited & (self.about["credit"] != "action tick")  # type: ignore[no-any-return]
+
+
+def _decode(file: TraceFile, chunk: Record | None) -> Columns:
+    rows = file.read(chunk) if chunk else {name: np.zeros(0, t) for name, t in EVENT_TYPES.items()}
+    delay, probability = rows.pop("delay"), np.zeros(len(rows["kind"]), np.float32)
+    probability[rows["kind"] == Kind.FIRING] = rows.pop("probability")
+    label = rows["number"]
+    if "hops" in rows:
+        label = np.where(rows["kind"] == Kind.REWARD, rows.pop("hops"), label)
+    due = rows["tick"] + delay
+    due[delay < 0] = -1
+    return rows | {"due": due, "probability": probability, "label": label}
