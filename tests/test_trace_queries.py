@@ -143,7 +143,7 @@ def test_why_is_bounded_and_largest_first_in_a_dense_network():
 
 def test_a_silenced_neurons_last_spike_is_no_longer_read():
     lesion = {"interventions.hush": {"action": "silence", "step": 20, "neurons": "h2.1"}}
-    _, trace = recorded(lesion)
+    _, trace = recorded(lesion | {"network.unit": "signed"})
     inputs = {step: trace.why("out0", step).filter(depth=2)["among"][0] for step in (20, 22)}
     assert inputs == {20: 3, 22: 2}
     assert trace.stats().staleness.filter(age="input at firing")["ticks"].to_list() == [1]

@@ -94,14 +94,14 @@ def stored_trace(path: Path, need: Need) -> Trace | None:
 def find_trace(source: Source, need: Need, progress: bool = False, **options: Any) -> Trace:
     """`load_trace`, leaving the trace's warnings to the caller."""
     path = path_of(source)
-    return stored_trace(path, need) or _replayed(path, need.steps, progress, options)
+    return stored_trace(path, need) or _replayed(path, need, progress, options)
 
 
-def _replayed(folder: Path, steps: Steps | None, progress: bool, options: dict[str, Any]) -> Trace:
+def _replayed(folder: Path, need: Need, progress: bool, options: dict[str, Any]) -> Trace:
     from weightmax.traces.replay import Replay
     from weightmax.traces.schedule import look_back_ticks, messages_per_step
 
-    wanted = None if steps is None else windows_of(steps)
+    wanted = None if need.steps is None else windows_of(need.steps)
     replay = Replay(folder, **options)
     if wanted is None:
         return replay.record(Selection(), None, progress)
@@ -115,7 +115,10 @@ def _replayed(folder: Path, steps: Steps | None, progress: bool, options: dict[s
             f"weightmax trace record {shlex.quote(str(folder))} --steps {spelled(asked)}"
         )
     margin = math.ceil(look_back_ticks(replay.simulation) / replay.simulation.society.step)
-    trace = replay.record(Selection(steps=_widened(asked, margin, margin)), None, progress)
+    # A chain needs the weights of its own step alone, and snapshots of many neurons are slow.
+    every = max(need.steps, 1) if need.whole and isinstance(need.steps, int) else None
+    selection = Selection(steps=_widened(asked, margin, margin), every=every)
+    trace = replay.record(selection, None, progress)
     if not trace.holds(asked):
         raise InputError("; ".join(trace.warnings))
     trace.steps = asked
