@@ -36,14 +36,27 @@ def _resamples(count: int) -> Any:
     return drawn.astype(float)
 
 
-def interval(samples: ArrayLike) -> Interval:
-    """The mean along the first axis, with its 95% percentile bootstrap interval.
+@lru_cache
+def _student(freedom: int) -> float:
+    """The 97.5% point of Student's t, which is a tangent whose angle has a simple density."""
+    angles = np.linspace(0, np.pi / 2, 100_000, endpoint=False)
+    below = np.cumsum(np.cos(angles) ** (freedom - 1))
+    return float(np.sqrt(freedom) * np.tan(np.interp(0.95, below / below[-1], angles)))
 
-    The same samples always give the same interval. A single sample gives none: its ends are NaN.
+
+def interval(samples: ArrayLike) -> Interval:
+    """The mean along the first axis, with its 95% bootstrap interval.
+
+    The percentile interval of five samples holds the true mean only 84% of the time, so it is
+    stretched about the mean to the width of Student's, and keeps its skew. The same samples always
+    give the same interval. A single sample gives none: its ends are NaN.
     """
     values = np.asarray(samples, float)
     count, nothing = len(values), np.full(values.shape[1:], np.nan)[()]
     if count < 2:
         return Interval(values[0] if count else nothing, nothing, nothing)
-    low, high = np.quantile(_resamples(count) @ values / count, [0.025, 0.975], axis=0)
-    return Interval(values.mean(axis=0), low, high)
+    mean = values.mean(axis=0)
+    low, high = np.quantile(_resamples(count) @ (values - mean) / count, [0.025, 0.975], axis=0)
+    width = 2 * _student(count - 1) * values.std(axis=0, ddof=1) / np.sqrt(count)
+    stretch = width / np.where(high > low, high - low, np.inf)
+    return Interval(mean, mean + stretch * low, mean + stretch * high)

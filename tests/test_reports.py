@@ -41,7 +41,14 @@ def test_the_bootstrap_interval_is_near_the_normal_one_for_many_seeds():
     assert (mean - low, high - mean) == pytest.approx((half, half), rel=0.08)
     assert plots.interval(samples) == (mean, low, high)
     assert f"{plots.interval([0.5])}" == "0.500"
-    assert f"{plots.interval([100, 300])}" == "200 [100, 300]"
+    assert f"{plots.interval([0.1, 0.1, 0.1])}" == "0.100 [0.100, 0.100]"
+    assert f"{plots.interval([190, 210])}" == "200 [73, 327]"  # Student's t is 12.706
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 5, 10])
+def test_the_interval_holds_the_true_mean_as_often_as_it_says(seeds):
+    _, low, high = plots.interval(np.random.default_rng(seeds).normal(size=(seeds, 1000)))
+    assert ((low < 0) & (high > 0)).mean() == pytest.approx(0.95, abs=0.02)
 
 
 def test_figures_show_the_means_where_they_belong():

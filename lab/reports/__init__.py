@@ -160,7 +160,6 @@ def _warn(page: Page, sweep: Sweep, seeds: int) -> None:
         (sweep.missing, f"The sweep is unfinished: it lacks {sweep.missing:,} of its runs."),
         (sweep.failures, f"{len(sweep.failures):,} of the runs failed; no mean includes them."),
         (seeds == 1, "One seed gives no intervals."),
-        (1 < seeds < 5, f"With only {seeds} seeds, bootstrap intervals are too narrow."),
         (
             crowded or points > figures.MOST_DIFFERENCES,
             "Not every figure has room for every point. The tables have them all.",
