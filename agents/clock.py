@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from weightmax.agents.contract import NONE, Mail, Place
+from weightmax.agents.contract import NONE, CompiledAgent, Mail, Place
 from weightmax.agents.draws import Stream, draw, key_for, uniform
 from weightmax.agents.jit import kernel
 from weightmax.agents.loops import rarely
@@ -57,3 +57,20 @@ def time_to_fire(me: Clock, mail: Mail) -> bool:
         me.waiting = True
         mail.wake_at = mail.now + me.window
     return False
+
+
+def skip_missed_beats(me: Clock, earliest: int) -> int:
+    """The first tick from `earliest` on at which to fire, keeping the clock's phase."""
+    if me.period == 0:
+        return earliest
+    me.next_beat += math.ceil((earliest - me.next_beat) / me.period) * me.period
+    return max(earliest, int(me.next_beat))
+
+
+class ClockedAgent(CompiledAgent):
+    """A compiled agent that fires by `time_to_fire`."""
+
+    me: Clock
+
+    def missed_alarm(self, earliest: int) -> int:
+        return skip_missed_beats(self.me, earliest)

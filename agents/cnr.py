@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from weightmax.agents.clock import Clock, clock_fields, first_wake, time_to_fire
+from weightmax.agents.clock import Clock, ClockedAgent, clock_fields, first_wake, time_to_fire
 from weightmax.agents.contract import (
     CONSUMERS,
     NONE,
-    CompiledAgent,
     Mail,
     Place,
     Ports,
@@ -248,7 +247,7 @@ def _kept(place: Place) -> int:
     return 2 * place.ledger + (math.ceil(2 * place.step / place.period) if place.period else 2)
 
 
-class Bidder(CompiledAgent):
+class Bidder(ClockedAgent):
     """The agent of one action. `constants` are the `cnr` settings."""
 
     me: BidderState
@@ -279,7 +278,7 @@ class Bidder(CompiledAgent):
         return {"value": self.me.value, "gate": self.me.gate, "baseline": self.me.baseline}
 
 
-class Arbiter(CompiledAgent):
+class Arbiter(ClockedAgent):
     me: ArbiterState
 
     def __init__(self, place: Place, constants: Mapping[str, Any]) -> None:

@@ -35,6 +35,9 @@ from weightmax.agents.structs import (
 NONE = -1
 """No spike, no ledger entry, no wake."""
 
+NEVER = 2**62
+"""Later than any tick."""
+
 CONSUMERS = -1
 """As a letter's link: every out-edge."""
 
@@ -152,6 +155,11 @@ class Ports:
     """The most labels that can be waiting at once, and the most payments in one wake."""
     letter_width: int = 0
     letters_per_wake: int = 0
+    """The most that it sends."""
+    letters_back: bool = True
+    """Whether any of them go to suppliers."""
+    letters_read: int | None = None
+    """The most that it takes at one wake; the rest wait a tick. By default, 16 for each edge."""
     exact: bool = False
     """The agent is told when spikes were sent, and its rewards of zero are sent too."""
 
@@ -209,6 +217,10 @@ class Agent(ABC):
     def cohort_handler(self) -> tuple[int, int] | None:
         """Like `handler`, but a function of a `Cohort`, if the agent has one."""
         return None
+
+    def missed_alarm(self, earliest: int) -> int:
+        """When to ring again an alarm that rang while the agent was silenced."""
+        return earliest
 
     def learned(self) -> dict[str, NDArray[Any]]:
         """Live views of what it has learned: the part that is fingerprinted and carried over."""

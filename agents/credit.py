@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from weightmax.agents.contract import NONE, Place
+from weightmax.agents.clock import first_wake
+from weightmax.agents.contract import NONE, Place, Ports
 from weightmax.agents.jit import kernel
 from weightmax.agents.structs import Longs, Struct
 
@@ -20,6 +21,7 @@ class Credit(IntEnum):
     TRACE = 1
     ALIGNED = 2
     ACTION_TICK = 3
+    """For a broadcast reward: the newest firing that could have reached the action."""
 
 
 class Firings(Struct):
@@ -41,6 +43,17 @@ def firings_fields(place: Place, kept: int) -> dict[str, Any]:
         "lag": place.lag,
         "fired_at": np.zeros(kept),
     }
+
+
+def learner_ports(place: Place) -> Ports:
+    """For an agent that fires and is paid as a neuron is."""
+    return Ports(
+        first_wake=first_wake(place),
+        patient=place.period > 0,
+        gather=place.gather,
+        memory=place.ledger if place.credit == Credit.RECEIPT else 0,
+        open_rewards=place.open_rewards,
+    )
 
 
 @kernel

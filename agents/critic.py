@@ -207,7 +207,7 @@ class Critic(CompiledAgent):
             debts=Debt.table(lookahead + 1),
             receipts=np.full((lookahead + 1, payees), NONE),
         )
-        super().__init__(wake_critic, me, Ports(exact=True))
+        super().__init__(wake_critic, me, Ports(exact=True, letters_read=1))
 
     def learned(self) -> dict[str, NDArray[Any]]:
         pairs = enumerate(zip(self.layers, self.units, strict=True))

@@ -20,6 +20,9 @@ from typing import Any, TypeVar, get_type_hints
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -44,8 +47,19 @@ def routine(function: Function) -> Function:
     return register_jitable(**options)(function)  # type: ignore[no-any-return]
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Numba's own first imports all that compiling needs, which is a third of our start-up."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 class Entry:
     """A function of structs that returns nothing, compiled when it is first needed."""
+
+    _compiled: Any
 
     def __init__(self, function: Callable[..., None]) -> None:
         self.function = function
@@ -54,7 +68,7 @@ class Entry:
     @functools.cached_property
     def address(self) -> int:
         structs = [hint for name, hint in get_type_hints(self.function).items() if name != "return"]
-        signature = numba.void(*(struct.pointer_type for struct in structs))
+        arguments = tuple(struct.pointer_type for struct in structs)
         folder = _cache_folder(self.function.__module__)
         with _compiling:
             if not (folder and any(folder.glob(f"*/*.{self.function.__name__}-*.nbi"))):
@@ -62,8 +76,10 @@ class Entry:
             # Numba reads its cache folder from a global; other users of Numba keep theirs.
             theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
             try:
-                compiler = numba.cfunc(signature, cache=folder is not None, **_OPTIONS)
-                self._compiled = compiler(self.function)
+                self._compiled = CFunc(self.function, (arguments, numba.void), {}, _OPTIONS)
+                if folder:
+                    self._compiled._cache = _QuickCache(self.function)
+                self._compiled.compile()
             finally:
                 numba.config.CACHE_DIR = theirs
         return int(self._compiled.address)

@@ -12,21 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from weightmax.agents.clock import Clock, clock_fields, first_wake, time_to_fire
+from weightmax.agents.clock import Clock, ClockedAgent, clock_fields, time_to_fire
 from weightmax.agents.cohort import Alone, wake_alone
-from weightmax.agents.contract import (
-    NONE,
-    CompiledAgent,
-    Mail,
-    Place,
-    Ports,
-    Status,
-)
+from weightmax.agents.contract import NONE, Mail, Place, Status
 from weightmax.agents.credit import (
-    Credit,
     Firings,
     firing_to_credit,
     firings_fields,
+    learner_ports,
     note_firing,
     place_of,
 )
@@ -262,7 +255,7 @@ def wake_neurons_of_many_rows(cohort: Neurons) -> None:
     _wake(cohort, False)
 
 
-class Neuron(CompiledAgent):
+class Neuron(ClockedAgent):
     me: NeuronState
 
     def __init__(self, place: Place, traits: Traits) -> None:
@@ -298,14 +291,8 @@ class Neuron(CompiledAgent):
             ledger_reads=np.zeros((place.ledger if payment else 0, width), np.int32),
             ledger_bonuses=np.zeros(place.ledger if traits.entropy else 0),
         )
-        ports = Ports(
-            first_wake=first_wake(place),
-            patient=place.period > 0,
-            gather=place.gather,
-            memory=place.ledger if place.credit == Credit.RECEIPT else 0,
-            open_rewards=place.open_rewards,
-        )
-        super().__init__(wake_neurons if rows == 1 else wake_neurons_of_many_rows, me, ports)
+        entry = wake_neurons if rows == 1 else wake_neurons_of_many_rows
+        super().__init__(entry, me, learner_ports(place))
 
     @property
     def cohort_handler(self) -> tuple[int, int]:

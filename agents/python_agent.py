@@ -4,14 +4,21 @@ import functools
 import inspect
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from weightmax.agents.clock import Clock, clock_fields, first_wake, time_to_fire
-from weightmax.agents.contract import NONE, Agent, Mail, Place, Ports, Status
-from weightmax.agents.credit import Credit, Firings, firing_to_credit, firings_fields, note_firing
+from weightmax.agents.clock import Clock, clock_fields, first_wake, skip_missed_beats, time_to_fire
+from weightmax.agents.contract import NEVER, NONE, Agent, Mail, Place, Status
+from weightmax.agents.credit import (
+    Firings,
+    firing_to_credit,
+    firings_fields,
+    learner_ports,
+    note_firing,
+)
 from weightmax.agents.jit import Callback, Entry, call
 from weightmax.agents.mailbag import Inbox as Inbox
 from weightmax.agents.mailbag import Letter as Letter
@@ -20,8 +27,7 @@ from weightmax.agents.mailbag import array_at, read_letters, read_rewards
 from weightmax.agents.memory import packed, unpacked
 from weightmax.agents.structs import Address, State
 
-_NEVER = 2**62
-_METHODS = ("state", "restore", "learned", "handler")
+_METHODS = ("state", "restore", "learned", "handler", "missed_alarm")
 _PLUMBING = ("place", "ports", "_secretary", "_callback", "_learned_names")
 
 
@@ -40,8 +46,8 @@ class Secretary(Firings, Clock):
 @Entry
 def wake_python_agent(me: Secretary, mail: Mail) -> None:
     me.ring, mail.alarm = me.alarm_at <= mail.now, me.beat_at <= mail.now
-    me.alarm_at = _NEVER if me.ring else me.alarm_at
-    me.beat_at = _NEVER if mail.alarm else me.beat_at
+    me.alarm_at = NEVER if me.ring else me.alarm_at
+    me.beat_at = NEVER if mail.alarm else me.beat_at
     me.fire = time_to_fire(me, mail)
     if mail.wake_at != NONE:
         me.beat_at, mail.wake_at = mail.wake_at, NONE
@@ -56,7 +62,7 @@ def wake_python_agent(me: Secretary, mail: Mail) -> None:
     if mail.wake_at != NONE:
         me.alarm_at = mail.wake_at
     wanted = min(me.alarm_at, me.beat_at)
-    mail.wake_at = wanted if me.asked_for != wanted != _NEVER else NONE
+    mail.wake_at = wanted if me.asked_for != wanted != NEVER else NONE
     me.asked_for = wanted
 
 
@@ -76,23 +82,20 @@ class PythonAgent(Agent):
     def __init__(self, place: Place) -> None:
         self.place = place
         self.rng = np.random.default_rng(place.key)
-        self.ports = Ports(
-            first_wake=first_wake(place),
-            patient=place.period > 0,
-            gather=place.gather,
-            memory=place.ledger if place.credit == Credit.RECEIPT else 0,
+        self.ports = replace(
+            learner_ports(place),
             open_rewards=max(place.open_rewards, 2 * place.ledger),
             letter_width=self.letter_width,
             letters_per_wake=self.letters_per_wake if self.letter_width else 0,
         )
         self._callback = Callback(self._wake, _stop)
-        beat_at = first_wake(place) if place.period else _NEVER
+        beat_at = first_wake(place) if place.period else NEVER
         self._secretary = Secretary(
             **firings_fields(place, place.ledger),
             **clock_fields(place),
             on_mail=self._callback.address,
             beat_at=beat_at,
-            alarm_at=_NEVER,
+            alarm_at=NEVER,
             asked_for=beat_at,
         )
 
@@ -132,6 +135,13 @@ class PythonAgent(Agent):
         for name in self._memory():
             delattr(self, name)
         vars(self).update(unpacked(state))
+
+    def missed_alarm(self, earliest: int) -> int:
+        me = self._secretary
+        if me.beat_at < earliest:
+            me.beat_at = skip_missed_beats(me, earliest)
+        me.asked_for = max(min(me.beat_at, me.alarm_at), earliest)
+        return me.asked_for
 
     @property
     def handler(self) -> tuple[int, int]:

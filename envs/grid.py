@@ -128,9 +128,12 @@ class Grid(KernelEnv):
             )
         return moves
 
+    def begin_run(self) -> None:
+        self._walk.taken[:], self._walk.steps = 0, 0
+
     @property
     def taken(self) -> NDArray[np.int64]:
-        """How often each action has been taken: `[state, action]`."""
+        """How often each action has been taken in the latest run: `[state, action]`."""
         return self._walk.taken.copy()
 
     def task_metrics(self) -> dict[str, float]:

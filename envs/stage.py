@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import gymnasium
 import numpy as np
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
 
 from weightmax.agents.jit import Entry, bind
 from weightmax.agents.structs import Address, Doubles, Floats, Key, Struct
@@ -54,6 +55,9 @@ class KernelEnv(gymnasium.Env[Any, Any]):
         self._stage.reset, self._stage.step = (entry.address for entry in self._kernels)
         return self._stage
 
+    def begin_run(self) -> None:
+        """Forget whatever was counted for earlier simulations."""
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
@@ -75,3 +79,15 @@ class KernelEnv(gymnasium.Env[Any, Any]):
 
     def _observation(self) -> Any:
         return gymnasium.spaces.unflatten(self.observation_space, self._stage.observation.copy())
+
+
+def bare_stage(env: Any) -> Stage | None:
+    """The kernels of a built-in environment, unless anything changes what it does."""
+    while not {"step", "reset"} & vars(env).keys():
+        if type(env) not in (OrderEnforcing, PassiveEnvChecker):
+            if (type(env).step, type(env).reset) != (KernelEnv.step, KernelEnv.reset):
+                return None
+            fits = len(env.stage.observation) == gymnasium.spaces.flatdim(env.observation_space)
+            return env.stage if fits else None
+        env = env.env
+    return None

@@ -20,14 +20,14 @@ from weightmax.agents.credit import TICK_MASK
 from weightmax.agents.critic import ENDED, RECEIPTS, REWARD, TERMINATED, report_width
 from weightmax.agents.draws import draw
 from weightmax.agents.jit import Entry, call, kernel
-from weightmax.agents.structs import Doubles, Floats, Key, Longs, State, Struct, Table, onward
+from weightmax.agents.structs import Doubles, Key, Longs, State, Struct, Table
 from weightmax.envs.hosted import Env, HostedEnv
-from weightmax.envs.spaces import actions_of, unscaled_sensors
-from weightmax.envs.stage import KernelEnv, Stage
+from weightmax.envs.scaling import Scaling, scaled_reward, scaling_fields, sense, statistics_of
+from weightmax.envs.spaces import actions_of
+from weightmax.envs.stage import Stage, bare_stage
+from weightmax.envs.tenancy import Tenancy
 
 _EPISODES_HELD = 8192
-_WIDEST_READING = 5.0
-"""In standard deviations, when observations are normalised."""
 
 
 class Output(Struct):
@@ -37,11 +37,10 @@ class Output(Struct):
     high: float
 
 
-class WorldState(Struct):
+class WorldState(Scaling):
     stage: Stage
     key: Key
     step_ticks: int
-    sensors: int
     outputs: int
     payees: int
     """The world's inputs: any hidden units that are paid directly, then the outputs."""
@@ -52,18 +51,6 @@ class WorldState(Struct):
     names_tick: bool
     """Rewards name the tick at which the action was fired, rather than its spike."""
     resets: bool
-    learning: bool
-    # Running statistics of the observations. Row 0 is the mean and row 1 the variance.
-    normalizing: bool
-    continuous: Doubles
-    statistics: Doubles
-    observed: Doubles
-    # Rewards are divided by the running size of the discounted return, if `return_size` is not 0.
-    return_size: float
-    discount: float
-    discounted_return: float
-    return_statistics: Doubles
-    """Its mean square, and the number of steps that went into that."""
     # Progress
     observations: int
     episodes: int
@@ -76,39 +63,7 @@ class WorldState(Struct):
 
 
 @kernel
-def _sense(me: WorldState, readings: Floats) -> bool:
-    """Fill `readings` from the observation, and say whether they are all finite."""
-    observation, finite = me.stage.observation, True
-    for i in range(me.sensors):
-        readings[i] = observation[i]
-        finite &= math.isfinite(observation[i])
-    if me.normalizing and finite:
-        means, variances = me.statistics, onward(me.statistics, me.sensors)
-        me.observed[0] += me.learning
-        share = 1 / me.observed[0] if me.learning else 0.0
-        for i in range(me.sensors):
-            if me.continuous[i]:
-                change = observation[i] - means[i]
-                means[i] += share * change
-                variances[i] = (1 - share) * (variances[i] + share * change**2)
-                reading = (observation[i] - means[i]) / math.sqrt(variances[i] + 1e-30)
-                readings[i] = min(max(reading, -_WIDEST_READING), _WIDEST_READING)
-    return finite
-
-
-@kernel
-def _scaled_reward(me: WorldState) -> float:
-    reward, statistics = me.stage.reward, me.return_statistics
-    if me.return_size == 0 or not me.learning:
-        return reward
-    me.discounted_return = me.discount * me.discounted_return + reward
-    statistics[1] += 1
-    statistics[0] += (me.discounted_return**2 - statistics[0]) / statistics[1]
-    return me.return_size * reward / math.sqrt(statistics[0]) if statistics[0] > 0 else reward
-
-
-@kernel
-def _act(me: WorldState, mail: Mail) -> None:
+def _choose_action(me: WorldState, mail: Mail) -> None:
     for i in range(me.outputs):
         port, output = me.payees - me.outputs + i, me.ranges[i]
         action = 0.0
@@ -117,7 +72,11 @@ def _act(me: WorldState, mail: Mail) -> None:
         if me.discrete:
             action = np.rint(action)
         me.stage.action[i] = min(max(action, output.low), output.high)
-    call(me.stage.step, me.stage)
+
+
+@Entry
+def choose_action(me: WorldState, mail: Mail) -> None:
+    _choose_action(me, mail)
 
 
 @kernel
@@ -149,17 +108,18 @@ def wake_world(me: WorldState, mail: Mail) -> None:
     stage, readings, finite = me.stage, mail.spike_values, True
     opening, reward = me.observations == 0, 0.0
     if not opening:
-        _act(me, mail)
+        _choose_action(me, mail)
+        call(stage.step, stage)
         me.episode_return += stage.reward
         me.episode_length += 1
-        finite, reward = math.isfinite(stage.reward), _scaled_reward(me)
+        finite, reward = math.isfinite(stage.reward), scaled_reward(me, stage.reward)
     _write_receipts(me, mail)
     ended = opening or stage.terminated or stage.truncated
 
     report = mail.posted.payloads
     reporting = me.learning and me.report_width > 0
     if not opening and (reporting or not ended):
-        finite &= _sense(me, readings)
+        finite &= sense(me, stage.observation, readings)
     if reporting:
         report = post_letter(mail, CONSUMERS, me.observations, me.report_width)
         report[REWARD], report[ENDED] = reward, ended
@@ -179,7 +139,7 @@ def wake_world(me: WorldState, mail: Mail) -> None:
             _end_episode(me, mail)
         stage.seed = draw(me.key, me.episodes)
         call(stage.reset, stage)
-        finite = _sense(me, readings)
+        finite = sense(me, stage.observation, readings)
         mail.announce_reset = me.resets
     if reporting:
         for i in range(me.sensors):
@@ -213,17 +173,18 @@ class World(CompiledAgent):
         learning: bool,
     ) -> None:
         actions = actions_of(env.action_space)
+        self.tenancy, self._decode, self._asking = Tenancy(env), actions.decode, Mail()
         self.hosted = None
-        if (stage := _bare_stage(env)) is None:
+        if (stage := bare_stage(env)) is None:
             self.hosted = HostedEnv(env, actions)
             stage = self.hosted.stage
         sensors, outputs = len(stage.observation), len(actions.units)
         width = report_width(payees, sensors) if critic else 0
         me = WorldState(
+            **scaling_fields(env.observation_space, normalize, return_size, discount),
             stage=stage,
             key=key,
             step_ticks=step,
-            sensors=sensors,
             outputs=outputs,
             payees=payees,
             report_width=width,
@@ -238,24 +199,28 @@ class World(CompiledAgent):
             names_tick=names_tick,
             resets=resets,
             learning=learning,
-            normalizing=normalize,
-            continuous=unscaled_sensors(env.observation_space),
-            statistics=np.zeros((2, sensors)),
-            observed=[0],
-            return_size=return_size,
-            discount=discount,
-            return_statistics=[0, 0],
             held_returns=np.zeros(_EPISODES_HELD),
             held_lengths=np.zeros(_EPISODES_HELD),
         )
         ports = Ports(
-            first_wake=0, patient=True, exact=True, letter_width=width, letters_per_wake=int(critic)
+            first_wake=0,
+            patient=True,
+            exact=True,
+            letter_width=width,
+            letters_per_wake=int(critic),
+            letters_back=False,
         )
         super().__init__(wake_world, me, ports)
 
     @property
     def steps(self) -> int:
         return max(self.me.observations - 1, 0)
+
+    def action_for(self, values: NDArray[np.float32], numbers: NDArray[np.int32]) -> Any:
+        """What it would give the environment, with these spikes on its inputs."""
+        self._asking.values, self._asking.numbers = values, numbers
+        choose_action(self.me, self._asking)
+        return self._decode(self.me.stage.action)
 
     def take_episodes(self) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
         """The returns and lengths of the episodes that have ended since the last call."""
@@ -265,30 +230,13 @@ class World(CompiledAgent):
         return taken
 
     def learned(self) -> dict[str, NDArray[Any]]:
-        me = self.me
-        learned: State = {}
-        if me.normalizing:
-            learned |= {"statistics": me.statistics, "observed": me.observed}
-        if me.return_size:
-            learned["return_statistics"] = me.return_statistics
-        return learned
+        return statistics_of(self.me)
 
     def state(self) -> State:
         return super().state() | (self.hosted.state() if self.hosted else {})
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        self.tenancy.begin()
         super().restore(state)
         if self.hosted:
             self.hosted.replay(state)
-
-
-def _bare_stage(env: Any) -> Stage | None:
-    """The kernels of a built-in environment, unless a wrapper changes what it does."""
-    while type(env).__name__ in ("OrderEnforcing", "PassiveEnvChecker"):
-        env = env.env
-    if isinstance(env, KernelEnv) and (type(env).step, type(env).reset) == (
-        KernelEnv.step,
-        KernelEnv.reset,
-    ):
-        return env.stage
-    return None

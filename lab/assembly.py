@@ -41,7 +41,7 @@ def assemble(blueprint: Blueprint) -> Society:
             names.append(topology.spare_name(name))
     alarms = min(max(blueprint.plan.step, int(settings.timing.period)), _LONGEST_CALENDAR)
     ever = blueprint.script.extremes
-    waits = [ever.spike.worst.max(), ever.reward.worst.max(), blueprint.plan.gather.max()]
+    waits = [ever.spike.worst.max(), ever.reward.worst.max()]
     return Society(
         names,
         agents,

@@ -153,7 +153,8 @@ def blueprint_of(
     if env is not None:
         if not isinstance(env, gymnasium.Env):
             raise InputError(
-                f"env = {env!r:.80}: expected one gymnasium.Env; an id goes in the setting env.id"
+                f"env = {env!r:.80}: expected one environment, as gymnasium.make returns it. "
+                "An id goes in the setting env.id"
             )
         settings = replace(settings, env=type(settings.env)())
     elif settings.env.id is None:

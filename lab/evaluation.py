@@ -7,7 +7,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from weightmax import run_folder, run_inputs
-from weightmax.agents.contract import NONE
 from weightmax.agents.draws import Stream, key_for
 from weightmax.agents.errors import InputError
 from weightmax.blueprint import Blueprint, blueprint_of
@@ -65,16 +64,10 @@ class Policy:
         self._simulation = _simulation(result, blueprint, self._feed, {"timing.step": step})
 
     def __call__(self, observation: Any) -> Any:
-        simulation, world = self._simulation, self._simulation.world
+        simulation, society = self._simulation, self._simulation.society
         self._feed.offer(observation)
-        simulation.advance(ticks=simulation.society.step)
-        post, actions = simulation.society.post, simulation.blueprint.actions
-        end = post.boxes["first_slot"][simulation.blueprint.topology.count] + world.me.payees
-        slots = slice(end - world.me.outputs, end)
-        action = actions.centre + actions.scale * post.values[slots]
-        action = np.where(post.numbers[slots] == NONE, 0, action)
-        action = np.rint(action) if actions.discrete else action
-        return actions.decode(np.clip(action, actions.low, actions.high))
+        simulation.advance(ticks=society.step)
+        return simulation.world.action_for(*society.inputs_of(simulation.blueprint.topology.count))
 
     def graph(self) -> "Graph":
         """The network, with `weight` on edges and `depth` and `silent` on nodes."""

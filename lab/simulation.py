@@ -1,7 +1,7 @@
 """A simulation that can be advanced a piece at a time and read agent by agent."""
 
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from weightmax import readout
+from weightmax.agents.contract import NEVER
 from weightmax.agents.errors import InputError
 from weightmax.assembly import assemble
 from weightmax.blueprint import blueprint_of
@@ -18,7 +20,6 @@ from weightmax.envs.world import World
 from weightmax.experiments import Changes, Experiment, load_settings
 from weightmax.interrupts import deferred_interrupt
 from weightmax.results import Result, Weights
-from weightmax.runtime.calendar import NEVER
 from weightmax.runtime.interventions import dormant
 from weightmax.runtime.surgery import Surgeon
 from weightmax.runtime.topology import Topology
@@ -56,9 +57,10 @@ class Watcher:
 class Simulation:
     """`experiment` is a preset's name, a TOML file or a table; `changes` has dotted keys.
 
-    A `graph` or `env` given here replaces the one that the settings name. `start_from` is a
-    `Result`, or its `weights`, from a network of the same shape. With a `pace`, in seconds a tick,
-    the trio engine follows the wall clock, and the run cannot be repeated.
+    A `graph` or `env` given here replaces the one that the settings name; an `env` serves one
+    simulation at a time. `start_from` is a `Result`, or its `weights`, from a network of the same
+    shape. With a `pace`, in seconds a tick, the trio engine follows the wall clock, and the run
+    cannot be repeated.
     """
 
     def __init__(
@@ -73,6 +75,11 @@ class Simulation:
         start_from: Result | Weights | None = None,
         pace: float | None = None,
     ) -> None:
+        if not isinstance(start_from, Result | Mapping | None):
+            raise InputError(
+                f"start_from = {start_from!r:.80}: expected a Result, such as load_run(folder), "
+                "or its weights"
+            )
         changes = {**(changes or {}), **({} if seed is None else {"seed": seed})}
         self.blueprint = blueprint_of(load_settings(experiment or {}, changes), graph, env)
         self.settings = self.blueprint.settings
@@ -86,7 +93,7 @@ class Simulation:
         """By name: the graph's nodes, then `world` and `critic`."""
         self.world: World = self.agents[self.society.names[self.blueprint.topology.count]]
         self.started_from = start_from.weights if isinstance(start_from, Result) else start_from
-        self._adopt(self.started_from or {})
+        readout.adopt(self.agents, self.started_from or {})
         self.engine_name, self.engine = engine, engine_for(self.society, engine, pace)
         self.pace = pace
         self.surgeon = Surgeon(
@@ -187,6 +194,7 @@ class Simulation:
                 watcher.look(self)
             if self._reached(goal) or interrupted:
                 return
+            self.world.tenancy.renew()
             start, began = self.tick, time.perf_counter()
             try:
                 yield max(self._next_stop(goal), start + 1)
@@ -196,6 +204,7 @@ class Simulation:
                 if self.world.me.held:
                     self.history.append(self.world.take_episodes())
                 self.surgeon.catch_up(self.steps, self.episodes)
+            self.world.tenancy.renew()  # another may have begun while this one was awaited
             fitting = int((self.tick - start) * _SLICE_SECONDS / max(took, 1e-6))
             self._slice_ticks = max(1, min(fitting, 4 * self._slice_ticks))
 
@@ -215,52 +224,24 @@ class Simulation:
 
     def weights(self) -> Weights:
         """A copy of what every agent has learned."""
-        learned = {name: agent.learned() for name, agent in self.agents.items()}
-        return {
-            name: {key: np.array(array) for key, array in arrays.items()}
-            for name, arrays in learned.items()
-            if arrays
-        }
+        return readout.weights_of(self.agents)
 
     def edge_weights(self) -> NDArray[np.float64]:
         """By edge of the topology. Several rows give their norm; a cut edge, or no weights, 0."""
-        topology = self.blueprint.topology
-        strengths = np.zeros(len(topology.source))
-        for node in range(topology.sensors, topology.count):
-            first, end = topology.first_input[node : node + 2]
-            rows = self.society.agents[node].learned().get("weights")
-            if rows is not None and rows.ndim == 2 and rows.shape[1] == end - first + 1:
-                rows = rows[:, :-1]
-                strengths[first:end] = rows[0] if len(rows) == 1 else np.linalg.norm(rows, axis=0)
-        return np.where(self.surgeon.cut[: len(strengths)], 0.0, strengths)
+        return readout.edge_weights(self.blueprint.topology, self.society, self.surgeon.cut)
 
     def outgoing_norms(self) -> dict[str, float]:
         """The length of each hidden neuron's outgoing weights: what it is trying to grow."""
-        topology = self.blueprint.topology
-        squares = np.bincount(topology.source, self.edge_weights() ** 2, topology.count)
-        hidden = range(topology.sensors, topology.first_output)
-        return {topology.names[node]: float(np.sqrt(squares[node])) for node in hidden}
+        return readout.outgoing_norms(self.blueprint.topology, self.edge_weights())
 
     def graph(self) -> "Graph":
         """The network as it is now, with `weight` on edges and `depth` and `silent` on nodes."""
-        from weightmax.runtime.graphs import to_networkx
-
-        topology = self.blueprint.topology
-        graph, names = to_networkx(topology), topology.names
-        silent = self.society.post.boxes["silent"].tolist()
-        for node, depth in enumerate(topology.depth.tolist()):
-            graph.nodes[names[node]].update(depth=depth, silent=silent[node])
-        edges = zip(topology.source, topology.target, self.edge_weights().tolist(), strict=True)
-        graph.add_weighted_edges_from((names[u], names[v], weight) for u, v, weight in edges)
-        for edge in np.flatnonzero(dormant(topology) | self.surgeon.cut[: len(topology.source)]):
-            ends = names[topology.source[edge]], names[topology.target[edge]]
-            graph.edges[ends].pop("dormant", None)
-            if self.surgeon.cut[edge]:
-                graph.remove_edge(*ends)
-        return graph
+        return readout.graph_of(self.blueprint.topology, self.society, self.surgeon.cut)
 
     def result(self) -> Result:
         """The run so far."""
+        # What an environment has counted is of the simulation that ran in it last.
+        of_task = {} if self.world.tenancy.lapsed else task_metrics(self.blueprint, self.agents)
         return Result(
             settings=self.settings,
             engine=self.engine_name,
@@ -271,24 +252,8 @@ class Simulation:
             messages=asdict(self.society.messages()),
             metrics={
                 "firings_per_step": self.society.post.firings / max(self.steps, 1),
-                **task_metrics(self.blueprint, self.agents),
+                **of_task,
             },
             seconds=self.seconds,
             topology=self.blueprint.topology if self.blueprint.from_graph else None,
         )
-
-    def _adopt(self, weights: Weights) -> None:
-        for name, arrays in weights.items():
-            if name not in self.agents:
-                if name == "critic":
-                    continue
-                raise InputError(f"start_from has an agent {name!r} that this network lacks")
-            own = self.agents[name].learned()
-            for key, array in arrays.items():
-                if key not in own or own[key].shape != np.shape(array):
-                    expected = f"shape {own[key].shape}" if key in own else "no such array"
-                    raise InputError(
-                        f"start_from gives {name!r} {key} of shape {np.shape(array)}, "
-                        f"but here it has {expected}"
-                    )
-                own[key][...] = array

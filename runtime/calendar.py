@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from weightmax.agents.contract import NEVER
 from weightmax.agents.jit import Callback, call, kernel
 from weightmax.agents.loops import rarely
 from weightmax.agents.structs import Address, Int32, Ints, Longs, Struct, Table, doubled
 
 BLOCK = 32
-NEVER = 2**62
 
 
 class Kind(IntEnum):
@@ -30,6 +30,7 @@ class Kind(IntEnum):
     LETTER = 4
     RESET = 5
     GATHERED = 6
+    """Rewards have been gathered for long enough, or letters were left unread."""
 
 
 QUEUES = 4

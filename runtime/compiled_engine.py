@@ -83,10 +83,11 @@ class CompiledEngine:
             together = agent.cohort_handler
             members[node] = (*(together or agent.handler), together is not None)
         mails = [new_mail(society.post, society.ports)]
-        size = min(LARGEST_COHORT, 1 + _MOST_MAIL_BYTES // mails[0].amounts.nbytes)
-        mails += [new_mail(society.post, society.ports) for _ in range(size - 1)]
-        cohort = Cohort(states=np.zeros(size), mails=mails)
-        self._roster = Roster(largest_cohort=size, cohort=cohort, members=members)
+        if joiners := {n: port for n, port in society.ports.items() if members[n]["in_cohorts"]}:
+            extra = min(LARGEST_COHORT - 1, _MOST_MAIL_BYTES // mails[0].amounts.nbytes)
+            mails += [new_mail(society.post, joiners) for _ in range(extra)]
+        cohort = Cohort(states=np.zeros(len(mails)), mails=mails)
+        self._roster = Roster(largest_cohort=len(mails), cohort=cohort, members=members)
         self._run = bind(run_ticks.address, society.post.address, self._roster.address)
 
     def drive(self, stops: Iterable[int]) -> None:

@@ -15,13 +15,14 @@ from weightmax.runtime.calendar import (
     Event,
     Kind,
     cross_off,
+    next_tick,
     release_block,
     schedule,
     take_block,
 )
+from weightmax.runtime.letters import file_letter, hand_over_letters
 from weightmax.runtime.log import Logged, write
-from weightmax.runtime.post import Post, sort_if_many
-from weightmax.runtime.sending import copy_letter, set_alarm
+from weightmax.runtime.post import Mailbox, Post, set_alarm, sort_if_many
 
 
 @kernel
@@ -103,22 +104,6 @@ def _deliver_reward(post: Post, event: Event) -> None:
 
 
 @kernel
-def _deliver_letter(post: Post, event: Event) -> None:
-    box, letter = post.boxes[event.target], event.number
-    post.delivered += 1
-    if box.silent:
-        post.next_letter[letter], post.free_letter = post.free_letter, letter
-        return
-    post.next_letter[letter] = 0
-    if box.first_letter == 0:
-        box.first_letter = letter
-    else:
-        post.next_letter[box.last_letter] = letter
-    box.last_letter = letter
-    _wake(post, event.target)
-
-
-@kernel
 def _ring(post: Post, event: Event) -> None:
     box = post.boxes[event.target]
     if box.alarm_at == post.now:
@@ -135,7 +120,9 @@ def _deliver_other(post: Post, event: Event) -> None:
     elif event.kind == Kind.GATHERED:
         _wake(post, event.target)
     elif event.kind == Kind.LETTER:
-        _deliver_letter(post, event)
+        post.delivered += 1
+        file_letter(post, event.target, event.number)
+        _wake(post, event.target)
     else:
         post.delivered += event.count
         for node in span(post.first_neuron, post.end_neuron):
@@ -168,21 +155,29 @@ def deliver(post: Post, tick: int) -> None:
 
 
 @kernel
+def deliver_until_due(post: Post, until: int) -> int:
+    """Deliver until some agents are due, or none if time is up. Returns the tick last looked at."""
+    post.due_count = 0
+    while True:
+        tick = next_tick(post.calendar, post.now)
+        if tick > until:
+            post.now = until
+            return tick
+        deliver(post, tick)
+        if post.due_count:
+            return tick
+
+
+@kernel
 def _copy_reward(source: Reward, target: Reward) -> None:
     target.label, target.total, target.messages = source.label, source.total, source.messages
     target.credited = source.label
 
 
 @routine
-def _collect_extras(post: Post, node: int, mail: Mail) -> None:
-    box = post.boxes[node]
+def _collect_extras(post: Post, box: Mailbox, mail: Mail) -> None:
     mail.sent_at = onward(post.sent_at, box.first_slot)
-    while box.first_letter != 0 and mail.arrived.count < box.letters_per_wake:
-        letter = box.first_letter
-        copy_letter(post.letters, letter, mail.arrived, mail.arrived.count)
-        box.first_letter = post.next_letter[letter]
-        post.next_letter[letter], post.free_letter = post.free_letter, letter
-        mail.arrived.count += 1
+    hand_over_letters(post, box, mail.arrived)
 
 
 @kernel
@@ -211,7 +206,7 @@ def collect(post: Post, node: int, mail: Mail) -> None:
 
     mail.arrived.count = 0
     if rarely(box.exact or box.first_letter != 0):
-        _collect_extras(post, node, mail)
+        _collect_extras(post, box, mail)
 
     mail.spike_number = mail.wake_at = NONE
     mail.payment_count = mail.posted.count = 0

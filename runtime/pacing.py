@@ -11,11 +11,9 @@ from collections.abc import Iterable
 import trio
 
 from weightmax.agents.contract import Mail, Status
-from weightmax.agents.critic import Critic
 from weightmax.agents.jit import Entry, bind
 from weightmax.agents.structs import Struct
-from weightmax.runtime.calendar import next_tick
-from weightmax.runtime.delivery import collect, deliver
+from weightmax.runtime.delivery import collect, deliver_until_due
 from weightmax.runtime.post import Post
 from weightmax.runtime.sending import close_tick, dispatch
 from weightmax.runtime.slot import Slot
@@ -35,14 +33,7 @@ class Turn(Struct):
 
 @Entry
 def deliver_next(post: Post, turn: Turn) -> None:
-    """Deliver until some agents become due. None is due if time is up."""
-    post.due_count = 0
-    while post.due_count == 0:
-        turn.next_tick = next_tick(post.calendar, post.now)
-        if turn.next_tick > turn.until:
-            post.now = turn.until
-            return
-        deliver(post, turn.next_tick)
+    turn.next_tick = deliver_until_due(post, turn.until)
 
 
 @Entry
@@ -64,9 +55,6 @@ class PacedEngine(TrioEngine):
         self.pace = pace
         self._zero = 0.0
         self._stop = self._rung = 0
-        for node, agent in society.agents.items():
-            if isinstance(agent, Critic):  # it reads one report a wake, and may now fall behind
-                society.post.boxes["letters_per_wake"][node] = 1
 
     def _compile(self) -> None:
         post, self._turn = self.society.post, Turn()

@@ -149,7 +149,7 @@ class _Planner:
 
         def span_given(waits: PerNode) -> PerNode:
             fired = shortest(-start, source, target, spike.delay[self.forward] + waits[target])
-            return np.maximum(last - (fired - waits), 0)  # type: ignore[no-any-return]
+            return np.maximum(last - (fired - waits), 0)
 
         span = span_given(self.window)
         hurried = span + self.window >= step

@@ -11,12 +11,13 @@ Rewards are summed in float64, so that how they are grouped does not show in a f
 """
 
 from weightmax.agents.contract import Letters, Reward
-from weightmax.agents.jit import routine
-from weightmax.agents.loops import set_bits, span
+from weightmax.agents.jit import kernel, routine
+from weightmax.agents.lanes import LANES
+from weightmax.agents.loops import rarely, set_bits, span
 from weightmax.agents.structs import Address, Doubles, Floats, Int32, Ints, Longs, Struct, Table
-from weightmax.runtime.calendar import Calendar
-from weightmax.runtime.channels import Channel
-from weightmax.runtime.log import Log
+from weightmax.runtime.calendar import Calendar, Kind, schedule
+from weightmax.runtime.channels import LOST, Channel, arrival
+from weightmax.runtime.log import Log, write
 
 _MANY = 256
 
@@ -39,7 +40,7 @@ class Mailbox(Struct):
     newest_spike: Int32
     first_letter: Int32
     last_letter: Int32
-    letters_per_wake: Int32
+    letters_read: Int32
     first_input: Int32
     inputs: Int32
     board: Int32
@@ -154,6 +155,30 @@ class Post(Struct):
     next_letter: Ints
     free_letter: int
     grow_letters: Address
+
+
+@kernel
+def row_width(box: Mailbox) -> int:
+    """Of a row of `Mail.amounts`: the inputs and the bias, in whole vectors."""
+    return (box.inputs + LANES) & -LANES
+
+
+@kernel
+def launch(post: Post, channel: Channel, kind: int, number: int, value: float, cause: int) -> int:
+    """Count and log one message on its own, and return its arrival."""
+    due = arrival(channel, post.now)
+    post.sent += 1
+    post.lost += due == LOST
+    if rarely(post.log.on):
+        write(post.log, kind, post.now, channel.sender, channel.receiver, due, number, value, cause)
+    return due
+
+
+@kernel
+def set_alarm(post: Post, node: int) -> None:
+    """An alarm beyond the calendar's reach gets there in several legs."""
+    wanted, reach = post.boxes[node].alarm_at, post.now + post.calendar.mask
+    schedule(post.calendar, min(wanted, reach), Kind.ALARM, node, wanted > reach, 0, 0.0)
 
 
 @routine

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from weightmax.agents.contract import NONE, Agent, Status
 from weightmax.agents.errors import SimulationError
 from weightmax.agents.jit import Callback, Entry, take_raised
-from weightmax.agents.structs import State, doubled
+from weightmax.agents.structs import State
 from weightmax.runtime.calendar import Kind, new_calendar, pending
 from weightmax.runtime.edges import Edges
+from weightmax.runtime.letters import grow_pool
 from weightmax.runtime.log import Log
-from weightmax.runtime.post import Post
-from weightmax.runtime.sending import set_alarm
+from weightmax.runtime.post import Post, set_alarm
 from weightmax.runtime.wiring import Wiring
 
 _MOST_SPIKES = 2_000_000_000
@@ -60,9 +60,11 @@ class Society:
         """Rewards are labelled by receipt if there is no `hop_limit`."""
         self.names, self.agents, self.step = names, agents, step
         self.ports = {node: agent.ports for node, agent in agents.items()}
-        calendar, self._grow_calendar = new_calendar(horizon)
+        calendar, self._grow_calendar = new_calendar(
+            max(horizon, *(port.gather for port in self.ports.values()))
+        )
         self._grow_letters = Callback(
-            self._more_letters, lambda _: setattr(calendar, "failed", True)
+            lambda _: grow_pool(self.post), lambda _: setattr(calendar, "failed", True)
         )
         sensors = len(names) - len(agents)
         self.post = Wiring(edges, self.ports, sensors, changing).post(
@@ -77,12 +79,11 @@ class Society:
         set_first_alarms(self.post)
         self._failure: BaseException | None = None
 
-    def _more_letters(self, _: int) -> None:
-        post, count = self.post, len(self.post.next_letter)
-        post.letters.heads = doubled(post.letters.heads)
-        post.letters.payloads = doubled(post.letters.payloads)
-        post.next_letter = np.concatenate([post.next_letter, np.arange(count + 1, 2 * count), [0]])
-        post.free_letter = count
+    def inputs_of(self, node: int) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        """Live views of the newest spike on each of a node's inputs, and of its number."""
+        first = self.post.boxes["first_slot"][node]
+        slots = slice(first, first + self.post.boxes["inputs"][node])
+        return self.post.values[slots], self.post.numbers[slots]
 
     def check(self) -> None:
         """Raise whatever stopped the engine, unless it was only a pause."""

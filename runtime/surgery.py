@@ -1,20 +1,15 @@
 """Carrying out a script's acts on a society, between two ticks."""
 
-import math
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from weightmax.agents.clock import Clock
 from weightmax.agents.contract import NONE
 from weightmax.agents.jit import Entry
 from weightmax.agents.structs import Struct
 from weightmax.runtime.channels import timing_columns
 from weightmax.runtime.interventions import Intervention, Numbers, is_due
-from weightmax.runtime.post import Post
+from weightmax.runtime.post import Post, set_alarm
 from weightmax.runtime.script import Act, Script
-from weightmax.runtime.sending import set_alarm
 from weightmax.runtime.society import Society
 
 
@@ -78,15 +73,11 @@ class Surgeon:
         post.values[slots[dead]], post.numbers[slots[dead]] = 0, NONE
 
     def _rouse(self, node: int) -> None:
-        """An alarm that rang unheard rings again: at once, or on the next beat of its clock."""
+        """An alarm that rang unheard rings again, when the agent wants it."""
         post = self.society.post
-        boxes, wake = post.boxes, post.now + 1
+        boxes = post.boxes
         boxes["stirred"][node] = False
-        if not boxes["alarm"][node]:
-            return
-        clock: Any = getattr(self.society.agents[node], "me", None)
-        if isinstance(clock, Clock) and clock.period > 0:
-            clock.next_beat += math.ceil((wake - clock.next_beat) / clock.period) * clock.period
-            wake = max(wake, int(clock.next_beat))
-        boxes["alarm"][node], boxes["alarm_at"][node] = False, wake
-        set_missed_alarm(post, Sleeper(node=node))
+        if boxes["alarm"][node]:
+            boxes["alarm"][node] = False
+            boxes["alarm_at"][node] = self.society.agents[node].missed_alarm(post.now + 1)
+            set_missed_alarm(post, Sleeper(node=node))

@@ -14,8 +14,7 @@ from weightmax.agents.contract import Mail, Status
 from weightmax.agents.errors import InputError
 from weightmax.agents.jit import Entry, bind
 from weightmax.agents.structs import Struct
-from weightmax.runtime.calendar import next_tick
-from weightmax.runtime.delivery import collect, deliver
+from weightmax.runtime.delivery import collect, deliver_until_due
 from weightmax.runtime.post import Post
 from weightmax.runtime.sending import close_tick, dispatch
 from weightmax.runtime.slot import Slot
@@ -32,13 +31,7 @@ class Round(Struct):
 @Entry
 def hand_out(post: Post, round_: Round) -> None:
     """Deliver until some agents are due, and fill their mails. None is due if time is up."""
-    post.due_count = 0
-    while post.due_count == 0:
-        tick = next_tick(post.calendar, post.now)
-        if tick > round_.until:
-            post.now = round_.until
-            return
-        deliver(post, tick)
+    deliver_until_due(post, round_.until)
     for index in range(post.due_count):
         collect(post, post.due[index], round_.mails[post.due[index] - post.first_neuron])
 

@@ -17,7 +17,7 @@ from weightmax.runtime.post import SCATTERED, SHUT, Board, Fan, Mailbox, Outlet,
 Numbers = NDArray[Any]
 
 _LETTERS_PER_LINK = 16
-"""An agent reads at most this many letters a wake for each of its edges; the rest wait a tick."""
+"""The default for `Ports.letters_read`."""
 
 _THINNEST_STRIPE = 2
 """With fewer inputs than this to a stripe, paying them one by one is quicker."""
@@ -62,8 +62,7 @@ class Wiring:
         boxes["first_voice"][self.world], boxes["voices"][self.world] = 0, self.sensors
         parts = self._channels() | self._boards() | self._fans() | self._tills() | self._trays()
         width = max(port.letter_width for port in self.ports.values())
-        links = self.inputs + np.bincount(self.edges.source, minlength=self.count)
-        boxes["letters_per_wake"] = _LETTERS_PER_LINK * links * self._hears_letters()
+        boxes["letters_read"] = self._letters_read()
         post = Post(
             now=-1,
             first_neuron=self.sensors,
@@ -78,13 +77,18 @@ class Wiring:
             setattr(post, name, aligned(np.asarray(parts.pop(name), getattr(post, name).dtype)))
         return post
 
-    def _hears_letters(self) -> NDArray[np.bool_]:
-        writes = np.zeros(self.count, bool)
-        writes[self.sensors :] = [port.letters_per_wake > 0 for port in self.ports.values()]
-        hears = np.zeros(self.count, bool)
-        hears[self.edges.target[writes[self.edges.source]]] = True
-        hears[self.edges.source[writes[self.edges.target]]] = True
-        return hears
+    def _letters_read(self) -> Numbers:
+        """0 for those to whom nobody writes, so that their mails need no room for letters."""
+        source, target, ports = self.edges.source, self.edges.target, self.ports.values()
+        writes, writes_back, hears = np.zeros((3, self.count), bool)
+        writes[self.sensors :] = [port.letters_per_wake > 0 for port in ports]
+        writes_back[self.sensors :] = [port.letters_back for port in ports]
+        hears[target[writes[source]]] = hears[source[(writes & writes_back)[target]]] = True
+        most = _LETTERS_PER_LINK * (self.inputs + np.bincount(source, minlength=self.count))
+        for node, port in self.ports.items():
+            if port.letters_read:
+                most[node] = port.letters_read
+        return np.asarray(most * hears)
 
     def _channels(self) -> dict[str, Any]:
         edges = self.edges
@@ -247,7 +251,7 @@ def new_mail(post: Post, ports: Mapping[int, Ports]) -> Mail:
 
     return Mail(
         rewards=Reward.table(rewards.max()),
-        arrived=letters(int(boxes["letters_per_wake"].max())),
+        arrived=letters(int(boxes["letters_read"].max())),
         spike_values=np.zeros(boxes["voices"].max()),
         payments=Payment.table(rewards.max()),
         amounts=np.zeros(row_space, np.float32),

@@ -119,3 +119,26 @@ def test_the_world_goes_on_when_no_message_gets_through(engine):
     )
     assert simulation.run().messages["delivered"] == 0
     assert env.actions == [0] * 5
+
+
+def test_a_revived_agent_keeps_the_beat_that_a_neuron_would():
+    def firings(agent):
+        graph = chain("s", "a", "out")
+        graph.nodes["a"]["agent"] = agent
+        changes = {
+            "timing": {"mode": "clocked", "period": 7, "step": 10},
+            "interventions.off": {"action": "silence", "step": 2, "neurons": "a"},
+            "interventions.on": {"action": "revive", "step": 6},
+        }
+        simulation, tap = tapped(graph, changes)
+        simulation.advance(steps=10)
+        return [row.tick for row in tap.rows("firing", sender="a")]
+
+    assert firings(Metronome) == firings(None)
+    assert max(np.diff(firings(None))) > 40
+
+
+class Metronome(PythonAgent):
+    def on_mail(self, inbox, outbox):
+        if inbox.time_to_fire:
+            outbox.spike(1.0)

@@ -6,6 +6,7 @@ import sys
 import tracemalloc
 from pathlib import Path
 
+import gymnasium
 import pytest
 from support import cli
 
@@ -114,3 +115,17 @@ sys.exit(" ".join({"numpy", "numba", "polars", "matplotlib"} & set(sys.modules))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "") and "mux6" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"env": "CartPole-v1"}, "An id goes in the setting env.id"),
+        ({"env": gymnasium.make}, "expected one environment"),
+        ({"env": gymnasium.make_vec("CartPole-v1", 2)}, "expected one environment"),
+        ({"start_from": "runs/first"}, "such as load_run"),
+    ],
+)
+def test_a_name_or_a_maker_in_place_of_an_object_gets_the_way_out(given, words):
+    with pytest.raises(weightmax.InputError, match=words):
+        weightmax.run("mux6", **given)

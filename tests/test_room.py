@@ -1,8 +1,10 @@
 """Ledgers, trays and mails have room for what the model can send, and not far more."""
 
+import tracemalloc
+
 import gymnasium
 import pytest
-from probes import Script, chain, tapped
+from probes import Script, both_engines, chain, tapped
 
 import weightmax
 from weightmax import InputError, Simulation
@@ -52,3 +54,18 @@ def test_a_trained_graph_is_refused_in_a_world_of_another_size(env, words):
     trained = tapped(chain("in", "a", "out"), {"steps": 3})[0].run()
     with pytest.raises(InputError, match=words):
         weightmax.evaluate(trained, {"steps": 3}, env=env)
+
+
+@pytest.mark.parametrize("engine", both_engines)
+def test_a_critic_that_pays_everyone_takes_little_more_memory(engine):
+    def peak(rule):
+        changes = {"learning.rule": rule, "network.hidden": [200, 100]}
+        tracemalloc.start()
+        try:
+            Simulation("paper-cartpole", changes, engine=engine)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    Simulation("paper-cartpole", engine=engine)  # imports and kernels are not to be counted
+    assert peak("global-reinforce") < 2 * peak("weight-max")

@@ -1,0 +1,89 @@
+"""Scaling observations and rewards by their running statistics."""
+
+import math
+from typing import Any
+
+import numpy as np
+from gymnasium import Space
+
+from weightmax.agents.jit import kernel
+from weightmax.agents.structs import Doubles, Floats, State, Struct, onward
+from weightmax.envs.spaces import unscaled_sensors
+
+_WIDEST_READING = 5.0
+"""In standard deviations."""
+
+
+class Scaling(Struct):
+    sensors: int
+    learning: bool
+    """Otherwise the statistics stay as they are."""
+    # Running statistics of the observations. Row 0 is the mean and row 1 the variance.
+    normalizing: bool
+    unscaled: Doubles
+    statistics: Doubles
+    observed: Doubles
+    # Rewards are divided by the running size of the discounted return, if `return_size` is not 0.
+    return_size: float
+    discount: float
+    discounted_return: float
+    return_statistics: Doubles
+    """Its mean square, and the number of steps that went into that."""
+
+
+def scaling_fields(
+    space: Space[Any], normalize: bool, return_size: float, discount: float
+) -> dict[str, Any]:
+    unscaled = unscaled_sensors(space)
+    return {
+        "sensors": len(unscaled),
+        "normalizing": normalize,
+        "unscaled": unscaled,
+        "statistics": np.zeros((2, len(unscaled))),
+        "observed": [0],
+        "return_size": return_size,
+        "discount": discount,
+        "return_statistics": [0, 0],
+    }
+
+
+def statistics_of(me: Scaling) -> State:
+    """Live views of those that are in use."""
+    learned: State = {}
+    if me.normalizing:
+        learned |= {"statistics": me.statistics, "observed": me.observed}
+    if me.return_size:
+        learned["return_statistics"] = me.return_statistics
+    return learned
+
+
+@kernel
+def sense(me: Scaling, observation: Floats, readings: Floats) -> bool:
+    """Fill `readings` from the observation, and say whether they are all finite."""
+    finite = True
+    for i in range(me.sensors):
+        readings[i] = observation[i]
+        finite &= math.isfinite(observation[i])
+    if me.normalizing and finite:
+        means, variances = me.statistics, onward(me.statistics, me.sensors)
+        me.observed[0] += me.learning
+        share = 1 / me.observed[0] if me.learning else 0.0
+        for i in range(me.sensors):
+            if me.unscaled[i]:
+                change = observation[i] - means[i]
+                means[i] += share * change
+                variances[i] = (1 - share) * (variances[i] + share * change**2)
+                reading = (observation[i] - means[i]) / math.sqrt(variances[i] + 1e-30)
+                readings[i] = min(max(reading, -_WIDEST_READING), _WIDEST_READING)
+    return finite
+
+
+@kernel
+def scaled_reward(me: Scaling, reward: float) -> float:
+    statistics = me.return_statistics
+    if me.return_size == 0 or not me.learning:
+        return reward
+    me.discounted_return = me.discount * me.discounted_return + reward
+    statistics[1] += 1
+    statistics[0] += (me.discounted_return**2 - statistics[0]) / statistics[1]
+    return me.return_size * reward / math.sqrt(statistics[0]) if statistics[0] > 0 else reward

@@ -1,0 +1,80 @@
+"""Reading what a network has learned, by agent, by edge or as a graph, and putting it back."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weightmax.agents.contract import Agent
+from weightmax.agents.errors import InputError
+from weightmax.results import Weights
+from weightmax.runtime.interventions import dormant
+from weightmax.runtime.society import Society
+from weightmax.runtime.topology import Topology
+
+if TYPE_CHECKING:
+    from weightmax.runtime.graphs import Graph
+
+EdgeMask = NDArray[np.bool_]
+
+
+def weights_of(agents: Mapping[str, Agent]) -> Weights:
+    learned = {name: agent.learned() for name, agent in agents.items()}
+    return {
+        name: {key: np.array(array) for key, array in arrays.items()}
+        for name, arrays in learned.items()
+        if arrays
+    }
+
+
+def adopt(agents: Mapping[str, Agent], weights: Weights) -> None:
+    for name, arrays in weights.items():
+        if name not in agents:
+            if name == "critic":
+                continue
+            raise InputError(f"start_from has an agent {name!r} that this network lacks")
+        own = agents[name].learned()
+        for key, array in arrays.items():
+            if key not in own or own[key].shape != np.shape(array):
+                expected = f"shape {own[key].shape}" if key in own else "no such array"
+                raise InputError(
+                    f"start_from gives {name!r} {key} of shape {np.shape(array)}, "
+                    f"but here it has {expected}"
+                )
+            own[key][...] = array
+
+
+def edge_weights(topology: Topology, society: Society, cut: EdgeMask) -> NDArray[np.float64]:
+    strengths = np.zeros(len(topology.source))
+    for node in range(topology.sensors, topology.count):
+        first, end = topology.first_input[node : node + 2]
+        rows = society.agents[node].learned().get("weights")
+        if rows is not None and rows.ndim == 2 and rows.shape[1] == end - first + 1:
+            rows = rows[:, :-1]
+            strengths[first:end] = rows[0] if len(rows) == 1 else np.linalg.norm(rows, axis=0)
+    return np.where(cut[: len(strengths)], 0.0, strengths)
+
+
+def outgoing_norms(topology: Topology, strengths: NDArray[np.float64]) -> dict[str, float]:
+    squares = np.bincount(topology.source, strengths**2, topology.count)
+    hidden = range(topology.sensors, topology.first_output)
+    return {topology.names[node]: float(np.sqrt(squares[node])) for node in hidden}
+
+
+def graph_of(topology: Topology, society: Society, cut: EdgeMask) -> "Graph":
+    from weightmax.runtime.graphs import to_networkx
+
+    graph, names = to_networkx(topology), topology.names
+    silent = society.post.boxes["silent"].tolist()
+    for node, depth in enumerate(topology.depth.tolist()):
+        graph.nodes[names[node]].update(depth=depth, silent=silent[node])
+    strengths = edge_weights(topology, society, cut).tolist()
+    edges = zip(topology.source, topology.target, strengths, strict=True)
+    graph.add_weighted_edges_from((names[u], names[v], weight) for u, v, weight in edges)
+    for edge in np.flatnonzero(dormant(topology) | cut[: len(topology.source)]):
+        ends = names[topology.source[edge]], names[topology.target[edge]]
+        graph.edges[ends].pop("dormant", None)
+        if cut[edge]:
+            graph.remove_edge(*ends)
+    return graph
