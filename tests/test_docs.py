@@ -203,6 +203,14 @@ def test_commands_and_their_options_exist(page):
         assert {word for word in words if word.startswith("--")} <= options | {"--help"}
 
 
+@every_page
+def test_experiment_files_hold_valid_settings(page):
+    for block in blocks(page, "toml"):
+        if not block.text.startswith("[["):  # which begins a file of points
+            Path("page.toml").write_text(block.text, "utf-8")
+            weightmax.load_settings("page.toml")
+
+
 def test_the_reference_has_every_command_beside_a_python_name():
     table = text_of("commands.md").partition("\n## ")[0]
     rows = re.findall(r"^\| `([a-z ]+?)(?: [A-Z[].*?)?` \| `(\w+)", table, re.MULTILINE)

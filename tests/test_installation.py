@@ -53,6 +53,8 @@ for engine in ("compiled", "trio"):
 def sh(*command, cwd=None):
     unwanted = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
     env = {key: value for key, value in os.environ.items() if key not in unwanted}
+    if isinstance(program := command[0], Path):  # its kernels are of no use to any later run
+        env["NUMBA_CACHE_DIR"] = str(program.parent.parent / "kernels")
     done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
