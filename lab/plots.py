@@ -8,6 +8,7 @@
 The axes are ordinary Matplotlib axes. Nothing here uses pyplot, and no text is read as mathtext.
 """
 
+import io
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ from numpy.typing import ArrayLike
 
 from weightmax.bootstrap import interval as interval
 from weightmax.bootstrap import numbers
+from weightmax.escaping import visible
 from weightmax.runtime.archive import replacing
 
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#6A3D9A", "#555555")
@@ -64,13 +66,8 @@ class _PlainFigure(Figure):
             for text in self.findobj(Text):
                 text.set_parse_math(False)
                 text.set_usetex(False)
-                text.set_text(visible(text.get_text()))
+                text.set_text("\n".join(map(visible, text.get_text().split("\n"))))
             super().draw(renderer)
-
-
-def visible(text: str) -> str:
-    """With control characters spelled out: no font has them, and SVG forbids them."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
 def figure(
@@ -150,20 +147,32 @@ def finish(axes: Axes, *, title: str = "", x: str = "", y: str = "", legend: boo
 
 
 def shared_legend(figure: Figure, title: str | None = None) -> None:
-    """One legend under all the panels, with each label once."""
+    """One legend under all the panels, or beside a single one, with each label once."""
     pairs = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in figure.axes)
     if lines := {label: line for pair in pairs for line, label in pair}:
         fitting = int(13 * figure.get_figwidth()) // (9 + max(map(len, lines)))
         place: Any = {"loc": "outside lower center", "ncols": max(1, fitting)}
+        if len(figure.axes) == 1:
+            place = {"loc": "outside right upper", "alignment": "left"}
+            widest = max(map(len, [title or "", *lines]))
+            figure.set_figwidth(figure.get_figwidth() + (9 + widest) / 16)
         figure.legend(lines.values(), lines, title=title, frameon=False, **place)
+
+
+def pictures(figure: Figure, dpi: int = 130) -> dict[str, bytes]:
+    """The figure as a "png" and an "svg" file."""
+    files = {"png": io.BytesIO(), "svg": io.BytesIO()}
+    with matplotlib.rc_context(_STYLE):
+        figure.savefig(files["png"], format="png", dpi=dpi)
+        figure.savefig(files["svg"], format="svg", dpi=dpi, metadata={"Date": None})
+    return {kind: file.getvalue() for kind, file in files.items()}
 
 
 def save(figure: Figure, path: str | os.PathLike[str], *, dpi: int = 130) -> Path:
     """Write `path` as both .png and .svg, and return the former."""
     stem = os.fspath(path).removesuffix(".png").removesuffix(".svg")
     Path(stem).parent.mkdir(parents=True, exist_ok=True)
-    with matplotlib.rc_context(_STYLE):
-        for kind, metadata in [("png", {}), ("svg", {"Date": None})]:
-            with replacing(Path(f"{stem}.{kind}")) as file:
-                figure.savefig(file, format=kind, dpi=dpi, metadata=metadata)
+    for kind, picture in pictures(figure, dpi).items():
+        with replacing(Path(f"{stem}.{kind}")) as file:
+            file.write(picture)
     return Path(f"{stem}.png")

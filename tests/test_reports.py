@@ -103,11 +103,32 @@ def test_a_run_is_reported_and_only_reports_are_replaced():
     unended = weightmax.run({"env": {"id": "CartPole-v1"}, "steps": 2})
     assert "No episode has ended" in weightmax.report(unended, page.parent).read_text("utf-8")
     assert names(page.parent) == {"report.html"}
+    (page.parent / "heat-map.png").write_text("mine")
+    weightmax.report(result)
+    assert (page.parent / "heat-map.png").read_text() == "mine"
     Path("curves.png").write_text("mine")
     with pytest.raises(InputError, match="not from an earlier report"):
         weightmax.report(result, ".")
     assert Path("curves.png").read_text() == "mine"
     assert "neither a run" in cli("report", ".").err
+
+
+def test_a_mean_over_fewer_seeds_than_were_run_says_so():
+    sweep = made_up(lambda x, y, seed: seed, delay=[1], rule=["a"])
+    sweep.runs[0].summary["mean_return"] = None
+    seeds, mean, final = sweep.overview()[1][2:]
+    assert (seeds, mean.endswith("(3 of 4 seeds)"), final.endswith("]")) == ("4", True, True)
+
+
+def test_runs_of_equal_steps_are_drawn_against_steps_even_with_one_seed():
+    runs = [
+        Run({"delay": delay}, 0, {"episodes": episodes, "steps": 60}, curve)
+        for delay, episodes in [(1, 2), (9, 6)]
+        for ends in [np.arange(1, episodes + 1)]
+        for curve in [Curve(ends, ends * 60 // episodes, np.full(episodes, 60 / episodes))]
+    ]
+    panel = figures.curves(Sweep("made up", ["delay"], runs)).axes[0]
+    assert [line.get_xydata()[-1].tolist() for line in panel.lines] == [[60, 30], [60, 10]]
 
 
 def test_an_unfinished_sweep_says_so():

@@ -4,6 +4,8 @@ import csv
 import errno
 import json
 import shutil
+import sys
+import types
 from pathlib import Path
 
 import gymnasium
@@ -11,11 +13,13 @@ import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from support import cli
 from sweep_support import GRAPH, SHORT, fingerprints, quick, write_world
 
 import weightmax
-from weightmax import InputError
+from weightmax import InputError, imports
+from weightmax.runtime import archive
 from weightmax.sweeps import FailedRunsWarning, workers
 
 SAMPLE = Path(__file__).parent / "samples" / "sweep-1"
@@ -206,7 +210,7 @@ def test_a_full_disk_keeps_earlier_runs_and_a_repeat_does_the_rest(performed, mo
 @pytest.mark.parametrize(
     ("other", "message"),
     [
-        ({"seeds": 3}, "other seeds"),
+        ({"seeds": 1}, "also has seed 1"),
         ({"vary": {"timing.reward.delay": [1, 17]}}, "delay is 16 there and 17 here"),
         ({"vary": {"timing.spike.delay": [1, 2]}}, "other points"),
         ({"tune": {"learning.trace_decay": [0]}}, "already exists"),
@@ -227,6 +231,72 @@ def test_a_sweep_over_an_edited_graph_file_is_different():
     Path("net.csv").write_text(GRAPH + "s0,out\n")
     with pytest.raises(InputError, match=r"network\.graph is content with hash"):
         quick(points=points, out="out")
+
+
+def test_more_seeds_are_added_to_a_sweep(performed):
+    quick(out="out")
+    grown = quick(out="out", seeds=3)
+    assert performed == [(0, 0), (0, 1), (0, 2)]
+    assert fingerprints(grown) == fingerprints(weightmax.load_sweep("out"))
+    assert fingerprints(grown) == fingerprints(quick(seeds=3))
+
+
+def test_a_sweep_that_was_killed_as_it_wrote_its_plan_begins_again():
+    Path("out").mkdir()
+    with archive.replacing(Path("out/sweep.json")) as file:
+        left_behind = Path(file.name)
+    Path("out/sweep.json").rename(left_behind)
+    assert len(quick(out="out").runs) == 2
+
+
+OWN_CODE = """
+import gymnasium, numpy as np, weightmax
+
+PAY = {pay}
+
+class Idler(weightmax.PythonAgent):
+    def on_mail(self, inbox, outbox):
+        if inbox.time_to_fire:
+            outbox.spike(PAY)
+
+class Till(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.Box(0, 1, (1,)), gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        return np.ones(1, np.float32), dict()
+
+    def step(self, action):
+        return np.ones(1, np.float32), PAY, True, False, dict()
+"""
+
+
+@pytest.mark.parametrize("module", ["__main__", "edited_kinds"])
+@pytest.mark.parametrize("use", ["setting", "graph", "env", "registered"])
+def test_runs_are_kept_until_the_users_code_is_edited(module, use, monkeypatch, performed):
+    def sweep_with(pay):
+        own = types.ModuleType(module)
+        own.__file__ = str(Path("kinds.py").resolve())
+        Path(own.__file__).write_text(OWN_CODE.format(pay=pay))
+        monkeypatch.setitem(sys.modules, module, own)
+        exec(OWN_CODE.format(pay=pay), vars(own))
+        monkeypatch.setitem(gymnasium.registry, "Till-v0", EnvSpec("Till-v0", own.Till))
+        graph = nx.DiGraph([*((f"s{i}", "h") for i in range(6)), ("h", "out")])
+        graph.nodes["h"]["agent"] = own.Idler
+        experiment, changes, objects = {
+            "setting": ("mux6", {"network.groups.own.agent": own.Idler}, {}),
+            "graph": ("mux6", {"learning.rate": 0.01}, {"graph": graph}),
+            "env": ({}, {}, {"env": own.Till()}),
+            "registered": ({}, {"env.id": "Till-v0"}, {}),
+        }[use]
+        changes |= {"episodes": 3}
+        return weightmax.sweep(experiment, changes, seeds=1, workers=1, out="out", **objects)
+
+    monkeypatch.setattr(imports, "_allowed", {})
+    monkeypatch.setattr(imports, "handed_over", {})
+    assert fingerprints(sweep_with(1.0)) == fingerprints(sweep_with(1.0))
+    assert len(performed) == 1
+    with pytest.raises(InputError, match="a different sweep"):
+        sweep_with(0.5)
 
 
 def test_someone_elses_folder_is_left_alone():

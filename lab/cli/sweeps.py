@@ -19,6 +19,7 @@ from weightmax.cli.common import (
     say,
 )
 from weightmax.cli.imports import Imports
+from weightmax.escaping import visible
 
 if TYPE_CHECKING:
     from weightmax.sweeps import Sweep
@@ -146,10 +147,10 @@ def _print_sweep(result: "Sweep", as_json: bool) -> None:
         ]
         print(json.dumps(rows))
         return
-    cells = result.overview()
+    cells = [[*map(visible, row)] for row in result.overview()]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        print(printable("  ".join(map(str.ljust, row, widths)).rstrip()))
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
     print(printable(f"\nEvery run is in {Path(result.folder or '', 'results.csv')}"))
 
 
@@ -167,8 +168,3 @@ def report(
 
     page = reports.report(folder, out, measure=measure, baseline=parse_changes(baseline or []))
     print(printable(str(page)))
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(sweep)
-    app.command()(report)

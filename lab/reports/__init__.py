@@ -94,7 +94,8 @@ def _cell(value: Any) -> str:
 
 def _settings(page: Page, heading: str, values: Mapping[str, Any]) -> None:
     page.heading(heading)
-    page.table(["setting", "value"], [[key, text_of(value)] for key, value in values.items()])
+    rows = [[key, text_of(value)] for key, value in values.items() if value is not None]
+    page.table(["setting", "value"], rows)
 
 
 def _sweep_page(sweep: Sweep, measure: str, baseline: Mapping[str, Any]) -> Page:
@@ -120,7 +121,8 @@ def _sweep_page(sweep: Sweep, measure: str, baseline: Mapping[str, Any]) -> Page
             page.figure("heat-map", figures.heat_map(sweep, measure), caption)
     if len(sweep.values("mean_return")):
         page.heading("Learning curves")
-        page.figure("curves", figures.curves(sweep), "The return over training.")
+        caption = "The return over training. A line ends where the shortest of its runs does."
+        page.figure("curves", figures.curves(sweep), caption)
     if found := _differences(sweep, axes, measure, baseline):
         page.heading(f"Paired differences from {label_of(baseline)}")
         page.figure(

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from weightmax import plots
 from weightmax.bootstrap import interval
+from weightmax.escaping import visible
 from weightmax.sweeps import Sweep
 from weightmax.sweeps.design import label_of, text_of
 
@@ -45,7 +46,7 @@ def _parts(sweep: Sweep, axes: list[str]) -> list[Sweep]:
 
 
 def _short(value: Any, width: int = 40) -> str:
-    text = plots.visible(" ".join(text_of(value).split()))
+    text = visible(" ".join(text_of(value).split()))
     return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
 
 
@@ -110,10 +111,9 @@ def curves(sweep: Sweep) -> Figure:
     axes = arranged(sweep)
     lines, others = axes[1:2] or axes[:1], axes[:1] + axes[2:] if len(axes) > 1 else []
     figure, panels = _panels(sweep, others)
-    by_steps = any(
-        len({run.summary.get("episodes") for run in point.runs} - {None}) > 1
-        for point in sweep.split()
-    )
+    # Runs of a fixed number of steps differ in episodes, and the better ones may have fewer.
+    episodes, steps = (len(set(sweep.values(count))) for count in ("episodes", "steps"))
+    by_steps = steps < episodes or any(len(set(at.values("episodes"))) > 1 for at in sweep.split())
     for panel, part, title in panels:
         for line, style in _lines(sweep, part, lines):
             x, returns = line.curves(40, "steps" if by_steps else "episodes")

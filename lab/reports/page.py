@@ -1,6 +1,7 @@
 """One HTML page that needs no other file, with each figure also saved beside it."""
 
 import base64
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 from importlib import resources
@@ -12,7 +13,6 @@ from weightmax import plots
 from weightmax.agents.errors import InputError
 from weightmax.runtime.archive import replacing
 
-FIGURES = ("curves", "effect", "heat-map", "differences")
 _MARK = '<!doctype html>\n<meta name="generator" content="weightmax report">\n'
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
@@ -22,7 +22,8 @@ class Page:
 
     def __init__(self, title: str) -> None:
         self._title = title
-        self._parts: list[str | tuple[str, Figure, str]] = [f"<h1>{escape(title)}</h1>"]
+        self._parts = [f"<h1>{escape(title)}</h1>"]
+        self._files: dict[str, bytes] = {}
 
     def heading(self, text: str) -> None:
         self._parts.append(f"<h2>{escape(text)}</h2>")
@@ -38,21 +39,34 @@ class Page:
         self._parts.append(f"<div class=table><table>{row('th', headings)}{body}</table></div>")
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
-        assert name in FIGURES
-        self._parts.append((name, figure, caption))
+        pictures = plots.pictures(figure)
+        self._files |= {f"{name}.{kind}": picture for kind, picture in pictures.items()}
+        source = f"data:image/svg+xml;base64,{base64.b64encode(pictures['svg']).decode()}"
+        links = " ".join(f'<a href="{name}.{kind}">{kind.upper()}</a>' for kind in pictures)
+        self._parts.append(
+            f'<figure><img alt="{escape(caption)}" src="{source}">'
+            f"<figcaption>{escape(caption)} {links}</figcaption></figure>"
+        )
 
     def write(self, folder: Path) -> Path:
-        """An earlier report in `folder` is replaced, and nothing else ever is."""
+        """An earlier report and the figures that it links to are replaced, and nothing else is."""
         page = folder / "report.html"
-        files = [folder / f"{name}.{kind}" for name in FIGURES for kind in ("png", "svg")]
-        if not (page.is_file() and page.read_bytes().startswith(_MARK.encode())):
-            for path in filter(Path.exists, [page, *files]):
-                raise InputError(f"{path} is not from an earlier report; choose another folder")
+        earlier = _files_of(page)
+        for name in [page.name, *self._files]:
+            if name not in earlier and (folder / name).exists():
+                raise InputError(
+                    f"{folder / name} is not from an earlier report; choose another folder"
+                )
         folder.mkdir(parents=True, exist_ok=True)
-        # Marked first, so that a report that is interrupted can be made again.
-        if not page.exists():
-            page.write_bytes(_MARK.encode())
-        body = [part if isinstance(part, str) else _saved(folder, *part) for part in self._parts]
+        # In this order every figure is linked to at all times, so an interrupted report is redone.
+        for name in earlier - {page.name}:
+            (folder / name).unlink(missing_ok=True)
+        for name, content in {page.name: self._html().encode(), **self._files}.items():
+            with replacing(folder / name) as file:
+                file.write(content)
+        return page
+
+    def _html(self) -> str:
         style = resources.files(__package__).joinpath("page.css").read_text("utf-8")
         head = [
             f'{_MARK}<meta charset="utf-8">',
@@ -60,20 +74,11 @@ class Page:
             f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
             f"<title>{escape(self._title)}</title>\n<style>\n{style}</style>",
         ]
-        with replacing(page) as file:
-            file.write("\n".join([*head, *body, ""]).encode())
-        drawn = {part[0] for part in self._parts if not isinstance(part, str)}
-        for path in files:
-            if path.stem not in drawn:
-                path.unlink(missing_ok=True)
-        return page
+        return "\n".join([*head, *self._parts, ""])
 
 
-def _saved(folder: Path, name: str, figure: Figure, caption: str) -> str:
-    picture = plots.save(figure, folder / name).with_suffix(".svg").read_bytes()
-    source = f"data:image/svg+xml;base64,{base64.b64encode(picture).decode()}"
-    links = f'<a href="{name}.png">PNG</a> <a href="{name}.svg">SVG</a>'
-    return (
-        f'<figure><img alt="{escape(caption)}" src="{source}">'
-        f"<figcaption>{escape(caption)} {links}</figcaption></figure>"
-    )
+def _files_of(page: Path) -> set[str]:
+    """The page and its figures, if it is a report."""
+    text = page.read_text("utf-8", "replace") if page.is_file() else ""
+    figures = re.findall(r'<a href="([\w-]+\.(?:png|svg))">', text)
+    return {page.name, *figures} if text.startswith(_MARK) else set()

@@ -10,6 +10,7 @@ import msgspec
 
 from weightmax import run_folder
 from weightmax.agents.errors import InputError
+from weightmax.escaping import no_formula
 from weightmax.runtime import archive
 from weightmax.sweeps.design import label_of, text_of
 from weightmax.sweeps.jobs import Outcome
@@ -54,16 +55,15 @@ class Plan(msgspec.Struct, frozen=True):
 
     def _notes(self) -> list[str]:
         lines = []
+        everywhere = set(self.notes[0]).intersection(*self.notes)
         for settings, notes in zip(self.points, self.notes, strict=True):
             place = label_of({axis: settings[axis] for axis in self.axes})
-            for note in notes:
-                everywhere = all(note in others for others in self.notes)
-                lines.append(note if everywhere else f"at {place}, {note}")
+            lines += [note if note in everywhere else f"at {place}, {note}" for note in notes]
         return list(dict.fromkeys(lines))
 
 
 def begin(folder: Path, plan: Plan) -> Outcomes:
-    """Claim `folder`, or find the same sweep there. Returns the runs that need no repeating."""
+    """Claim `folder`, or find this sweep there, perhaps with fewer seeds. Returns the runs done."""
     if (folder / "sweep.json").is_file():
         if difference := _difference(_read_plan(folder), plan):
             raise InputError(
@@ -71,8 +71,8 @@ def begin(folder: Path, plan: Plan) -> Outcomes:
             )
     else:
         # A kill can leave the plan half written, and tuning comes before the plan.
-        ours = {".sweep.json.partial", *["tuning"] * bool(plan.tuned)}
-        if not folder.is_dir() or {path.name for path in folder.iterdir()} - ours:
+        ours = {*folder.glob(".sweep.json.*.partial"), *[folder / "tuning"] * bool(plan.tuned)}
+        if not folder.is_dir() or set(folder.iterdir()) - ours:
             run_folder.claim(folder)
     header = {"format": _PLAN, "version": VERSION}
     run_folder.write_json(folder / "sweep.json", header | msgspec.structs.asdict(plan))
@@ -81,8 +81,8 @@ def begin(folder: Path, plan: Plan) -> Outcomes:
 
 
 def _difference(stored: Plan, plan: Plan) -> str | None:
-    if stored.seeds != plan.seeds:
-        return "it has other seeds"
+    if dropped := set(stored.seeds) - set(plan.seeds):
+        return f"it also has seed {min(dropped)}"
     if stored.axes != plan.axes or len(stored.points) != len(plan.points):
         return "it has other points"
     for theirs, ours in zip(stored.inputs, plan.inputs, strict=True):
@@ -104,10 +104,8 @@ def write_run(folder: Path, point: int, seed: int, outcome: Outcome) -> None:
 def write_tables(folder: Path, sweep: Sweep) -> None:
     import polars as pl
 
-    # A spreadsheet would run a cell that begins like a formula.
-    formula = r"^(\s*[=+\-@]|[\t\r])"
-    safe = sweep.table.with_columns(pl.col(pl.String).str.replace(formula, "'${1}"))
-    safe.columns = pl.Series(safe.columns).str.replace(formula, "'${1}").to_list()
+    texts = pl.col(pl.String).map_elements(no_formula, pl.String)
+    safe = sweep.table.with_columns(texts).rename(no_formula)
     with archive.replacing(folder / "results.csv") as file:
         file.write(safe.write_csv().encode())
     with archive.replacing(folder / "results.parquet") as file:

@@ -17,6 +17,7 @@ from weightmax import imports
 from weightmax.agents.errors import InputError
 from weightmax.experiments import PATH_KEYS, load_settings
 from weightmax.settings import Settings
+from weightmax.sweeps import identity
 from weightmax.sweeps.design import flat, plain
 
 _imported: dict[str, tuple[str, Path]] = {}
@@ -27,8 +28,8 @@ _imported: dict[str, tuple[str, Path]] = {}
 class Luggage:
     objects: bytes
     """The `graph` and `env` given in Python, pickled, so that each run has its own copy."""
-    identity: dict[str, str]
-    """Their hashes, and the version of weightmax."""
+    hashes: dict[str, str]
+    """Of those objects, and the version of weightmax."""
     files: dict[str, bytes] = field(default_factory=dict)
     """By the path that the settings give."""
     allowed: list[str] = field(default_factory=list)
@@ -42,12 +43,13 @@ class Luggage:
 
     @classmethod
     def of(cls, graph: Any, env: Any) -> "Luggage":
-        identity = {"weightmax": _version()}
+        objects = _pickled({"graph": graph, "env": env}, "the graph or the environment")
+        hashes = {"weightmax": _version()}
         if graph is not None:
-            identity["the graph object"] = _digest(_graph_text(graph).encode())
+            hashes["the graph object"] = identity.of_graph(graph)
         if env is not None:
-            identity["the env object"] = _digest(_pickled(env, "the environment"))
-        return cls(_pickled({"graph": graph, "env": env}, "the graph"), identity)
+            hashes["the env object"] = identity.of_env(env)
+        return cls(objects, hashes)
 
     def pack(self, points: Sequence[Settings]) -> list[dict[str, Any]]:
         """Take what these points need. Returns, for each, all that decides its results."""
@@ -57,7 +59,7 @@ class Luggage:
         folders = {Path(entry).parent for entry in self.allowed if Path(entry).is_absolute()}
         self.sources = {folder: _modules_from(folder) for folder in sorted(folders)}
         code = {
-            str(name): _digest(text)
+            str(name): identity.digest(text)
             for texts in self.sources.values()
             for name, text in texts.items()
         }
@@ -68,21 +70,24 @@ class Luggage:
         digests, inputs = {}, []
         for settings in points:
             values = dict(flat(plain(settings)))
-            if (spec := gymnasium.registry.get(settings.env.id or "")) is not None:
+            env_id, named = settings.env.id or "", [*values.values()]
+            if (spec := gymnasium.registry.get(env_id)) is not None:
                 self.registered[spec.id] = _pickled(spec, f"the environment {spec.id}")
+            if (spec := gymnasium.registry.get(env_id.rpartition(":")[2])) is not None:
+                named.append(spec.entry_point)
             for key, path in _paths(values).items():
                 if path not in digests and (file := Path(path).expanduser()).is_file():
-                    digests[path] = _digest(self.files.setdefault(path, file.read_bytes()))
+                    digests[path] = identity.digest(self.files.setdefault(path, file.read_bytes()))
                 values[key] = digests.get(path, path)
             del values["seed"], values["description"]
-            inputs.append(values | self.identity | code)
+            inputs.append(values | self.hashes | code | identity.of_code(named))
         return inputs
 
     def unpack_code(self) -> list[str]:
         """Make the sender's code known in a worker. Returns what went wrong, if anything did."""
         import gymnasium
 
-        if (theirs := self.identity["weightmax"]) != _version():
+        if (theirs := self.hashes["weightmax"]) != _version():
             raise InputError(f"its worker has weightmax {_version()}, and the sweep has {theirs}")
         homes = {folder: _home(folder, texts) for folder, texts in self.sources.items()}
         troubles = []
@@ -130,10 +135,6 @@ def _pickled(value: Any, subject: str) -> bytes:
         raise InputError(f"{subject} cannot be copied for each run: {error}") from None
 
 
-def _digest(data: bytes) -> str:
-    return f"content with hash {hashlib.sha256(data).hexdigest()[:16]}"
-
-
 def _write(path: Path, data: bytes) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
@@ -142,23 +143,6 @@ def _write(path: Path, data: bytes) -> Path:
 
 def _paths(values: dict[str, Any]) -> dict[str, str]:
     return {key: values[key] for key in PATH_KEYS if isinstance(values.get(key), str)}
-
-
-def _graph_text(graph: Any) -> str:
-    """The same in every process, and in whatever order the graph was built."""
-    if not hasattr(graph, "edges"):
-        return ""
-    lines = [
-        repr([*names, sorted((str(key), _stable(value)) for key, value in data.items())])
-        for *names, data in [*graph.nodes(data=True), *graph.edges(data=True)]
-    ]
-    return "\n".join(sorted(lines))
-
-
-def _stable(value: Any) -> str:
-    if isinstance(value, functools.partial):
-        return repr([_stable(value.func), value.args, value.keywords])
-    return getattr(value, "__qualname__", None) or repr(value)
 
 
 def _module_name(file: Path) -> str:

@@ -127,7 +127,7 @@ class Sweep:
             rows.append(
                 [text_of(point.runs[0].settings[name]) for name in shown]
                 + [f"{done} of {len(point.runs)}" if point.failures else str(done)]
-                + [f"{interval(list(point.by_seed(name).values()))}" for name in measures]
+                + [_estimate(point.by_seed(name), done) for name in measures]
             )
         return rows
 
@@ -190,6 +190,12 @@ class Sweep:
             area = np.append(0, np.cumsum(curve.returns * np.diff(ends)))
             rows.append(np.diff(np.interp(edges, ends, area)) / np.diff(edges))
         return edges[1:], np.array(rows)
+
+
+def _estimate(by_seed: dict[int, float], seeds: int) -> str:
+    """A run may lack a measure: it has no return if none of its episodes ended."""
+    fewer = f" ({len(by_seed)} of {seeds} seeds)" if 0 < len(by_seed) < seeds else ""
+    return f"{interval(list(by_seed.values()))}{fewer}"
 
 
 def _columns(settings: dict[str, Any]) -> dict[str, Any]:
