@@ -1,7 +1,6 @@
 """An experiment worked out in full, before any agent is made."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -9,8 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from weightmax import cnr_layout, idle_settings
-from weightmax.agents.contract import Reward
+from weightmax import cnr_layout, idle_settings, limits
 from weightmax.agents.credit import Credit
 from weightmax.agents.errors import InputError
 from weightmax.agents.lanes import padded
@@ -19,19 +17,15 @@ from weightmax.envs.hosted import Env, make_env
 from weightmax.envs.spaces import Actions, actions_of, sensor_count
 from weightmax.imports import import_for_env
 from weightmax.kinds import groups_of
-from weightmax.runtime.calendar import Event
 from weightmax.runtime.edges import Edges, edges_of
 from weightmax.runtime.interventions import with_dormant_edges
 from weightmax.runtime.plan import Plan
 from weightmax.runtime.script import Script, script_of
-from weightmax.runtime.topology import MOST_EDGES, Topology, layered
+from weightmax.runtime.topology import Topology, layered
 from weightmax.settings import Settings
 
 if TYPE_CHECKING:
     from weightmax.runtime.graphs import Graph
-
-MOST_BYTES = 8 * 2**30
-"""For each of the ledgers, the spikes under way and the rewards that wait to be read."""
 
 
 @dataclass(frozen=True)
@@ -128,6 +122,8 @@ class Blueprint:
             )
         if unreached := int(np.isinf(self.topology.hops).sum()):
             notes.append(f"no sensor reaches {unreached} of the neurons")
+        if self.settings.timing.mode == "reactive" and (unstirred := self.topology.unstirred):
+            notes.append(f"only feedback reaches {unstirred} of the neurons, so they never fire")
         return notes + idle_settings.notes(self) + cnr_layout.notes(self.settings, self.env)
 
     def sizes(self) -> dict[str, Any]:
@@ -189,43 +185,8 @@ def blueprint_of(
     plan = script.plan(topology, timing, settings.seed, learning.gather)
     from_graph = graph is not None or settings.network.graph is not None
     blueprint = Blueprint(settings, env, actions, topology, edges, script, plan, from_graph)
-    _check_size(blueprint)
+    limits.check(blueprint)
     return blueprint
-
-
-def _check_size(blueprint: Blueprint) -> None:
-    if blueprint.ledger_bytes > MOST_BYTES:
-        raise InputError(
-            f"the ledgers would take {blueprint.ledger_bytes / 2**30:,.0f} GiB, with up to "
-            f"{blueprint.ledger.max():,} entries each; the limit is {MOST_BYTES >> 30} GiB. "
-            "Shorten the delays, lengthen timing.step or timing.period, or set learning.ledger"
-        )
-    if (size := blueprint.spikes_under_way * Event.dtype.itemsize) > MOST_BYTES:
-        raise InputError(
-            f"the spikes under way would take {size / 2**30:,.0f} GiB; the limit is "
-            f"{MOST_BYTES >> 30} GiB. Shorten their delay and jitter, or lengthen timing.step or "
-            "timing.period"
-        )
-    # Trays come in powers of two, and each place has an index beside it.
-    if (size := 2.0 * blueprint.open_rewards.sum() * (Reward.dtype.itemsize + 8)) > MOST_BYTES:
-        raise InputError(
-            f"room for waiting rewards would take {size / 2**30:,.0f} GiB; the limit is "
-            f"{MOST_BYTES >> 30} GiB. Shorten the delays and the longest path, or lengthen "
-            "timing.step"
-        )
-    if (
-        weights := int((blueprint.rows * np.diff(blueprint.topology.first_input)).sum())
-    ) > MOST_EDGES:
-        raise InputError(
-            f"with a row for each action, the network has {weights:,} weights; "
-            f"the limit is {MOST_EDGES:,}"
-        )
-    layers = [blueprint.topology.sensors, *blueprint.settings.critic.hidden, 1]
-    weights = sum((inputs + 1) * units for inputs, units in pairwise(layers))
-    if blueprint.settings.learning.critic and weights > MOST_EDGES:
-        raise InputError(
-            f"critic.hidden gives the critic {weights:,} weights; the limit is {MOST_EDGES:,}"
-        )
 
 
 def _topology(

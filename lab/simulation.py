@@ -4,7 +4,7 @@ import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -106,6 +106,12 @@ class Simulation:
         """The returns and lengths of the finished episodes, in pieces."""
         self._slice_ticks = self.society.step
         self._busy = False
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a Simulation holds addresses, so it cannot be copied or pickled; "
+            "start another with start_from=simulation.result(), or resume a run folder"
+        )
 
     @property
     def tick(self) -> int:

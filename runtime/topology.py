@@ -75,6 +75,15 @@ class Topology:
         rank = topological_rank(self.count, self.source[edges], self.target[edges])
         return edges[np.argsort(rank[self.target[edges]], kind="stable")]
 
+    @property
+    def unstirred(self) -> int:
+        """How many nodes the sensors reach, but only over feedback. They lie behind an output."""
+        if not self.cyclic:
+            return 0
+        ends = self.source[self.forward], self.target[self.forward]
+        cut_off = np.isinf(fewest_hops(self.count, self.sensors, *ends))
+        return int((cut_off & np.isfinite(self.hops)).sum())
+
     def spare_name(self, name: str) -> str:
         """For an agent outside the graph: `name`, in brackets if a node has it."""
         return self.spare_name(f"({name})") if name in self.names else name

@@ -1,6 +1,7 @@
 """No setting is ignored in silence."""
 
 import pytest
+from probes import chain, tapped
 
 from weightmax import Simulation
 
@@ -41,3 +42,13 @@ def test_a_setting_is_noted_only_where_it_has_no_effect(key, value, idle, busy):
 @pytest.mark.parametrize("preset", ["mux6", "multiplexer", "cartpole", "paper-cartpole-traces"])
 def test_presets_have_nothing_to_note(preset):
     assert Simulation(preset).blueprint.notes() == []
+
+
+def test_a_neuron_that_only_feedback_reaches_is_noted():
+    graph = chain("in", "out", "echo", "out")
+    simulation, tap = tapped(graph, {"network.outputs": ["out"]})
+    simulation.advance(steps=9)
+    assert tap.rows("firing", sender="echo") == []
+    assert "only feedback reaches 1 of the neurons" in simulation.blueprint.notes()[0]
+    clocked, _ = tapped(graph, {"network.outputs": ["out"], "timing.mode": "clocked"})
+    assert clocked.blueprint.notes() == []

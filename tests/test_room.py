@@ -23,8 +23,7 @@ from weightmax import InputError, Simulation
 )
 def test_no_reward_expires_however_seldom_neurons_fire(timing, rule):
     graph = chain("in", "a", "b", "out")
-    graph.add_edges_from([("in", "b"), ("in", "out")])
-    changes = {"timing": timing, "learning.rule": rule}
+    changes = {"timing": timing, "learning.rule": rule, "network.unit": "signed"}
     simulation = Simulation({"learning": {"critic": False}}, changes, graph=graph, env=Script())
     simulation.advance(ticks=1000)  # by when every neuron has a firing to credit
     early = simulation.result().messages["expired"]

@@ -1,5 +1,7 @@
 """An environment object that several simulations are given, or that a user has altered."""
 
+import copy
+
 import gymnasium
 import pytest
 import trio
@@ -69,3 +71,9 @@ def test_what_alters_a_built_in_environment_is_not_bypassed(alter):
 def test_a_time_limit_on_a_built_in_environment_holds():
     changes = {"steps": 60, "env.options": {"map": "maze", "max_episode_steps": 3}}
     assert Simulation("cnr-open", changes).run().lengths.max() == 3
+
+
+@pytest.mark.parametrize("copier", [copy.copy, copy.deepcopy])
+def test_a_simulation_refuses_to_be_copied_and_gives_the_way_out(copier):
+    with pytest.raises(TypeError, match="start_from"):
+        copier(Simulation("mux6"))
