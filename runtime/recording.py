@@ -1,8 +1,8 @@
 """The trace file: a stream of msgpack objects that is only ever appended to.
 
 A header, then records of compressed columns, then an index and its offset. A file that was cut
-short has no index, and is read record by record as far as it is whole. docs/traces.md describes
-the format.
+short has no index, and is read record by record as far as it is whole. docs/trace-format.md
+describes the format.
 """
 
 import os

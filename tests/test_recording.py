@@ -180,7 +180,7 @@ def test_a_trace_is_never_overwritten():
 
 
 def test_the_manuals_reader_needs_only_msgpack_and_zstandard():
-    page = (Path(__file__).parent.parent / "docs" / "traces.md").read_text("utf-8")
+    page = (Path(__file__).parent.parent / "docs" / "trace-format.md").read_text("utf-8")
     _, trace = recorded(ROUGH, "runs/mux6/trace.msgpack")
     found = {}
     exec(page.split("```python\n")[-1].split("```")[0], found)

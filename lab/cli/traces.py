@@ -87,15 +87,14 @@ def record(
     imports: Imports = None,
 ) -> None:
     """Replay a run and keep its trace. The status is 1 if the replay could not be confirmed."""
-    from weightmax.traces.finding import path_of
-    from weightmax.traces.replay import Replay, fresh_path
+    from weightmax.traces.finding import recorded_replay
     from weightmax.traces.selection import Selection
     from weightmax.traces.text import origin
 
     filters = {"steps": steps, "agents": agents, "kinds": kinds, "sample": sample, "every": every}
     selection = Selection.of(filters)
     with quiet_stdout():
-        trace = Replay(path_of(folder)).record(selection, out or fresh_path(folder), progress=True)
+        trace = recorded_replay(folder, selection, out, progress=True)
     _print([f"Recorded {origin(trace)}."])
     _warn(trace.warnings)
     if trace.warnings:

@@ -114,9 +114,10 @@ def curves(sweep: Sweep) -> Figure:
     # Runs of a fixed number of steps differ in episodes, and the better ones may have fewer.
     episodes, steps = (len(set(sweep.values(count))) for count in ("episodes", "steps"))
     by_steps = steps < episodes or any(len(set(at.values("episodes"))) > 1 for at in sweep.split())
+    bins = int(np.clip(sweep.values("episodes").max(initial=0) // 8, 10, 40))
     for panel, part, title in panels:
         for line, style in _lines(sweep, part, lines):
-            x, returns = line.curves(40, "steps" if by_steps else "episodes")
+            x, returns = line.curves(bins, "steps" if by_steps else "episodes")
             if len(x):
                 plots.band(panel, x, returns, **style, marker="o" if len(x) == 1 else "")
         plots.finish(

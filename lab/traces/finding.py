@@ -157,11 +157,21 @@ def record_trace(
     **options: Any,
 ) -> Trace:
     """Replay a run, and keep its trace in `out`; by default in a new file in the run's folder."""
-    from weightmax.traces.replay import Replay, fresh_path
-
     filters = {"steps": steps, "agents": agents, "kinds": kinds, "sample": sample, "every": every}
-    selection, folder = Selection.of(filters), path_of(source)
-    replay = Replay(folder, **options)
-    trace = replay.record(selection, Path(out) if out else fresh_path(folder), progress)
+    trace = recorded_replay(source, Selection.of(filters), out, progress, **options)
     warn_of(trace.warnings)
     return trace
+
+
+def recorded_replay(
+    source: Source,
+    selection: Selection,
+    out: str | os.PathLike[str] | None,
+    progress: bool,
+    **options: Any,
+) -> Trace:
+    """`record_trace`, leaving the trace's warnings to the caller."""
+    from weightmax.traces.replay import Replay, fresh_path
+
+    replay = Replay(path_of(source), **options)
+    return replay.record(selection, Path(out) if out else fresh_path(replay.folder), progress)
