@@ -32,7 +32,7 @@ ARMS: dict[str, tuple[dict[str, Any], str, str]] = {
     "Self-interest, receipts, on rough channels": (ROUGH, GREEN, "-"),
     "One global reward, same rates": (LATE | GLOBAL, plots.GREY, "-"),
     "One global reward, rates tuned for it": (
-        LATE | GLOBAL | {"learning.rate": [0.06, 0.03, 0.06]},
+        LATE | GLOBAL | {"learning.rate": [0.06, 0.03, 0.01]},
         plots.GREY,
         ":",
     ),
