@@ -115,7 +115,7 @@ def main(
     seeds, delays = seeds or (10 if full else 3), (0, *delays)
     figure, axes = plots.figure(3, 4, size=(11.5, 8), width_ratios=[8 / 7, 8 / 7, 8 / 6, 9 / 5])
     delay_figure, panels = plots.figure(columns=2, size=(11, 4))
-    print(f"Validity in %, over four maps and {seeds} seeds (mean and 95% interval):")
+    print(f"Validity in %, over four maps and {seeds} seeds (mean, and the range of the seeds):")
     for row, (name, learner), color in zip(axes, LEARNERS.items(), plots.COLORS, strict=False):
 
         def measure(delay: int, receipts: bool, learner: Any = learner) -> list[list[Outcome]]:
@@ -143,7 +143,9 @@ def main(
                 plots.error_bars(
                     panel, delays, list(samples), color=color, marker="o", markersize=5, **style
                 )
-            validity[receipts] = [f"{plots.interval(at):.1f}" for at in scores[:, :, 0]]
+            validity[receipts] = [
+                f"{at.mean():.1f} ({at.min():.1f} to {at.max():.1f})" for at in scores[:, :, 0]
+            ]
         print(
             f"  {name}: {validity[True][0]}. With rewards {delays[-1]} steps late a hop, "
             f"{validity[True][-1]} with receipts and {validity[False][-1]} without."
