@@ -47,11 +47,11 @@ RATES = {
         REINFORCE: [0.1, 0.01, 0.001],
         STE: [0.2, 0.002, 0.0002],
         BACKPROP: [0.01, 0.0001, 1e-05],
-        GAUSSIAN: [0.03, 0.0001, 1e-05],
+        GAUSSIAN: [0.01, 0.0001, 1e-05],
     },
     "LunarLander": dict.fromkeys(BASELINES, (0.08, 0.0008, 0.00008)),  # as published
 }
-NOISE = {"Multiplexer": 2.0, "CartPole": 1.0, "Acrobot": 0.3, "LunarLander": 1.0}
+NOISE = {"Multiplexer": 2.0, "CartPole": 1.0, "Acrobot": 1.0, "LunarLander": 1.0}
 """Of the Gaussian units, chosen along with their rates."""
 
 QUICK_EPISODES = {"Multiplexer": 150_000, "CartPole": 250, "Acrobot": 40}

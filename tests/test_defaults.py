@@ -48,3 +48,13 @@ def test_the_published_settings_scale_neither_observations_nor_rewards(task):
         pytest.importorskip("Box2D")
     learning = Simulation(f"paper-{task}").settings.learning
     assert (learning.normalize, learning.return_size) == (False, 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "steps", "least"),
+    [("Acrobot-v1", 30_000, -200), ("Pendulum-v1", 100_000, -700), ("Blackjack-v1", 60_000, -0.15)],
+)
+def test_the_defaults_learn(name, steps, least):
+    """Acting at random earns about -500, -1200 and -0.4."""
+    assert weightmax.run({"env": {"id": name}, "steps": steps}).final_return > least
