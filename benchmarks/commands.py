@@ -9,7 +9,9 @@ of child processes, which Windows does not report. Each is timed once.
 
 import argparse
 import contextlib
+import inspect
 import logging
+import math
 import os
 import shlex
 import shutil
@@ -46,18 +48,16 @@ network = { graph = "net.csv", sensors = [0, 1, 2, 3, 4, 5], outputs = [2005] }
 timing.reward.delay = 5
 """,
 }
-UNIT = """
-import math
 
-def coin(drive, u):
+
+def coin(drive: float, u: float) -> tuple[float, float]:
     p = 0.5 + 0.5 * math.tanh(drive / 2)
     return float(u < p), float(u < p) - p
-"""
 
 
 def write_inputs(size: str) -> None:
     Path("it.toml").write_text(EXPERIMENTS[size])
-    Path("own.py").write_text(UNIT)
+    Path("own.py").write_text(f"import math\n{inspect.getsource(coin)}")
     draw = np.random.default_rng(7)
     edges = [(a, b) for b in range(6, 2006) for a in draw.choice(2005, 25, replace=False)]
     Path("net.csv").write_text("source,target\n" + "".join(f"{a},{b}\n" for a, b in edges))
@@ -114,9 +114,8 @@ def cases() -> Iterator[Case]:
 
 
 def cases_of_one_size() -> Iterator[Case]:
-    weightmax.allow_import("own.py")
     yield "presets", weightmax.presets
-    yield "check --import own.py --unit own:coin", lambda: weightmax.check_agent(unit="own:coin")
+    yield "check --import own.py --unit own:coin", lambda: weightmax.check_agent(unit=coin)
 
 
 def timed(work: Callable[[], object]) -> str:
@@ -151,9 +150,8 @@ def warm_up() -> None:
     with scratch("large"):
         weightmax.run("it.toml", {"steps": 2})
     with scratch("small"):
-        for _, counterpart in cases():
+        for _, counterpart in chain(cases(), cases_of_one_size()):
             counterpart()
-        weightmax.run("it.toml", {"steps": 2}, engine="trio")
         for line in ("report b3", "trace stats b --steps 0:9"):
             command(line)
 

@@ -115,8 +115,9 @@ def test_the_page_on_runs():
 
 
 def test_the_page_on_traces():
-    printed, names = follow("traces.md")
+    printed, _ = follow("traces.md")
     assert "WRONG FIRING" in printed[-1]
+    _, names = follow("trace-format.md")
     assert len(names["ticks"]) == len(weightmax.load_trace("runs/mux6/trace.msgpack").events())
 
 
