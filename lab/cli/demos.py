@@ -38,7 +38,3 @@ def demo(
         raise InputError(f"no demo {name!r}.{nearest(name, demos)} There are {', '.join(demos)}.")
     folder = run_folder.claim(out) if out else run_folder.fresh_folder(name)
     import_module(f"weightmax.demos.{name.replace('-', '_')}").main(folder, full)
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(demo)
