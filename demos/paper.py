@@ -49,7 +49,12 @@ RATES = {
         BACKPROP: [0.01, 0.0001, 1e-05],
         GAUSSIAN: [0.01, 0.0001, 1e-05],
     },
-    "LunarLander": dict.fromkeys(BASELINES, (0.08, 0.0008, 0.00008)),  # as published
+    "LunarLander": {
+        REINFORCE: [0.08, 0.008, 0.0008],
+        STE: [0.08, 0.0008, 8e-05],
+        BACKPROP: [0.024, 0.00024, 2.4e-05],
+        GAUSSIAN: [0.024, 8e-05, 8e-06],
+    },
 }
 NOISE = {"Multiplexer": 2.0, "CartPole": 1.0, "Acrobot": 1.0, "LunarLander": 1.0}
 """Of the Gaussian units, chosen along with their rates."""
