@@ -127,12 +127,16 @@ def verdicts(results: Results) -> list[str]:
 
 
 def draw(results: Results, path: Path) -> Path:
+    """Bands are one standard error: six 95% bands from a few seeds would hide the curves."""
     figure, grid = plots.figure(1, len(results), squeeze=False)
     lines = {}
     for axes, (task, sweeps) in zip(grid[0], results.items(), strict=True):
         for method, sweep in sweeps.items():
-            plots.band(axes, *sweep.curves(bins=40), color=plots.COLORS[METHODS.index(method)])
-            lines[method] = axes.lines[-1]
+            x, runs = sweep.curves(bins=25)
+            mean, error = runs.mean(axis=0), runs.std(axis=0, ddof=1) / len(runs) ** 0.5
+            color = plots.COLORS[METHODS.index(method)]
+            (lines[method],) = axes.plot(x, mean, color=color, linewidth=1.8)
+            axes.fill_between(x, mean - error, mean + error, color=color, alpha=0.15, linewidth=0)
         plots.finish(axes, title=task, x="episode", y="return")
     shown = [method for method in METHODS if method in lines]
     handles = [lines[method] for method in shown]
