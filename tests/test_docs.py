@@ -102,6 +102,12 @@ def test_the_tutorial_shows_what_it_says(capsys):
     assert names["norms"].keys() == set("abcd") and capsys.readouterr().out.count("\n") == 5
 
 
+def test_the_readme_example_learns_on_rough_channels():
+    (example,), names = blocks(ROOT / "README.md", "python"), {}
+    exec(example.text, names)
+    assert names["result"].mean_return > 0.8 and names["result"].messages["lost"] > 0
+
+
 def test_the_page_on_runs():
     def shorten(command):
         return [*command, "--set", "episodes=50"] if "--pace" in command else command
