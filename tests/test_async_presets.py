@@ -1,4 +1,4 @@
-"""The presets of docs/results-async.md keep to the conditions under which they are published."""
+"""The asynchronous presets of docs/results.md keep to their published conditions."""
 
 import numpy as np
 import pytest
