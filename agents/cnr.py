@@ -29,6 +29,7 @@ from weightmax.agents.credit import (
     firings_fields,
     note_firing,
     oldest_kept,
+    place_of,
 )
 from weightmax.agents.draws import below, draw, uniform
 from weightmax.agents.jit import Entry, f32, kernel
@@ -68,7 +69,7 @@ class BidderState(Rates, Firings, Clock):
 
 @kernel
 def _active_at(me: BidderState, offer: int) -> Bytes:
-    return onward(me.active, offer % me.kept * me.inputs)
+    return onward(me.active, place_of(me, offer) * me.inputs)
 
 
 @kernel
@@ -155,13 +156,13 @@ class ArbiterState(Firings, Clock):
 
 @kernel
 def _judged_at(me: ArbiterState, decision: int) -> Longs:
-    return onward(me.judged, decision % me.kept * me.bidders)
+    return onward(me.judged, place_of(me, decision) * me.bidders)
 
 
 @kernel
 def _decide(me: ArbiterState, mail: Mail) -> None:
     number = note_firing(me, mail.now)
-    decision, judged = me.decisions[number % me.kept], _judged_at(me, number)
+    decision, judged = me.decisions[place_of(me, number)], _judged_at(me, number)
     decision.observation, decision.paid = NONE, False
     for i in range(me.bidders):
         decision.observation = max(decision.observation, me.offers[i].observation)
@@ -194,9 +195,9 @@ def _decide(me: ArbiterState, mail: Mail) -> None:
 @kernel
 def _step_before(me: ArbiterState, number: int) -> int:
     """The decision on the observation before: the one that was paid for, or else the last."""
-    later, found = me.decisions[number % me.kept].observation, NONE
+    later, found = me.decisions[place_of(me, number)].observation, NONE
     for earlier in range(number - 1, oldest_kept(me) - 1, -1):
-        decision = me.decisions[earlier % me.kept]
+        decision = me.decisions[place_of(me, earlier)]
         if decision.observation < later - 1:
             break
         if decision.observation < later:
@@ -208,11 +209,11 @@ def _step_before(me: ArbiterState, number: int) -> int:
 
 @kernel
 def _announce(me: ArbiterState, mail: Mail, number: int, reward: float) -> None:
-    decision, judged = me.decisions[number % me.kept], _judged_at(me, number)
+    decision, judged = me.decisions[place_of(me, number)], _judged_at(me, number)
     decision.paid = True
     last_winner, pending, before = NONE, NONE, _step_before(me, number)
     if before != NONE and judged[decision.winner] != NONE:
-        last_winner = me.decisions[before % me.kept].winner
+        last_winner = me.decisions[place_of(me, before)].winner
         pending = _judged_at(me, before)[last_winner]
     for i in range(me.bidders):
         if judged[i] != NONE:

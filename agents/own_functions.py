@@ -61,7 +61,7 @@ def required_arguments(function: Function) -> int:
 @kernel
 def _fraction(random_bits: Any) -> Any:
     """Strictly between 0 and 1, so that a logarithm or an inverse distribution is safe."""
-    return ((random_bits >> np.uint64(12)) + 0.5) * 2.0**-52
+    return ((random_bits >> 12) + 0.5) * 2.0**-52
 
 
 def unit_answer(answer: Any) -> tuple[float, float, float]:
@@ -84,7 +84,7 @@ def unit_from(function: Function) -> Callback:
         if draws > 1:
             bits += draw(np.uint64(bits[0]), np.arange(1, draws)).tolist()
         drive = ctypes.c_float.from_address(me.drive).value
-        answer = function(drive, *[((some >> 12) + 0.5) * 2.0**-52 for some in bits])
+        answer = function(drive, *map(_fraction, bits))
         me.output, ctypes.c_float.from_address(me.score).value, me.probability = unit_answer(answer)
 
     def build(fallback: int) -> Function:

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -53,7 +53,7 @@ def describe(
 
     from weightmax.assembly import check_cast
     from weightmax.blueprint import blueprint_of
-    from weightmax.experiments import load_settings, parse_changes
+    from weightmax.experiments import flat, load_settings, parse_changes
 
     blueprint = blueprint_of(load_settings(experiment, parse_changes(assignments or [])))
     check_cast(blueprint)
@@ -63,19 +63,17 @@ def describe(
     if blueprint.settings.learning.rule != "cnr":
         del settings["cnr"]
     print("Settings")
-    print_rows(dict(_flat(settings)), "  ")
+    print_rows(
+        {
+            key: "auto" if value is None else json.dumps(value, ensure_ascii=False)
+            for key, value in flat(settings)
+        },
+        "  ",
+    )
     print("\nSizes and latencies")
     print_rows(blueprint.sizes(), "  ")
     for note in blueprint.notes():
         print(f"\nNote: {note}")
-
-
-def _flat(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for name, value in table.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, "auto" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 class _Notes(logging.Handler):

@@ -10,7 +10,7 @@ import json
 import math
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import Path
@@ -20,7 +20,7 @@ import msgspec
 import numpy as np
 
 from weightmax.agents.errors import InputError
-from weightmax.experiments import PATH_KEYS, Changes, beside, read_toml
+from weightmax.experiments import PATH_KEYS, Changes, beside, flat, read_toml
 
 Vary: TypeAlias = Mapping[str, Iterable[Any]]
 Points: TypeAlias = Sequence[Changes] | Mapping[str, Sequence[Changes]] | str | os.PathLike[str]
@@ -63,15 +63,6 @@ def text_of(value: Any) -> str:
 
 def label_of(place: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} = {text_of(value)}" for name, value in place.items())
-
-
-def flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """The dotted keys and values of nested tables."""
-    for name, value in table.items():
-        if isinstance(value, Mapping):
-            yield from flat(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", value
 
 
 def seeds_of(seeds: Seeds, first: int) -> list[int]:

@@ -120,10 +120,7 @@ def _read_plan(folder: Path) -> Plan:
         raise InputError(f"{folder} is not a sweep folder: it has no sweep.json")
     record = run_folder.read_json(path)
     archive.check_version(path, record, _PLAN, VERSION)
-    try:
-        plan = msgspec.convert(record, Plan)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{path} is damaged: {error}") from None
+    plan = run_folder.converted(record, Plan, path)
     unplaced = any({*plan.axes, *plan.tuned} - point.keys() for point in plan.points)
     if unplaced or not len(plan.points) == len(plan.inputs) == len(plan.notes):
         raise InputError(f"{path} is damaged: its axes, points and inputs do not match")

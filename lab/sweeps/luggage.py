@@ -15,10 +15,10 @@ import cloudpickle
 
 from weightmax import imports
 from weightmax.agents.errors import InputError
-from weightmax.experiments import PATH_KEYS, load_settings
+from weightmax.experiments import PATH_KEYS, flat, load_settings
 from weightmax.settings import Settings
 from weightmax.sweeps import identity
-from weightmax.sweeps.design import flat, plain
+from weightmax.sweeps.design import plain
 
 _imported: dict[str, tuple[str, Path]] = {}
 """A cluster's worker outlives sweeps. By module, the version last sent and where it is."""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from weightmax.agents.errors import InputError
-from weightmax.experiments import Changes, Experiment, load_settings
+from weightmax.experiments import Changes, Experiment, flat, load_settings
 from weightmax.run_folder import Folder, claim
 from weightmax.settings import Settings
 from weightmax.sweeps import folder as folders
@@ -23,7 +23,6 @@ from weightmax.sweeps.design import (
     Points,
     Seeds,
     Vary,
-    flat,
     joined,
     label_of,
     plain,
