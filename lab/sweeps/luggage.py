@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any
 
@@ -177,6 +178,11 @@ def _home(folder: Path, texts: dict[Path, bytes]) -> Path:
         home = Path(_scratch().name, stamp)
         for file, text in texts.items():
             _write(home / file, text)
+    else:
+        # Another process may have cached the version before this one.
+        for file in texts:
+            with suppress(OSError):
+                Path(cache_from_source(str(folder / file))).unlink()
     for name in names:
         if name in _imported:
             sys.modules.pop(name, None)
