@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 from weightmax.agents.contract import NONE, CompiledAgent, Mail, Place
-from weightmax.agents.draws import Stream, draw, key_for, uniform
-from weightmax.agents.jit import kernel
-from weightmax.agents.loops import rarely
-from weightmax.agents.structs import Int32, Key, Struct
+from weightmax.agents.rng import Stream, draw, key_for, uniform
+from weightmax.jit.compile import kernel
+from weightmax.jit.hints import rarely
+from weightmax.jit.structs import Int32, Key, Struct
 
 LONGEST_POISSON_GAP = 8
 """In periods. The cap lets ledgers be sized, and trims 0.03% of the gaps."""

@@ -31,10 +31,10 @@ from weightmax.agents.credit import (
     oldest_kept,
     place_of,
 )
-from weightmax.agents.draws import below, draw, uniform
-from weightmax.agents.jit import Entry, f32, kernel
 from weightmax.agents.optimizer import TOO_LARGE
-from weightmax.agents.structs import Bytes, Doubles, Key, Longs, Struct, Table, onward
+from weightmax.agents.rng import below, draw, uniform
+from weightmax.jit.compile import Entry, f32, kernel
+from weightmax.jit.structs import Bytes, Doubles, Key, Longs, Struct, Table, onward
 
 BID, VALUE, OBSERVATION = range(OFFER_WIDTH := 3)
 """An offer. OBSERVATION is the number of the newest sensor spike that the bidder has read."""

@@ -1,8 +1,8 @@
 """Waking several agents of one kind in a single call."""
 
 from weightmax.agents.contract import Mail
-from weightmax.agents.jit import Entry, call
-from weightmax.agents.structs import Address, Longs, Struct
+from weightmax.jit.compile import Entry, call
+from weightmax.jit.structs import Address, Longs, Struct
 
 LARGEST_COHORT = 16
 

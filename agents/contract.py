@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from weightmax.agents.jit import Entry, kernel
-from weightmax.agents.structs import (
+from weightmax.jit.compile import Entry, kernel
+from weightmax.jit.structs import (
     Doubles,
     Float32,
     Floats,

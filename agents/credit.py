@@ -7,8 +7,8 @@ import numpy as np
 
 from weightmax.agents.clock import first_wake
 from weightmax.agents.contract import NONE, Place, Ports
-from weightmax.agents.jit import kernel
-from weightmax.agents.structs import Longs, Struct
+from weightmax.jit.compile import kernel
+from weightmax.jit.structs import Longs, Struct
 
 TICK_MASK = 2**31 - 1
 """A tick used as a reward's label wraps around to fit."""

@@ -12,18 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.contract import NONE, CompiledAgent, Mail, Ports, Status, payload
-from weightmax.agents.curves import logistic, softplus
-from weightmax.agents.draws import key_for
-from weightmax.agents.jit import Entry, f32, kernel
-from weightmax.agents.lanes import (
-    LANES,
-    load,
-    padded,
-    splat,
-    store,
-    total,
-)
-from weightmax.agents.loops import vectors
 from weightmax.agents.optimizer import (
     TOO_LARGE,
     Optimizer,
@@ -34,7 +22,19 @@ from weightmax.agents.optimizer import (
     flushed,
     optimizer_fields,
 )
-from weightmax.agents.structs import Doubles, Float32, Floats, Ints, Struct, Table, onward
+from weightmax.agents.rng import key_for
+from weightmax.jit.compile import Entry, f32, kernel
+from weightmax.jit.hints import vectors
+from weightmax.jit.math import logistic, softplus
+from weightmax.jit.simd import (
+    LANES,
+    load,
+    padded,
+    splat,
+    store,
+    total,
+)
+from weightmax.jit.structs import Doubles, Float32, Floats, Ints, Struct, Table, onward
 
 # The world's letter: these numbers, a receipt for each payee, the observation that the action led
 # to and, if the episode ended there, the first observation of the next.

@@ -23,10 +23,6 @@ from weightmax.agents.credit import (
     note_firing,
     place_of,
 )
-from weightmax.agents.draws import draw
-from weightmax.agents.jit import Callback, Entry, call, f32, kernel
-from weightmax.agents.lanes import load, padded, prefetch, splat, store, total
-from weightmax.agents.loops import rarely, set_bits, span, vectors
 from weightmax.agents.optimizer import (
     TOO_LARGE,
     Optimizer,
@@ -37,7 +33,12 @@ from weightmax.agents.optimizer import (
     optimizer_fields,
 )
 from weightmax.agents.payments import Bill, change_in_square, squared_norm
-from weightmax.agents.structs import (
+from weightmax.agents.rng import draw
+from weightmax.agents.units import Choice, bernoulli, flip, signed
+from weightmax.jit.compile import Callback, Entry, call, f32, kernel
+from weightmax.jit.hints import rarely, set_bits, span, vectors
+from weightmax.jit.simd import load, padded, prefetch, splat, store, total
+from weightmax.jit.structs import (
     Address,
     Float32,
     Floats,
@@ -48,7 +49,6 @@ from weightmax.agents.structs import (
     Table,
     onward,
 )
-from weightmax.agents.units import Choice, bernoulli, flip, signed
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class NeuronState(Choice, Optimizer, Clock, Firings):
     width: Int32
     """Of a row: the inputs, the bias and padding."""
     hop: Int32
-    coldness: Float32
+    inverse_temperature: Float32
     """1 / temperature."""
     trace_decay: Float32
     weight_decay: Float32
@@ -118,7 +118,7 @@ def _step_and_sum(me: NeuronState, mail: Mail, rows: int) -> None:
             stepped = load(w, i) + rate * G
             store(w, i, stepped)
             wx += stepped * load(x, column)
-        me.drive[row] = total(wx) * me.coldness
+        me.drive[row] = total(wx) * me.inverse_temperature
     me.last_reward, me.paid_twice = 0, False
 
 
@@ -145,7 +145,7 @@ def _remember_and_spike(me: NeuronState, mail: Mail, rows: int) -> None:
     decay = f32(0) if me.trace_cleared else me.trace_decay
     me.trace_cleared = False
     for row in range(rows):
-        s = me.score[row] * me.coldness
+        s = me.score[row] * me.inverse_temperature
         for column in vectors(width):
             i = row * width + column
             store(z, i, flushed(decay * load(old_z, i)) + s * load(x, column))
@@ -281,7 +281,7 @@ class Neuron(ClockedAgent):
             inputs=place.inputs,
             width=width,
             hop=place.counts_hops,
-            coldness=1 / traits.temperature,
+            inverse_temperature=1 / traits.temperature,
             trace_decay=traits.trace_decay,
             weight_decay=traits.weight_decay,
             entropy=traits.entropy,

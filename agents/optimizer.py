@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from weightmax.agents.draws import uniform
-from weightmax.agents.jit import f32, kernel
-from weightmax.agents.lanes import load, magnitude, root, store, where
-from weightmax.agents.loops import rarely
-from weightmax.agents.structs import Float32, Floats, Struct
+from weightmax.agents.rng import uniform
+from weightmax.jit.compile import f32, kernel
+from weightmax.jit.hints import rarely
+from weightmax.jit.simd import load, magnitude, root, store, where
+from weightmax.jit.structs import Float32, Floats, Struct
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 

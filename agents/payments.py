@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from weightmax.agents.jit import Entry, kernel
-from weightmax.agents.lanes import load, store
-from weightmax.agents.loops import vectors
-from weightmax.agents.structs import Float32, Floats, Int32, Struct
+from weightmax.jit.compile import Entry, kernel
+from weightmax.jit.hints import vectors
+from weightmax.jit.simd import load, store
+from weightmax.jit.structs import Float32, Floats, Int32, Struct
 
 
 class Bill(Struct):

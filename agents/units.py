@@ -6,11 +6,11 @@ The score is `∂ log Pr(output) / ∂a`. The two references that backpropagate,
 
 import math
 
-from weightmax.agents.curves import logistic, softplus
-from weightmax.agents.draws import normal, uniform
-from weightmax.agents.jit import Entry, f32, kernel
-from weightmax.agents.lanes import first, splat
-from weightmax.agents.structs import Float32, Floats, Int32, Key, Struct
+from weightmax.agents.rng import normal, uniform
+from weightmax.jit.compile import Entry, f32, kernel
+from weightmax.jit.math import logistic, softplus
+from weightmax.jit.simd import first, splat
+from weightmax.jit.structs import Float32, Floats, Int32, Key, Struct
 
 ZERO, ONE = f32(0), f32(1)
 

@@ -28,7 +28,8 @@ from pathlib import Path
 import numpy as np
 
 import weightmax
-from weightmax import run_folder, running
+from weightmax import running
+from weightmax.storage import run_folder
 
 Case = tuple[str, Callable[[], object]]
 

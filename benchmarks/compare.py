@@ -22,7 +22,7 @@ import numpy as np
 from works import COMMON, JITTER, Changes, microseconds_per_step, spread_graph
 
 import weightmax
-from weightmax.agents.draws import key_at, uniform
+from weightmax.agents.rng import key_at, uniform
 
 PEERS = Path(__file__).with_name("peers")
 MUX = "paper-multiplexer"

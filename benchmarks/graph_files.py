@@ -14,8 +14,8 @@ import networkx as nx
 import numpy as np
 
 import weightmax
-from weightmax.graph_files import read_sketch
-from weightmax.runtime.graphs import from_networkx
+from weightmax.graph_files import read_raw_graph
+from weightmax.runtime.graph.convert import from_networkx
 
 INPUTS_PER_NODE = 100
 SENSORS, OUTPUTS = [f"n{i}" for i in range(6)], ["n6"]
@@ -58,7 +58,7 @@ def measure(edges: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         for kind, source in sources(edges, Path(folder)).items():
             start = time.process_time()
-            graph = read_sketch(source) if isinstance(source, Path) else source
+            graph = read_raw_graph(source) if isinstance(source, Path) else source
             topology = from_networkx(graph, SENSORS, OUTPUTS)
             seconds[kind] = time.process_time() - start
     start = time.process_time()

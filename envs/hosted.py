@@ -1,4 +1,4 @@
-"""Any Gymnasium environment as a `Stage`, stepped in Python."""
+"""Any Gymnasium environment as a `EnvState`, stepped in Python."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.agents.jit import Callback
-from weightmax.agents.structs import State
+from weightmax.envs.compiled import EnvState
 from weightmax.envs.spaces import Actions, flattener, sensor_count
-from weightmax.envs.stage import Stage
+from weightmax.jit.compile import Callback
+from weightmax.jit.structs import State
 
 Env = gymnasium.Env[Any, Any]
 
@@ -44,7 +44,7 @@ class HostedEnv:
         self._history = bytearray()
         self._started = False
         self._callbacks = Callback(self._reset, self._fail), Callback(self._step, self._fail)
-        self.stage = Stage(
+        self.stage = EnvState(
             reset=self._callbacks[0].address,
             step=self._callbacks[1].address,
             action=np.zeros(len(actions.units)),

@@ -3,27 +3,27 @@
 import numpy as np
 from gymnasium import spaces
 
-from weightmax.agents.draws import draw
 from weightmax.agents.errors import InputError
-from weightmax.agents.jit import Entry
-from weightmax.envs.stage import KernelEnv, Stage
+from weightmax.agents.rng import draw
+from weightmax.envs.compiled import EnvState, KernelEnv
+from weightmax.jit.compile import Entry
 
 MOST_ADDRESS_BITS = 12
 
 
-class MultiplexerStage(Stage):
+class MultiplexerState(EnvState):
     address_bits: int
 
 
 @Entry
-def deal_bits(me: MultiplexerStage) -> None:
+def deal_bits(me: MultiplexerState) -> None:
     for i in range(me.address_bits + (1 << me.address_bits)):
         bit = (np.int64(draw(me.seed, i >> 6)) >> (i & 63)) & 1
         me.observation[i] = 2 * bit - 1
 
 
 @Entry
-def judge_answer(me: MultiplexerStage) -> None:
+def judge_answer(me: MultiplexerState) -> None:
     address = 0
     for i in range(me.address_bits):
         address = 2 * address + (me.observation[i] > 0)
@@ -46,5 +46,5 @@ class Multiplexer(KernelEnv):
         size = int(address_bits) + 2 ** int(address_bits)
         self.observation_space = spaces.Box(-1, 1, (size,), np.float32)
         self.action_space = spaces.Discrete(2)
-        stage = MultiplexerStage(address_bits=address_bits, action=[0], observation=np.zeros(size))
+        stage = MultiplexerState(address_bits=address_bits, action=[0], observation=np.zeros(size))
         super().__init__(stage, deal_bits, judge_answer)

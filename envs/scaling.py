@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 
-from weightmax.agents.jit import kernel
-from weightmax.agents.structs import Doubles, Floats, State, Struct, onward
 from weightmax.envs.spaces import unscaled_sensors
+from weightmax.jit.compile import kernel
+from weightmax.jit.structs import Doubles, Floats, State, Struct, onward
 
 _WIDEST_READING = 5.0
 """In standard deviations."""

@@ -18,14 +18,14 @@ from weightmax.agents.contract import (
 )
 from weightmax.agents.credit import TICK_MASK
 from weightmax.agents.critic import ENDED, RECEIPTS, REWARD, TERMINATED, report_width
-from weightmax.agents.draws import draw
-from weightmax.agents.jit import Entry, call, kernel
-from weightmax.agents.structs import Doubles, Key, Longs, State, Struct, Table
+from weightmax.agents.rng import draw
+from weightmax.envs.compiled import EnvState, compiled_state_of
 from weightmax.envs.hosted import Env, HostedEnv
+from weightmax.envs.ownership import Ownership
 from weightmax.envs.scaling import Scaling, scaled_reward, scaling_fields, sense, statistics_of
 from weightmax.envs.spaces import actions_of
-from weightmax.envs.stage import Stage, bare_stage
-from weightmax.envs.tenancy import Tenancy
+from weightmax.jit.compile import Entry, call, kernel
+from weightmax.jit.structs import Doubles, Key, Longs, State, Struct, Table
 
 _EPISODES_HELD = 8192
 
@@ -38,7 +38,7 @@ class Output(Struct):
 
 
 class WorldState(Scaling):
-    stage: Stage
+    stage: EnvState
     key: Key
     step_ticks: int
     outputs: int
@@ -173,9 +173,9 @@ class World(CompiledAgent):
         learning: bool,
     ) -> None:
         actions = actions_of(env.action_space)
-        self.tenancy, self._decode, self._asking = Tenancy(env), actions.decode, Mail()
+        self.ownership, self._decode, self._asking = Ownership(env), actions.decode, Mail()
         self.hosted = None
-        if (stage := bare_stage(env)) is None:
+        if (stage := compiled_state_of(env)) is None:
             self.hosted = HostedEnv(env, actions)
             stage = self.hosted.stage
         sensors, outputs = len(stage.observation), len(actions.units)
@@ -236,7 +236,7 @@ class World(CompiledAgent):
         return super().state() | (self.hosted.state() if self.hosted else {})
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
-        self.tenancy.begin()
+        self.ownership.begin()
         super().restore(state)
         if self.hosted:
             self.hosted.replay(state)

@@ -6,10 +6,10 @@ from numbers import Real
 from typing import Protocol
 
 from weightmax.agents.errors import InputError
-from weightmax.blueprint import Blueprint
+from weightmax.building.blueprint import Blueprint
+from weightmax.config.settings import Settings
+from weightmax.config.validation import nearest
 from weightmax.runtime.society import Society
-from weightmax.settings import Settings
-from weightmax.validation import nearest
 
 ENGINES = ("compiled", "trio")
 _PACES = 1e-6, 3600
@@ -50,14 +50,14 @@ def with_room_for_lag(blueprint: Blueprint) -> Blueprint:
 
 def engine_for(society: Society, name: str, pace: float | None) -> Engine:
     if name == "compiled":
-        from weightmax.runtime.compiled_engine import CompiledEngine
+        from weightmax.runtime.engines.compiled import CompiledEngine
 
         return CompiledEngine(society)
     if pace is None:
-        from weightmax.runtime.trio_engine import TrioEngine
+        from weightmax.runtime.engines.tasks import TrioEngine
 
         return TrioEngine(society)
-    from weightmax.runtime.pacing import PacedEngine
+    from weightmax.runtime.engines.paced import PacedEngine
 
     return PacedEngine(society, float(pace))
 
@@ -66,7 +66,7 @@ async def drive_async(engine: Engine, stops: Iterable[int]) -> None:
     """The compiled engine lets other tasks run at each stop, and the trio engine at each tick."""
     import trio
 
-    from weightmax.runtime.trio_engine import TrioEngine, inside_trio
+    from weightmax.runtime.engines.tasks import TrioEngine, inside_trio
 
     if not inside_trio():
         raise InputError(

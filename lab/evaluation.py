@@ -6,19 +6,19 @@ import gymnasium
 import numpy as np
 from msgspec.structs import replace
 
-from weightmax import run_folder, run_inputs
-from weightmax.agents.draws import Stream, key_for
 from weightmax.agents.errors import InputError
-from weightmax.blueprint import Blueprint, blueprint_of
+from weightmax.agents.rng import Stream, key_for
+from weightmax.building.blueprint import Blueprint, blueprint_of
+from weightmax.config.loading import Changes, load_settings
 from weightmax.envs.hosted import Env, make_env
-from weightmax.experiments import Changes, load_settings
 from weightmax.results import Result
 from weightmax.running import showing_progress
-from weightmax.runtime.interventions import in_order, is_due, with_dormant_edges
+from weightmax.runtime.interventions.settings import in_order, is_due, with_dormant_edges
 from weightmax.simulation import Simulation
+from weightmax.storage import run_folder, run_inputs
 
 if TYPE_CHECKING:
-    from weightmax.runtime.graphs import Graph
+    from weightmax.runtime.graph.convert import Graph
 
 Trained = Result | Simulation | run_folder.Folder
 

@@ -33,7 +33,7 @@ class Interrupt:
 
 def _can_raise_in(frame: FrameType | None) -> bool:
     """Not among trio's tasks, which would wait for the one that died, unless in users' own code."""
-    while frame and (module := frame.f_globals.get("__name__", "")) != "weightmax.agents.jit":
+    while frame and (module := frame.f_globals.get("__name__", "")) != "weightmax.jit.compile":
         if module.startswith("trio."):
             return False
         frame = frame.f_back

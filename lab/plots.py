@@ -22,10 +22,10 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from numpy.typing import ArrayLike
 
-from weightmax.bootstrap import interval as interval
-from weightmax.bootstrap import numbers
 from weightmax.escaping import visible
-from weightmax.runtime.archive import replacing
+from weightmax.intervals import interval as interval
+from weightmax.intervals import numbers
+from weightmax.runtime.formats.archive import replacing
 
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#6A3D9A", "#555555")
 """Mostly Okabe and Ito's, which colour-blind readers can tell apart."""

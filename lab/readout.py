@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from weightmax.agents.contract import Agent
 from weightmax.agents.errors import InputError
 from weightmax.results import Weights
-from weightmax.runtime.interventions import dormant
+from weightmax.runtime.graph.topology import Topology
+from weightmax.runtime.interventions.settings import dormant
 from weightmax.runtime.society import Society
-from weightmax.runtime.topology import Topology
 
 if TYPE_CHECKING:
-    from weightmax.runtime.graphs import Graph
+    from weightmax.runtime.graph.convert import Graph
 
 EdgeMask = NDArray[np.bool_]
 
@@ -63,7 +63,7 @@ def outgoing_norms(topology: Topology, strengths: NDArray[np.float64]) -> dict[s
 
 
 def graph_of(topology: Topology, society: Society, cut: EdgeMask) -> "Graph":
-    from weightmax.runtime.graphs import to_networkx
+    from weightmax.runtime.graph.convert import to_networkx
 
     graph, names = to_networkx(topology), topology.names
     silent = society.post.boxes["silent"].tolist()

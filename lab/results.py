@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from weightmax.runtime.topology import Topology
-from weightmax.settings import Settings
+from weightmax.config.settings import Settings
+from weightmax.runtime.graph.topology import Topology
 
 Weights = dict[str, dict[str, NDArray[Any]]]
 """What each agent has learned, by agent name and array name."""

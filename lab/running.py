@@ -9,19 +9,19 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from weightmax import checkpoints, run_folder
 from weightmax.agents.errors import InputError, SimulationError
-from weightmax.checkpoints import Checkpoint
+from weightmax.config.loading import Changes, Experiment
 from weightmax.envs.hosted import Env
-from weightmax.experiments import Changes, Experiment
 from weightmax.interrupts import deferred_interrupt
 from weightmax.results import Result, Weights
-from weightmax.runtime import archive
+from weightmax.runtime.formats import archive
 from weightmax.simulation import Simulation
-from weightmax.traces import Milestones, Recorder, Selection
+from weightmax.storage import checkpoints, run_folder
+from weightmax.storage.checkpoints import Checkpoint
+from weightmax.traces import Fingerprints, Recorder, Selection
 
 if TYPE_CHECKING:
-    from weightmax.runtime.graphs import Graph
+    from weightmax.runtime.graph.convert import Graph
 
 Tracing = bool | Mapping[str, Any] | None
 
@@ -186,9 +186,9 @@ def _finish(
 ) -> Result:
     """Interrupts are being deferred, so the simulation may stop short of its end."""
     simulation.watchers.append(checkpoints.Checkpointer(folder, checkpoint_every))
-    milestones = Milestones(simulation, folder) if simulation.pace is None else nullcontext()
+    fingerprints = Fingerprints(simulation, folder) if simulation.pace is None else nullcontext()
     with _reporting(folder, simulation):
-        with milestones, recorder or nullcontext(), showing_progress(simulation, progress):
+        with fingerprints, recorder or nullcontext(), showing_progress(simulation, progress):
             result = replace(simulation.run(), folder=folder)
             if not simulation.finished:
                 checkpoints.save(folder, simulation)
@@ -234,7 +234,7 @@ def _check_interval(seconds: float | None) -> None:
 
 
 def _note_unreached(simulation: Simulation) -> None:
-    if waiting := simulation.surgeon.waiting:
+    if waiting := simulation.intervener.waiting:
         _log.warning("the run ended before %s", ", ".join(repr(act.key) for act in waiting))
 
 

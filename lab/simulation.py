@@ -12,21 +12,21 @@ from numpy.typing import NDArray
 from weightmax import readout
 from weightmax.agents.contract import NEVER
 from weightmax.agents.errors import InputError
-from weightmax.assembly import assemble
-from weightmax.blueprint import blueprint_of
+from weightmax.building.assembly import assemble
+from weightmax.building.blueprint import blueprint_of
+from weightmax.config.loading import Changes, Experiment, load_settings
 from weightmax.engines import check_engine, drive_async, engine_for, with_room_for_lag
 from weightmax.envs.hosted import Env
 from weightmax.envs.world import World
-from weightmax.experiments import Changes, Experiment, load_settings
 from weightmax.interrupts import deferred_interrupt
 from weightmax.results import Result, Weights
-from weightmax.runtime.interventions import dormant
-from weightmax.runtime.surgery import Surgeon
-from weightmax.runtime.topology import Topology
+from weightmax.runtime.graph.topology import Topology
+from weightmax.runtime.interventions.intervener import Intervener
+from weightmax.runtime.interventions.settings import dormant
 from weightmax.task_metrics import task_metrics
 
 if TYPE_CHECKING:
-    from weightmax.runtime.graphs import Graph
+    from weightmax.runtime.graph.convert import Graph
 
 _SLICE_SECONDS = 0.05
 """How often the engine comes up for air. Where it stops never changes a result."""
@@ -96,10 +96,10 @@ class Simulation:
         readout.adopt(self.agents, self.started_from or {})
         self.engine_name, self.engine = engine, engine_for(self.society, engine, pace)
         self.pace = pace
-        self.surgeon = Surgeon(
-            self.society, self.blueprint.script, dormant(self.blueprint.topology)
+        self.intervener = Intervener(
+            self.society, self.blueprint.timeline, dormant(self.blueprint.topology)
         )
-        self.surgeon.catch_up(steps=0, episodes=0)
+        self.intervener.catch_up(steps=0, episodes=0)
         self.watchers: list[Watcher] = []
         self.seconds = 0.0
         self.history = [self.world.take_episodes()]
@@ -200,7 +200,7 @@ class Simulation:
                 watcher.look(self)
             if self._reached(goal) or interrupted:
                 return
-            self.world.tenancy.renew()
+            self.world.ownership.renew()
             start, began = self.tick, time.perf_counter()
             try:
                 yield max(self._next_stop(goal), start + 1)
@@ -209,14 +209,14 @@ class Simulation:
                 self.seconds += took
                 if self.world.me.held:
                     self.history.append(self.world.take_episodes())
-                self.surgeon.catch_up(self.steps, self.episodes)
-            self.world.tenancy.renew()  # another may have begun while this one was awaited
+                self.intervener.catch_up(self.steps, self.episodes)
+            self.world.ownership.renew()  # another may have begun while this one was awaited
             fitting = int((self.tick - start) * _SLICE_SECONDS / max(took, 1e-6))
             self._slice_ticks = max(1, min(fitting, 4 * self._slice_ticks))
 
     def _next_stop(self, goal: _Goal) -> int:
         step, episode = goal.step, goal.episode
-        if upcoming := self.surgeon.upcoming:
+        if upcoming := self.intervener.upcoming:
             step, episode = (
                 min(step, upcoming.step or NEVER),
                 min(episode, upcoming.episode or NEVER),
@@ -234,7 +234,7 @@ class Simulation:
 
     def edge_weights(self) -> NDArray[np.float64]:
         """By edge of the topology. Several rows give their norm; a cut edge, or no weights, 0."""
-        return readout.edge_weights(self.blueprint.topology, self.society, self.surgeon.cut)
+        return readout.edge_weights(self.blueprint.topology, self.society, self.intervener.cut)
 
     def outgoing_norms(self) -> dict[str, float]:
         """The length of each hidden neuron's outgoing weights: what it is trying to grow."""
@@ -242,12 +242,12 @@ class Simulation:
 
     def graph(self) -> "Graph":
         """The network as it is now, with `weight` on edges and `depth` and `silent` on nodes."""
-        return readout.graph_of(self.blueprint.topology, self.society, self.surgeon.cut)
+        return readout.graph_of(self.blueprint.topology, self.society, self.intervener.cut)
 
     def result(self) -> Result:
         """The run so far."""
         # What an environment has counted is of the simulation that ran in it last.
-        of_task = {} if self.world.tenancy.lapsed else task_metrics(self.blueprint, self.agents)
+        of_task = {} if self.world.ownership.lapsed else task_metrics(self.blueprint, self.agents)
         return Result(
             settings=self.settings,
             engine=self.engine_name,

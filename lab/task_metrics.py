@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from weightmax.agents.cnr import Bidder
-from weightmax.blueprint import Blueprint
-from weightmax.envs.grid import Grid
+from weightmax.building.blueprint import Blueprint
+from weightmax.envs.grid.env import Grid
 
 
 def task_metrics(blueprint: Blueprint, agents: Mapping[str, Any]) -> dict[str, float]:

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from weightmax.agents.contract import NONE, Agent, Status
 from weightmax.agents.errors import SimulationError
-from weightmax.agents.jit import Callback, Entry, take_raised
-from weightmax.agents.structs import State
-from weightmax.runtime.calendar import Kind, new_calendar, pending
-from weightmax.runtime.edges import Edges
-from weightmax.runtime.letters import grow_pool
-from weightmax.runtime.log import Log
-from weightmax.runtime.post import Post, set_alarm
-from weightmax.runtime.wiring import Wiring
+from weightmax.jit.compile import Callback, Entry, take_raised
+from weightmax.jit.structs import State
+from weightmax.runtime.post.calendar import Kind, new_calendar, pending
+from weightmax.runtime.post.layout import Post, set_alarm
+from weightmax.runtime.post.letters import grow_pool
+from weightmax.runtime.post.log import Log
+from weightmax.runtime.post.wiring import Wiring
+from weightmax.runtime.timing.edges import Edges
 
 _MOST_SPIKES = 2_000_000_000
 _FAULTS = {

@@ -117,7 +117,7 @@ def test_the_page_on_runs():
     Path("page.toml").write_text(blocks("runs.md", "toml")[0].text)
     simulation = weightmax.Simulation("page.toml")
     assert simulation.run().messages["expired"] == 0
-    assert len(simulation.surgeon.done) == 3
+    assert len(simulation.intervener.done) == 3
 
 
 def test_the_page_on_traces():

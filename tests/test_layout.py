@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["agents", "envs", "runtime", "lab", "demos"]
+LAYERS = ["jit", "agents", "envs", "runtime", "lab", "demos"]
 
 
 @pytest.mark.parametrize("layer", LAYERS)

@@ -17,7 +17,7 @@ def check(
     imports: Imports = None,
 ) -> None:
     """Check that your own agent, unit or payment rule keeps the contract."""
-    from weightmax.conformance import check_agent
+    from weightmax.plugins.conformance import check_agent
 
     with quiet_stdout():
         kept = check_agent(agent, unit=unit, payment=payment)

@@ -31,8 +31,8 @@ def demo(
     if list_them:
         print_rows(demos)
         return
-    from weightmax import run_folder
-    from weightmax.validation import nearest
+    from weightmax.config.validation import nearest
+    from weightmax.storage import run_folder
 
     if name not in demos:
         raise InputError(f"no demo {name!r}.{nearest(name, demos)} There are {', '.join(demos)}.")

@@ -9,7 +9,7 @@ from weightmax.cli.common import quiet_stdout
 
 def _allow(modules: list[str] | None) -> list[str] | None:
     if modules:
-        from weightmax.imports import allow_import
+        from weightmax.plugins.imports import allow_import
 
         with quiet_stdout():
             allow_import(*modules)

@@ -9,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from weightmax import preset_files
 from weightmax.cli.common import (
     AsJson,
     Assignments,
@@ -32,6 +31,7 @@ from weightmax.cli.traces import (
     Tracing,
     trace_filters,
 )
+from weightmax.config import preset_files
 
 Pace = Annotated[
     float | None,
@@ -51,12 +51,12 @@ def describe(
     """Show an experiment's resolved settings, sizes and latencies."""
     import msgspec
 
-    from weightmax.assembly import check_cast
-    from weightmax.blueprint import blueprint_of
-    from weightmax.experiments import flat, load_settings, parse_changes
+    from weightmax.building.assembly import check_agents
+    from weightmax.building.blueprint import blueprint_of
+    from weightmax.config.loading import flat, load_settings, parse_changes
 
     blueprint = blueprint_of(load_settings(experiment, parse_changes(assignments or [])))
-    check_cast(blueprint)
+    check_agents(blueprint)
     settings = msgspec.to_builtins(blueprint.settings, enc_hook=str)
     if not blueprint.settings.learning.critic:
         del settings["critic"]
@@ -111,9 +111,10 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run an experiment, and write its run folder."""
-    from weightmax import run_folder, running
-    from weightmax.experiments import parse_changes
+    from weightmax import running
+    from weightmax.config.loading import parse_changes
     from weightmax.simulation import Simulation
+    from weightmax.storage import run_folder
 
     def make_folder() -> Path:
         return run_folder.claim(out) if out else run_folder.fresh_folder(Path(experiment).stem)
@@ -170,7 +171,7 @@ def evaluate(
 ) -> None:
     """Run a trained network on fresh episodes, without learning."""
     from weightmax import evaluation
-    from weightmax.experiments import parse_changes
+    from weightmax.config.loading import parse_changes
 
     with quiet_stdout():
         changes = parse_changes(assignments or [])

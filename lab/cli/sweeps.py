@@ -31,7 +31,7 @@ def _option(metavar: str, text: str) -> Any:
 
 def _values(text: str) -> list[Any]:
     """Split at the commas that are outside brackets, braces and quotes."""
-    from weightmax.experiments import parse_value
+    from weightmax.config.loading import parse_value
 
     items, depth = [""], 0
     for token in re.findall(r""""(?:\\.|[^"\\])*"|'[^']*'|.""", text, re.DOTALL):
@@ -95,8 +95,9 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Run an experiment over settings and seeds. Exits with 1 if any run failed."""
-    from weightmax import run_folder, sweeps
-    from weightmax.experiments import parse_changes
+    from weightmax import sweeps
+    from weightmax.config.loading import parse_changes
+    from weightmax.storage import run_folder
 
     changes, listed = parse_changes(assignments or []), _seeds(seeds)
     if seed is not None:
@@ -164,7 +165,7 @@ def report(
 ) -> None:
     """Draw a run or a sweep, as PNG and SVG and on one HTML page."""
     from weightmax import reports
-    from weightmax.experiments import parse_changes
+    from weightmax.config.loading import parse_changes
 
     page = reports.report(folder, out, measure=measure, baseline=parse_changes(baseline or []))
     print(printable(str(page)))

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from weightmax.agents.errors import InputError
-from weightmax.envs.files import MIB
+from weightmax.envs.text.files import MIB
 from weightmax.graph_files.gml import read_gml
 from weightmax.graph_files.graphml import read_graphml
 from weightmax.graph_files.node_link import read_node_link
-from weightmax.runtime.sketch import Graph, Sketch
+from weightmax.runtime.graph.raw import Graph, RawGraph
 
 MOST_BYTES = 512 * MIB
 _DOCUMENTS = {
@@ -27,11 +27,13 @@ def read_graph(path: str | os.PathLike[str], *, merge_parallel: bool = False) ->
 
     If pairs are repeated it is a MultiDiGraph, and `merge_parallel` lets runs merge them.
     """
-    sketch = read_sketch(path)
-    return replace(sketch, merge_parallel=merge_parallel or sketch.merge_parallel).to_networkx()
+    raw = read_raw_graph(path)
+    return replace(raw, merge_parallel=merge_parallel or raw.merge_parallel).to_networkx()
 
 
-def read_sketch(path: str | os.PathLike[str], weight_attribute: str = "initial_weight") -> Sketch:
+def read_raw_graph(
+    path: str | os.PathLike[str], weight_attribute: str = "initial_weight"
+) -> RawGraph:
     """What runs use: it spares them a networkx graph's time and memory."""
     file = Path(path).expanduser()
     try:

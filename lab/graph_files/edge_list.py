@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from weightmax.agents.errors import InputError
-from weightmax.envs.names import key_of
-from weightmax.envs.tables import Table, lookalikes, read_table
-from weightmax.runtime.attributes import edge_keys
-from weightmax.runtime.sketch import Sketch
-from weightmax.runtime.topology import check_size
+from weightmax.envs.text.names import key_of
+from weightmax.envs.text.tables import Table, lookalikes, read_table
+from weightmax.runtime.graph.attributes import edge_keys
+from weightmax.runtime.graph.raw import RawGraph
+from weightmax.runtime.graph.topology import check_size
 
 _ENDS = [
     ("source", "target"),
@@ -25,7 +25,7 @@ _ENDS = [
 ]
 
 
-def read_edge_list(path: Path, weight_attribute: str) -> Sketch:
+def read_edge_list(path: Path, weight_attribute: str) -> RawGraph:
     table = read_table(
         path,
         lambda keys: any(keys.issuperset(pair) for pair in _ENDS),
@@ -45,7 +45,7 @@ def read_edge_list(path: Path, weight_attribute: str) -> Sketch:
 
     others = [name for name in table.cells.columns if name not in ends]
     read = edge_keys(others, weight_attribute).values()
-    return Sketch(
+    return RawGraph(
         names.to_list(),
         [{}] * len(names),
         source.astype(np.int32),

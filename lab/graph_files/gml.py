@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from weightmax.agents.errors import InputError
-from weightmax.envs.files import read_text
+from weightmax.envs.text.files import read_text
 from weightmax.graph_files.records import sketch_from
-from weightmax.runtime.sketch import Sketch
+from weightmax.runtime.graph.raw import RawGraph
 
 _TEXT_OR_COMMENT = r'"[^"]*"|#.*'
 _TO_MEND = re.compile(
@@ -14,7 +14,7 @@ _TO_MEND = re.compile(
 )
 
 
-def read_gml(path: Path, most_bytes: int) -> Sketch:
+def read_gml(path: Path, most_bytes: int) -> RawGraph:
     import networkx as nx
 
     text = read_text(path, most_bytes)

@@ -11,14 +11,14 @@ from typing import Any
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
 from weightmax.agents.errors import InputError
-from weightmax.envs.files import read_bytes
+from weightmax.envs.text.files import read_bytes
 from weightmax.graph_files.records import sketch_from
-from weightmax.runtime.sketch import Sketch
+from weightmax.runtime.graph.raw import RawGraph
 
 _NUMBERS = {"int": int, "integer": int, "long": int, "float": float, "double": float}
 
 
-def read_graphml(path: Path, most_bytes: int) -> Sketch:
+def read_graphml(path: Path, most_bytes: int) -> RawGraph:
     content = read_bytes(path, most_bytes)
     keys, edges = _Keys(), []
     nodes: list[tuple[str | None, dict[str, Any]]] = []

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from weightmax.agents.errors import InputError
-from weightmax.envs.files import read_bytes
+from weightmax.envs.text.files import read_bytes
 from weightmax.graph_files.records import sketch_from
-from weightmax.runtime.sketch import Sketch
+from weightmax.runtime.graph.raw import RawGraph
 
 
-def read_node_link(path: Path, most_bytes: int) -> Sketch:
+def read_node_link(path: Path, most_bytes: int) -> RawGraph:
     content = read_bytes(path, most_bytes)
     try:
         document = json.loads(content)

@@ -1,4 +1,4 @@
-"""From the node and edge records of GraphML, GML and JSON to a sketch."""
+"""From the node and edge records of GraphML, GML and JSON to a raw."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.sketch import Attributes, Sketch, columns_of, distinct, name_of, undirected
+from weightmax.runtime.graph.raw import (
+    Attributes,
+    RawGraph,
+    columns_of,
+    distinct,
+    name_of,
+    undirected,
+)
 
 
 def sketch_from(
@@ -18,7 +25,7 @@ def sketch_from(
     named_by: str | None,
     first_undirected: int | None,
     advice: str,
-) -> Sketch:
+) -> RawGraph:
     """`ends` holds each edge's source id and target id in turn.
 
     Drawing tools make up their ids, and keep what users typed in the attribute `named_by`.
@@ -40,7 +47,7 @@ def sketch_from(
         source, target = (names[node] for node in found[2 * first_undirected :][:2])
         raise undirected(source, target, advice)
     places = np.array(found, np.int32)
-    return Sketch(names, attributes, places[::2], places[1::2], columns_of(edges))
+    return RawGraph(names, attributes, places[::2], places[1::2], columns_of(edges))
 
 
 def _labelled(ids: list[str], labels: list[Any]) -> list[str]:

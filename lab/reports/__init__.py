@@ -8,15 +8,15 @@ import numpy as np
 
 from weightmax import plots
 from weightmax.agents.errors import InputError
-from weightmax.bootstrap import interval, numbers
-from weightmax.experiments import flat
+from weightmax.config.loading import flat
+from weightmax.config.validation import nearest
+from weightmax.intervals import interval, numbers
 from weightmax.reports import figures
 from weightmax.reports.page import Page
 from weightmax.results import Result
-from weightmax.run_folder import Folder, load_run
+from weightmax.storage.run_folder import Folder, load_run
 from weightmax.sweeps import Run, Sweep, load_sweep
 from weightmax.sweeps.design import label_of, plain, text_of
-from weightmax.validation import nearest
 
 
 def report(

@@ -12,8 +12,8 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from weightmax import plots
-from weightmax.bootstrap import interval
 from weightmax.escaping import visible
+from weightmax.intervals import interval
 from weightmax.sweeps import Sweep
 from weightmax.sweeps.design import label_of, text_of
 

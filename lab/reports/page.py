@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from weightmax import plots
 from weightmax.agents.errors import InputError
-from weightmax.runtime.archive import replacing
+from weightmax.runtime.formats.archive import replacing
 
 _MARK = '<!doctype html>\n<meta name="generator" content="weightmax report">\n'
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

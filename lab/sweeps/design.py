@@ -20,7 +20,7 @@ import msgspec
 import numpy as np
 
 from weightmax.agents.errors import InputError
-from weightmax.experiments import PATH_KEYS, Changes, beside, flat, read_toml
+from weightmax.config.loading import PATH_KEYS, Changes, beside, flat, read_toml
 
 Vary: TypeAlias = Mapping[str, Iterable[Any]]
 Points: TypeAlias = Sequence[Changes] | Mapping[str, Sequence[Changes]] | str | os.PathLike[str]

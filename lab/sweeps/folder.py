@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 import msgspec
 
-from weightmax import run_folder
 from weightmax.agents.errors import InputError
 from weightmax.escaping import no_formula
-from weightmax.runtime import archive
+from weightmax.runtime.formats import archive
+from weightmax.storage import run_folder
 from weightmax.sweeps.design import label_of, text_of
 from weightmax.sweeps.jobs import Outcome
 from weightmax.sweeps.results import Curve, Run, Sweep

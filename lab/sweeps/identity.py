@@ -14,7 +14,7 @@ from typing import Any
 
 import cloudpickle
 
-from weightmax import imports
+from weightmax.plugins import imports
 
 _VERSIONED = ("weightmax", "gymnasium", "builtins")
 _CONSTANTS = (int, float, str, bytes, type(None))

@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 import msgspec
 
 from weightmax.agents.errors import InputError, SimulationError
-from weightmax.imports import described
-from weightmax.settings import Settings
+from weightmax.config.settings import Settings
+from weightmax.plugins.imports import described
 from weightmax.sweeps.luggage import Luggage
 from weightmax.sweeps.results import curve_of
 

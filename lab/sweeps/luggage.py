@@ -14,10 +14,10 @@ from typing import Any
 
 import cloudpickle
 
-from weightmax import imports
 from weightmax.agents.errors import InputError
-from weightmax.experiments import PATH_KEYS, flat, load_settings
-from weightmax.settings import Settings
+from weightmax.config.loading import PATH_KEYS, flat, load_settings
+from weightmax.config.settings import Settings
+from weightmax.plugins import imports
 from weightmax.sweeps import identity
 from weightmax.sweeps.design import plain
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.bootstrap import interval
+from weightmax.config.validation import nearest
+from weightmax.intervals import interval
 from weightmax.sweeps.design import label_of, plain, text_of
-from weightmax.validation import nearest
 
 if TYPE_CHECKING:
     import polars as pl

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from weightmax.agents.errors import InputError
-from weightmax.experiments import Changes, Experiment, flat, load_settings
-from weightmax.run_folder import Folder, claim
-from weightmax.settings import Settings
+from weightmax.config.loading import Changes, Experiment, flat, load_settings
+from weightmax.config.settings import Settings
+from weightmax.storage.run_folder import Folder, claim
 from weightmax.sweeps import folder as folders
 from weightmax.sweeps.cluster import run_on_cluster
 from weightmax.sweeps.design import (
@@ -36,7 +36,7 @@ from weightmax.sweeps.workers import cores, run_locally
 
 if TYPE_CHECKING:
     from weightmax.envs.hosted import Env
-    from weightmax.runtime.graphs import Graph
+    from weightmax.runtime.graph.convert import Graph
 
 Out: TypeAlias = Folder | Callable[[], Folder] | None
 """A function is called for the folder once every point has been checked."""

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from weightmax.runtime.recording import Columns, Kind
+from weightmax.runtime.formats.trace_file import Columns, Kind
 from weightmax.traces.reader import Reader
 from weightmax.traces.rows import Indices, Timeline, lane, replaced_at, taken
 

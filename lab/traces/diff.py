@@ -15,7 +15,7 @@ from weightmax.traces.selection import FOREVER, Span, merged, overlap
 from weightmax.traces.trace import Trace
 
 if TYPE_CHECKING:
-    from weightmax.settings import Settings
+    from weightmax.config.settings import Settings
     from weightmax.traces.replay import Replay
 
 
@@ -38,7 +38,7 @@ def diff_runs(one: Source, other: Source, **options: Any) -> Comparison:
         if len(traces) < 2:
             raise InputError("a trace file cannot be compared with a run folder that has no trace")
         return _compare_traces(*traces)
-    from weightmax.traces.milestones import stored_hashes
+    from weightmax.traces.fingerprints import stored_hashes
     from weightmax.traces.replay import Replay
 
     ours, theirs = map(stored_hashes, paths)

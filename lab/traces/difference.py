@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.recording import Columns
+from weightmax.runtime.formats.trace_file import Columns
 from weightmax.traces.reader import Reader
 from weightmax.traces.selection import overlap
 

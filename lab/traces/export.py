@@ -9,7 +9,7 @@ import polars as pl
 
 from weightmax.agents.errors import InputError
 from weightmax.escaping import no_formula
-from weightmax.runtime.archive import replacing
+from weightmax.runtime.formats.archive import replacing
 from weightmax.traces.perfetto import write_perfetto
 
 SUFFIXES = (".parquet", ".csv", ".pftrace")

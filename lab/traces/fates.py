@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from weightmax.runtime.recording import Columns, Kind
+from weightmax.runtime.formats.trace_file import Columns, Kind
 from weightmax.traces.rows import Timeline, lane, taken
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from weightmax.runtime.recording import Columns, Kind
+from weightmax.runtime.formats.trace_file import Columns, Kind
 from weightmax.traces.fates import FATES
 from weightmax.traces.selection import KINDS
 

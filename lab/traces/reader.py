@@ -10,7 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.recording import EVENT_TYPES, Columns, Kind, Record, TraceFile, tick_spans
+from weightmax.runtime.formats.trace_file import (
+    EVENT_TYPES,
+    Columns,
+    Kind,
+    Record,
+    TraceFile,
+    tick_spans,
+)
 from weightmax.traces.fates import credits_among, settled
 from weightmax.traces.frames import framer
 from weightmax.traces.rows import NEVER, Indices, Timeline, joined, lane, taken

@@ -9,12 +9,12 @@ from typing import Any, Self
 import numpy as np
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.log import COLUMNS, Log, Rows, Tap
-from weightmax.runtime.recording import Kind, TraceFile, TraceWriter, tick_spans
+from weightmax.runtime.formats.trace_file import Kind, TraceFile, TraceWriter, tick_spans
+from weightmax.runtime.post.log import COLUMNS, Log, Rows, Tap
 from weightmax.simulation import Simulation, Watcher
+from weightmax.traces.filter import EventFilter
 from weightmax.traces.schedule import Schedule
 from weightmax.traces.selection import Selection, spelled, steps_of
-from weightmax.traces.sieve import Sieve
 from weightmax.traces.snapshots import header_of, snapshot_of
 
 _ROWS_IN_A_CHUNK = 2**17
@@ -37,7 +37,7 @@ class Recorder(Watcher):
         self.selection = selection or Selection.of(filters)
         self.warnings: list[str] = []
         """Stored with the index, and shown by whatever reads the trace."""
-        self._sieve = Sieve(simulation, self.selection)
+        self._filter = EventFilter(simulation, self.selection)
         self._schedule = Schedule(simulation, self.selection)
         self._tap = Tap(self._take, _ROWS_IN_A_CHUNK)
         self._earlier: TraceFile | None = None
@@ -131,8 +131,8 @@ class Recorder(Watcher):
             self._listen(listen)
             if snapshot:
                 self._snapshot()
-        if len(simulation.surgeon.done) != self._interventions_seen:
-            self._interventions_seen = len(simulation.surgeon.done)
+        if len(simulation.intervener.done) != self._interventions_seen:
+            self._interventions_seen = len(simulation.intervener.done)
             self._note_dead_edges(now)
 
     def _note_dead_edges(self, now: int) -> None:
@@ -162,7 +162,7 @@ class Recorder(Watcher):
 
     def _write(self, rows: Rows, end: int) -> None:
         assert self._since is not None
-        self._writer.write("events", self._since, end, self._sieve.columns(rows))
+        self._writer.write("events", self._since, end, self._filter.columns(rows))
         self._since = end
 
     def _snapshot(self) -> None:

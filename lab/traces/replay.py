@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from weightmax import run_folder
 from weightmax.agents.errors import SimulationError
 from weightmax.progress import progress_bar
-from weightmax.traces.milestones import FIRST_MILESTONE, stored_hashes
+from weightmax.storage import run_folder
+from weightmax.traces.fingerprints import FIRST_MILESTONE, stored_hashes
 from weightmax.traces.recorder import Recorder
 from weightmax.traces.schedule import default_windows
 from weightmax.traces.selection import FOREVER, Selection, Span, Window, merged, within_run

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from weightmax.runtime.recording import Columns
+from weightmax.runtime.formats.trace_file import Columns
 
 Indices = NDArray[np.int64]
 NEVER = 2**62

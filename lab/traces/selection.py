@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.recording import Kind
+from weightmax.runtime.formats.trace_file import Kind
 
 FOREVER = 2**40
 """As a window's end: as far as the run goes."""
@@ -29,7 +29,7 @@ _GROUPED_DIGITS = re.compile(r"(?<![\d:])\d{1,3},\d{3}(?!\d)|(?<!\d)\d{1,3},\d{3
 
 
 def _unknown(what: str, name: str, known: Sequence[str]) -> InputError:
-    from weightmax.validation import nearest
+    from weightmax.config.validation import nearest
 
     listed = ", ".join(known if len(known) <= 12 else [*known[:6], "...", *known[-4:]])
     return InputError(f"there is no {what} {name!r}; there are {listed}.{nearest(name, known)}")

@@ -8,7 +8,7 @@ import numpy as np
 
 from weightmax.agents.clock import LONGEST_POISSON_GAP
 from weightmax.agents.neuron import Neuron
-from weightmax.runtime.recording import Columns
+from weightmax.runtime.formats.trace_file import Columns
 from weightmax.simulation import Simulation
 from weightmax.traces.schedule import look_back_ticks, round_trip_ticks
 from weightmax.traces.selection import Selection

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from weightmax.runtime.recording import Columns, Kind
+from weightmax.runtime.formats.trace_file import Columns, Kind
 from weightmax.traces.causes import payments_among
 from weightmax.traces.fates import FATES, Fate
 from weightmax.traces.frames import labelled

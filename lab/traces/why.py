@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.recording import Kind
+from weightmax.runtime.formats.trace_file import Kind
 from weightmax.traces.causes import causes_of
 from weightmax.traces.fates import Fate
 from weightmax.traces.reader import Reader

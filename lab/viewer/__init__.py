@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.archive import replacing
+from weightmax.runtime.formats.archive import replacing
 from weightmax.traces.finding import Need, Source, path_of, stored_trace, warn_of
 from weightmax.traces.selection import Selection, Steps, Window, windows_of
 from weightmax.traces.trace import Trace

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.recording import Columns, Kind, Record
+from weightmax.runtime.formats.trace_file import Columns, Kind, Record
 from weightmax.traces.causes import causes_of
 from weightmax.traces.rows import joined, taken
 from weightmax.traces.selection import Span, Window, overlap

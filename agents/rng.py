@@ -1,0 +1,72 @@
+"""Counter-based random numbers: a draw is a hash of a key and a sequence number.
+
+So no generator has to be saved, and one stream never disturbs another. The functions work in
+kernels on scalars and in Python on arrays.
+"""
+
+import functools
+import math
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from weightmax.jit.compile import kernel
+
+# The constants of SplitMix64 (Steele, Lea and Flood, 2014).
+_STRIDE = np.uint64(0x9E3779B97F4A7C15)
+_FIRST = np.uint64(0xBF58476D1CE4E5B9)
+_SECOND = np.uint64(0x94D049BB133111EB)
+_LOW_HALF = np.uint64(0xFFFFFFFF)
+
+
+class Stream(IntEnum):
+    """What a key is for. The values are part of every fingerprint."""
+
+    AGENT = 1
+    WEIGHTS = 2
+    CLOCK = 3
+    SPIKE_CHANNEL = 4
+    REWARD_CHANNEL = 5
+    EPISODES = 6
+    CRITIC = 7
+    INTERVENTIONS = 8
+
+
+@kernel
+def draw(key: Any, number: Any) -> Any:
+    """The 64 random bits at place `number` of the stream `key`."""
+    mixed = key + (np.uint64(number) + np.uint64(1)) * _STRIDE
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * _FIRST
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * _SECOND
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+@kernel
+def uniform(random_bits: Any) -> Any:
+    """A number in [0, 1) from the top 24 bits, exact in float32."""
+    return np.float32(np.int32(random_bits >> np.uint64(40))) * np.float32(2.0**-24)
+
+
+@kernel
+def below(random_bits: Any, limit: Any) -> Any:
+    """A whole number in [0, limit) from the low 32 bits, so independent of `uniform`."""
+    return np.int64(((random_bits & _LOW_HALF) * np.uint64(limit)) >> np.uint64(32))
+
+
+@kernel
+def normal(random_bits: Any) -> float:
+    """A standard normal number, by Box and Muller's method."""
+    radius = math.sqrt(-2.0 * math.log((float(random_bits & _LOW_HALF) + 0.5) * 2.0**-32))
+    return radius * math.cos(2.0 * math.pi * uniform(random_bits))
+
+
+def key_at(key: Any, number: Any) -> Any:
+    """`draw` for Python callers, for whom NumPy would warn that the arithmetic wraps."""
+    with np.errstate(over="ignore"):
+        return draw(key, number)
+
+
+def key_for(*path: Any) -> Any:
+    """The key of the stream named by `path`, such as a seed, a `Stream` and a node."""
+    return functools.reduce(key_at, path, np.uint64(0))

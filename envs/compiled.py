@@ -1,0 +1,93 @@
+"""An environment as the world agent drives it, and the Gymnasium face of the compiled ones."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import gymnasium
+import numpy as np
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
+
+from weightmax.jit.compile import Entry, bind
+from weightmax.jit.structs import Address, Doubles, Floats, Key, Struct
+
+
+class EnvState(Struct):
+    """`reset` starts an episode from `seed`; `step` applies `action`. Both set `observation`."""
+
+    reset: Address
+    step: Address
+    seed: Key
+    action: Doubles
+    """One number per output unit: the place of a discrete choice, or a value within bounds."""
+    observation: Floats
+    """Flattened as Gymnasium flattens it."""
+    reward: float
+    terminated: bool
+    truncated: bool
+    failed: bool
+
+
+class KernelEnv(gymnasium.Env[Any, Any]):
+    """A thin Gymnasium wrapper. Simulations call the kernels of its `stage` directly."""
+
+    one_step: ClassVar[bool] = False
+    """Every step is an episode, so by default there is no critic and there are no resets."""
+    scaled: ClassVar[bool] = True
+    """Observations need no normalising."""
+
+    _remake: Callable[[], Any]
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        env = super().__new__(cls)
+        env._remake = partial(cls, *arguments, **options)
+        return env
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is made anew from the same arguments, since a stage holds addresses."""
+        return self._remake, (), {"spec": self.spec}
+
+    def __init__(self, stage: EnvState, reset: Entry, step: Entry) -> None:
+        self._stage, self._kernels = stage, (reset, step)
+
+    @property
+    def stage(self) -> EnvState:
+        self._stage.reset, self._stage.step = (entry.address for entry in self._kernels)
+        return self._stage
+
+    def begin_run(self) -> None:
+        """Forget whatever was counted for earlier simulations."""
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        stage = self.stage
+        stage.seed = int(self.np_random.integers(2**63))
+        bind(stage.reset, stage.address)()
+        return self._observation(), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if isinstance(self.action_space, gymnasium.spaces.Discrete) and (
+            not self.action_space.contains(action)
+        ):
+            raise ValueError(f"{action!r} is not in {self.action_space}")
+        stage = self.stage
+        stage.action[:] = np.ravel(action)
+        bind(stage.step, stage.address)()
+        return self._observation(), stage.reward, stage.terminated, stage.truncated, {}
+
+    def _observation(self) -> Any:
+        return gymnasium.spaces.unflatten(self.observation_space, self._stage.observation.copy())
+
+
+def compiled_state_of(env: Any) -> EnvState | None:
+    """The kernels of a built-in environment, unless anything changes what it does."""
+    while not {"step", "reset"} & vars(env).keys():
+        if type(env) not in (OrderEnforcing, PassiveEnvChecker):
+            if (type(env).step, type(env).reset) != (KernelEnv.step, KernelEnv.reset):
+                return None
+            fits = len(env.stage.observation) == gymnasium.spaces.flatdim(env.observation_space)
+            return env.stage if fits else None
+        env = env.env
+    return None

@@ -1,0 +1,1 @@
+"""Grid worlds: the environment, its maps and reference learners."""

@@ -1,0 +1,145 @@
+"""Supervised learning as a one-step environment: see a row, answer, and be paid minus the loss."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike, NDArray
+
+from weightmax.agents.errors import InputError
+from weightmax.agents.rng import below, draw, key_at
+from weightmax.envs.compiled import EnvState, KernelEnv
+from weightmax.envs.supervised.coding import Coding, coding_of
+from weightmax.envs.supervised.datasets import table_of
+from weightmax.jit.compile import Entry
+from weightmax.jit.structs import Doubles, Floats, State, Struct
+
+
+class Examples(Struct):
+    rows: int
+    features: int
+    targets: int
+    inputs: Floats
+    answers: Doubles
+
+    def state(self) -> State:
+        """Nothing here changes, so checkpoints need no copy."""
+        return {}
+
+    def restore(self, state: Mapping[str, NDArray[Any]], prefix: str = "") -> None:
+        pass
+
+
+class SupervisedState(EnvState):
+    examples: Examples
+    row: int
+
+
+@Entry
+def show_row(me: SupervisedState) -> None:
+    examples = me.examples
+    me.row = below(draw(me.seed, 0), examples.rows)
+    for i in range(examples.features):
+        me.observation[i] = examples.inputs[me.row * examples.features + i]
+
+
+@Entry
+def judge_class(me: SupervisedState) -> None:
+    me.reward = 0.0 if me.action[0] == me.examples.answers[me.row] else -1.0
+    me.terminated = True
+
+
+@Entry
+def judge_estimate(me: SupervisedState) -> None:
+    examples, loss = me.examples, 0.0
+    for i in range(examples.targets):
+        loss += (me.action[i] - examples.answers[me.row * examples.targets + i]) ** 2
+    me.reward = -loss / examples.targets
+    me.terminated = True
+
+
+class Supervised(KernelEnv):
+    """Each episode shows a row drawn at random.
+
+    `data` is a CSV file, a data frame or an array with a row for each example. `target` names its
+    column (or several, for regression), or is an array of the answers. Classification pays 0 for
+    the right class and -1 for any other. Regression pays minus the squared error, measured in
+    standard deviations of the target, so always answering the mean earns -1.
+
+    `ignore` names columns to leave out, and `categories` those whose numbers are really labels.
+    `test_share` of the rows are held back, and are the ones shown if `split` is "test".
+    To test on other data, give the training data, or its `Supervised`, as `like`: all the rows are
+    then shown, with the sensors, classes and scale that the network was trained on.
+    """
+
+    one_step = True
+    scaled = False
+
+    def __init__(
+        self,
+        data: Any = None,
+        target: Any = None,
+        *,
+        task: str | None = None,
+        ignore: str | Sequence[str] = (),
+        categories: str | Sequence[str] = (),
+        test_share: float = 0.0,
+        split: str = "train",
+        like: Any = None,
+    ) -> None:
+        table, targets = table_of(data, target)
+        self.coding: Coding
+        if isinstance(like, Supervised):
+            self.coding = like.coding
+        else:
+            model, names = (table, targets) if like is None else table_of(like, target)
+            training = _shown(model.cells.height, test_share, "train")
+            self.coding = coding_of(model, names, training, task, ignore, categories)
+        self.features, self.classes = self.coding.features, self.coding.classes
+        """What each sensor reports, and what each action answers (None for regression)."""
+        inputs, answers = self.coding.inputs(table), self.coding.answers(table, targets)
+        self.observation_space = spaces.Box(-np.inf, np.inf, inputs.shape[1:], np.float32)
+        if self.classes is None:
+            self.action_space = spaces.Box(-np.inf, np.inf, answers.shape[1:], np.float64)
+        else:
+            self.action_space = spaces.Discrete(len(self.classes))
+        shown = _shown(len(inputs), test_share, split) if like is None else slice(None)
+        inputs, answers = inputs[shown], answers[shown]
+        examples = Examples(
+            rows=len(inputs),
+            features=inputs.shape[1],
+            targets=answers.shape[1],
+            inputs=inputs,
+            answers=answers,
+        )
+        stage = SupervisedState(
+            examples=examples,
+            action=np.zeros(examples.targets),
+            observation=np.zeros(examples.features),
+        )
+        super().__init__(stage, show_row, judge_estimate if self.classes is None else judge_class)
+
+    def prediction(self, action: ArrayLike) -> Any:
+        """An action as a label, or as numbers in the target's own units."""
+        if self.classes is None:
+            return self.coding.mean + self.coding.deviation * np.asarray(action)
+        return self.classes[int(np.asarray(action).item())]
+
+
+def _shown(rows: int, test_share: float, split: str) -> NDArray[np.bool_]:
+    """The same rows are held back under every seed."""
+    if split not in ("train", "test"):
+        raise InputError(f"split = {split!r}: expected 'train' or 'test'")
+    if (
+        type(test_share) is bool
+        or not isinstance(test_share, int | float)
+        or not 0 <= test_share < 1
+    ):
+        raise InputError(f"test_share = {test_share!r}: expected a number from 0 to below 1")
+    shown = np.full(rows, split == "train")
+    shuffled = np.argsort(key_at(np.uint64(0), np.arange(rows)))
+    shown[shuffled[: round(rows * test_share)]] = split == "test"
+    if not shown.any():
+        raise InputError(f"test_share = {test_share} leaves none of {rows} rows to {split} on")
+    return shown

@@ -1,0 +1,1 @@
+"""Reading the files, tables and names that users bring."""

@@ -1,0 +1,210 @@
+"""Named state that Python and compiled kernels share.
+
+A `Struct` subclass lists its fields as annotations. Python sees numbers and NumPy arrays; a kernel
+sees the same memory through one pointer, with no reference counts or bounds checks in the way.
+Fields are laid out base by base, so an instance may stand in for its first base.
+"""
+
+import ctypes
+from collections.abc import Mapping
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Generic,
+    Protocol,
+    Self,
+    TypeVar,
+    get_args,
+    get_origin,
+    get_type_hints,
+    overload,
+)
+
+import numpy as np
+from numba import from_dtype
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from weightmax.jit.arena import CACHE_LINE, zeroed_block
+from weightmax.jit.pointers import ArrayPointer, StructPointer, offset
+
+Int32 = Annotated[int, np.int32]
+Float32 = Annotated[float, np.float32]
+Key = Annotated[int, np.uint64]
+Address = Annotated[int, np.uint64, "valid in this process only"]
+Bytes = Annotated[NDArray[np.uint8], np.uint8, "array"]
+Ints = Annotated[NDArray[np.int32], np.int32, "array"]
+Longs = Annotated[NDArray[np.int64], np.int64, "array"]
+Floats = Annotated[NDArray[np.float32], np.float32, "array"]
+Doubles = Annotated[NDArray[np.float64], np.float64, "array"]
+
+State = dict[str, NDArray[Any]]
+Row_co = TypeVar("Row_co", covariant=True)
+Rows = TypeVar("Rows")
+
+
+class Table(Protocol, Generic[Row_co]):
+    """An array of structs: rows to a kernel, a structured NumPy array to Python."""
+
+    @overload
+    def __getitem__(self, index: int) -> Row_co: ...
+    @overload
+    def __getitem__(self, index: str) -> NDArray[Any]: ...
+    def __setitem__(self, index: str, column: Any) -> None: ...
+    def __len__(self) -> int: ...
+
+
+class Struct:
+    """Fields default to zero. Arrays given at construction are copied in behind the fields."""
+
+    dtype: ClassVar[np.dtype[np.void]]
+    pointer_type: ClassVar[Any]
+    _header_type: ClassVar[Any]
+    _arrays: ClassVar[dict[str, np.dtype[Any]]]
+    _nested: ClassVar[set[str]]
+    _numbers: ClassVar[list[str]]
+
+    def __init_subclass__(cls) -> None:
+        hints = get_type_hints(cls, include_extras=True)
+        names = [name for base in cls.__bases__ if base is not Struct for name in _names(base)]
+        names += [name for name in cls.__annotations__ if name not in names]
+        cls._arrays, cls._nested, cls._numbers = {}, set(), []
+        stored, seen = zip(*(cls._declare(name, hints[name]) for name in names), strict=True)
+        layout = list(zip(names, stored, strict=True))
+        cls.dtype = np.dtype(layout, align=True, metadata={"numbers": cls._numbers})
+        header = [(name, np.ctypeslib.as_ctypes_type(cls.dtype[name])) for name in names]
+        cls._header_type = type(cls.__name__, (ctypes.Structure,), {"_fields_": header})
+        offsets = [getattr(cls._header_type, name).offset for name in names]
+        fields = dict(zip(names, zip(offsets, seen, strict=True), strict=True))
+        cls.pointer_type = StructPointer(cls.__name__, fields, cls.dtype.itemsize)
+
+    @classmethod
+    def _declare(cls, name: str, hint: Any) -> tuple[Any, Any]:
+        """How a field is stored, and the type that kernels see."""
+        if get_origin(hint) is Table:
+            (row,) = get_args(hint)
+            cls._arrays[name] = row.dtype
+            return np.uint64, row.pointer_type
+        if get_origin(hint) is list:
+            cls._nested.add(name)
+            return np.uint64, ArrayPointer(get_args(hint)[0].pointer_type)
+        if isinstance(hint, type) and issubclass(hint, Struct):
+            cls._nested.add(name)
+            return np.uint64, hint.pointer_type
+        dtype, *marks = get_args(hint)[1:] or [hint]
+        if marks == ["array"]:
+            cls._arrays[name] = np.dtype(dtype)
+            return np.uint64, ArrayPointer(from_dtype(np.dtype(dtype)))
+        if hint != Address:
+            cls._numbers.append(name)
+        return dtype, from_dtype(np.dtype(dtype))
+
+    def __init__(self, **fields: Any) -> None:
+        # One aligned block keeps an agent's state together in the processor's caches.
+        arrays = {
+            name: np.asarray(fields.pop(name, []), dtype) for name, dtype in self._arrays.items()
+        }
+        starts, end = [], self.dtype.itemsize
+        for array in arrays.values():
+            starts.append(end + -end % (CACHE_LINE if array.nbytes >= CACHE_LINE else 8))
+            end = starts[-1] + array.nbytes
+        block = zeroed_block(end)
+        base, header = block.ctypes.data, self._header_type.from_buffer(block)
+        vars(self).update(header=header, address=base)
+        for (name, array), start in zip(arrays.items(), starts, strict=True):
+            view = vars(self)[name] = np.ndarray(array.shape, array.dtype, block, start)
+            view[...] = array
+            setattr(header, name, base + start)
+        for name, value in fields.items():
+            setattr(self, name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("header"), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._arrays:
+            value = vars(self)[name] = np.ascontiguousarray(value, self._arrays[name])
+            value = value.ctypes.data
+        elif name in self._nested:
+            vars(self)[name] = value
+            if isinstance(value, list):
+                addresses = np.array([struct.address for struct in value], np.uint64)
+                vars(self)[f"_{name}_addresses"] = addresses
+                value = addresses.ctypes.data
+            else:
+                value = value.address
+        elif not hasattr(self._header_type, name):
+            raise AttributeError(f"{type(self).__name__} has no field {name!r}")
+        setattr(self.header, name, value)
+
+    @classmethod
+    def table(cls, rows: int, **columns: Any) -> Table[Self]:
+        table: Any = np.zeros(rows, cls.dtype)
+        for name, column in columns.items():
+            table[name] = column
+        return table  # type: ignore[no-any-return]
+
+    @classmethod
+    def header_at(cls, address: int) -> Any:
+        """The fields at `address`, with arrays and nested structs as bare addresses."""
+        return cls._header_type.from_address(address)
+
+    def state(self) -> State:
+        """A copy of every number and array, nested ones under dotted names."""
+        state = {name: np.array(getattr(self, name), self.dtype[name]) for name in self._numbers}
+        state |= {
+            name: _portable(getattr(self, name), dtype) for name, dtype in self._arrays.items()
+        }
+        for name, struct in self._children().items():
+            state |= {f"{name}.{key}": array for key, array in struct.state().items()}
+        return state
+
+    def restore(self, state: Mapping[str, NDArray[Any]], prefix: str = "") -> None:
+        for name in self._numbers:
+            setattr(self, name, state[prefix + name].item())
+        for name in self._arrays:
+            saved = state[prefix + name]
+            if saved.shape == getattr(self, name).shape:
+                getattr(self, name)[...] = saved
+            else:  # a pool that had grown
+                setattr(self, name, saved.copy())
+        for name, struct in self._children().items():
+            struct.restore(state, f"{prefix}{name}.")
+
+    def _children(self) -> dict[str, "Struct"]:
+        children: dict[str, Struct] = {}
+        for name in sorted(self._nested):
+            if isinstance(value := getattr(self, name), list):
+                children |= {f"{name}.{place}": struct for place, struct in enumerate(value)}
+            else:
+                children[name] = value
+        return children
+
+
+def _portable(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A copy with no addresses in it. In a table those are scratch, set before each use."""
+    copy = np.zeros(array.shape, dtype)
+    if dtype.metadata:
+        for name in dtype.metadata["numbers"]:
+            copy[name] = array[name]
+    else:
+        copy[...] = array
+    return copy
+
+
+def _names(struct: Any) -> list[str]:
+    return list(struct.dtype.names)
+
+
+def doubled(array: Any) -> Any:
+    """`array` followed by as many zeros."""
+    return np.concatenate([array, np.zeros_like(array)])
+
+
+class _Onward(Protocol):
+    def __call__(self, array: Rows, start: int) -> Rows: ...
+
+
+onward: _Onward = intrinsic(offset)
+"""In a kernel, `array[start:]`."""

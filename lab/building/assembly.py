@@ -1,0 +1,238 @@
+"""Making the agents that a blueprint calls for, and joining them into a society."""
+
+from typing import Any
+
+import numpy as np
+from msgspec.structs import asdict
+from numpy.typing import NDArray
+
+from weightmax.agents import payments, units
+from weightmax.agents.cnr import Arbiter, Bidder
+from weightmax.agents.contract import Agent, Place
+from weightmax.agents.credit import Credit
+from weightmax.agents.critic import Critic
+from weightmax.agents.neuron import Neuron, Traits
+from weightmax.agents.optimizer import Schedule, first_weights
+from weightmax.agents.python import adapters
+from weightmax.agents.rng import Stream, key_for
+from weightmax.building.blueprint import Blueprint
+from weightmax.building.groups import Kind, kinds_of
+from weightmax.config.defaults import by_depth
+from weightmax.config.settings import Learning, Network
+from weightmax.envs.text.names import nearest
+from weightmax.envs.world import World
+from weightmax.jit.arena import side_by_side
+from weightmax.jit.compile import Callback, Entry
+from weightmax.runtime.society import Society
+
+_REFERENCE_UNITS = {"ste": units.straight_through, "backprop": units.relu}
+_LONGEST_CALENDAR = 2**16
+"""For alarms, which can be relayed. Messages get as long a calendar as they need."""
+
+
+def assemble(blueprint: Blueprint) -> Society:
+    settings, topology, edges = blueprint.settings, blueprint.topology, blueprint.edges
+    cast = _AgentMaker(blueprint)
+    with side_by_side():
+        agents = {node: cast.agent(node) for node in range(topology.sensors, topology.count)}
+    names = list(topology.names)
+    for name, agent in [("world", cast.world()), ("critic", cast.critic())]:
+        if agent is not None:
+            agents[len(names)] = agent
+            names.append(topology.spare_name(name))
+    alarms = min(max(blueprint.plan.step, int(settings.timing.period)), _LONGEST_CALENDAR)
+    ever = blueprint.timeline.extremes
+    waits = [ever.spike.worst.max(), ever.reward.worst.max()]
+    return Society(
+        names,
+        agents,
+        edges,
+        step=blueprint.plan.step,
+        hop_limit=None if blueprint.by_receipt else blueprint.hop_limit,
+        horizon=int(max(alarms, *waits)),
+        changing=blueprint.timeline.changing,
+    )
+
+
+def check_agents(blueprint: Blueprint) -> None:
+    """Raise what `assemble` would about the settings, without making any neuron."""
+    cast = _AgentMaker(blueprint)
+    for node in range(blueprint.topology.sensors, blueprint.topology.count):
+        cast.check(node)
+    cast.critic()
+
+
+class _AgentMaker:
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.blueprint, self.settings = blueprint, blueprint.settings
+        self.plan = blueprint.plan
+        self.topology = topology = blueprint.topology
+        learning, network = self.settings.learning, self.settings.network
+        if learning.rule == "cnr":  # which ignores lists that were meant for layers of neurons
+            learning, network = Learning(rate=0.0), Network()
+        layers = int(topology.depth.max())
+        self.by_depth = {
+            "rate": by_depth("learning.rate", learning.rate, layers),
+            "rate_end": by_depth("learning.rate_end", learning.rate_end, layers),
+            "temperature": by_depth("network.temperature", network.temperature, layers),
+            "noise": by_depth("network.noise", network.noise, layers),
+        }
+        self.kinds = kinds_of(self.settings, topology)
+        self.rows, self.ledger = blueprint.rows, blueprint.ledger
+        self.credit, self.open_rewards = blueprint.credit, blueprint.open_rewards
+        self.counts_hops = topology.cyclic and not blueprint.by_receipt
+        self.rows_at_depth = np.bincount(topology.depth, self.rows)
+        self.consumers = np.bincount(topology.source, minlength=topology.count)
+        self.keys = key_for(self.settings.seed, Stream.AGENT, np.arange(topology.count))
+
+    def agent(self, node: int) -> Agent:
+        if kind := self.kinds["agent"].get(node):
+            return kind.agent(self.place(node))
+        if self.settings.learning.rule == "cnr":
+            self._refuse_neuron_parts(node)
+            role = Bidder if node < self.topology.first_output else Arbiter
+            return role(self.place(node), asdict(self.settings.cnr))
+        return Neuron(self.place(node), self.traits(node))
+
+    def check(self, node: int) -> None:
+        if node in self.kinds["agent"] or self.settings.learning.rule == "cnr":
+            self.agent(node)
+        else:
+            self.traits(node)
+
+    def _refuse_neuron_parts(self, node: int) -> None:
+        for part in ("unit", "payment"):
+            if kind := self.kinds[part].get(node):
+                raise kind.refusal("under learning.rule = 'cnr' there are no neurons to take it")
+
+    def _own(self, node: int, name: str, default: Any = None) -> Any:
+        return self.topology.node_attributes.get(name, {}).get(node, default)
+
+    def _by_node(self, node: int, name: str) -> float:
+        return float(self._own(node, name, self.by_depth[name][self.topology.depth[node] - 1]))
+
+    def place(self, node: int) -> Place:
+        topology, plan = self.topology, self.plan
+        inputs = slice(*topology.first_input[node : node + 2])
+        suppliers = topology.source[inputs]
+        return Place(
+            name=topology.names[node],
+            key=int(self.keys[node]),
+            inputs=len(suppliers),
+            consumers=int(self.consumers[node]),
+            pays=bool(len(suppliers) and suppliers[-1] >= topology.sensors),
+            weights=self._first_weights(node, inputs),
+            ledger=int(self.ledger[node]),
+            open_rewards=int(self.open_rewards[node]),
+            counts_hops=self.counts_hops,
+            gather=int(plan.gather[node]) if self.credit == Credit.RECEIPT else 0,
+            window=int(plan.window[node]),
+            period=float(plan.period[node]),
+            phase=float(plan.phase[node]),
+            poisson=self.settings.timing.clock == "poisson",
+            step=plan.step,
+            rate=self._rate(node),
+            credit=self.credit,
+            lag=self._lag(node),
+        )
+
+    def _first_weights(self, node: int, inputs: slice) -> NDArray[np.float32]:
+        topology = self.topology
+        columns = np.append(topology.source[inputs], topology.count)
+        rows = np.arange(self.rows[node])[:, None]
+        keys = key_for(self.keys[node], Stream.WEIGHTS, rows, columns)
+        weights = first_weights(keys, int(self.rows_at_depth[topology.depth[node]]))
+        if (given := topology.edge_attributes.get("initial_weight")) is not None:
+            np.copyto(weights[:, :-1], given[inputs], "unsafe", where=~np.isnan(given[inputs]))
+        return weights  # type: ignore[no-any-return]
+
+    def _rate(self, node: int) -> float:
+        return 0.0 if self.settings.learning.frozen else self._by_node(node, "rate")
+
+    def _lag(self, node: int) -> int:
+        plan, by_tick = self.plan, self.credit == Credit.ACTION_TICK
+        return int((plan.shortest_to_output if by_tick else plan.shortest_round_trip)[node])
+
+    def traits(self, node: int) -> Traits:
+        learning, end = self.settings.learning, self._by_node(node, "rate_end")
+        return Traits(
+            unit=self._unit(node),
+            payment=self._payment(node),
+            schedule=Schedule(self._rate(node), end, learning.rate_steps or 0),
+            adam=learning.optimizer == "adam",
+            trace_decay=learning.trace_decay,
+            weight_decay=learning.weight_decay,
+            temperature=self._by_node(node, "temperature"),
+            noise=self._by_node(node, "noise"),
+            norm=learning.norm,
+            entropy=learning.entropy if node >= self.topology.first_output else 0.0,
+        )
+
+    def _unit(self, node: int) -> Entry | Callback:
+        output, rule = node - self.topology.first_output, self.settings.learning.rule
+        usual = self.settings.network.unit if output < 0 else self.blueprint.actions.units[output]
+        kind = self.kinds["unit"].get(node) or Kind(usual, "network.unit")
+        if output < 0 and rule in _REFERENCE_UNITS:
+            if kind.is_own:
+                raise kind.refusal(f"learning.rule = {rule!r} brings its own hidden units")
+            return _REFERENCE_UNITS[rule]
+        unit: Entry | Callback | None = units.UNITS.get(str(kind.given).lower())
+        if kind.is_own:
+            unit = kind.adapted(adapters.unit_from)
+        if unit is None:
+            known, advice = ", ".join(units.UNITS), nearest(str(kind.given), units.UNITS)
+            raise kind.refusal(f"expected one of {known}, or your own as module:Name.{advice}")
+        if self.rows[node] != 1 and unit is not units.categorical:
+            raise kind.refusal(
+                f"it must choose among {self.rows[node] + 1} actions, which takes 'categorical'"
+            )
+        return unit
+
+    def _payment(self, node: int) -> Entry | Callback | None:
+        learning = self.settings.learning
+        usual = Kind(learning.payment, "learning.payment") if learning.payment else None
+        if kind := self.kinds["payment"].get(node, usual):
+            if learning.rule != "weight-max":
+                raise kind.refusal(f"learning.rule = {learning.rule!r} settles who is paid what")
+            return kind.adapted(adapters.payment_from)
+        if learning.rule == "global-reinforce":
+            return None
+        if learning.rule in _REFERENCE_UNITS:
+            return payments.gradient
+        return payments.squared_norm if learning.norm == 2 else payments.power_norm
+
+    def world(self) -> World:
+        learning = self.settings.learning
+        return World(
+            self.blueprint.env,
+            key=int(key_for(self.settings.seed, Stream.EPISODES)),
+            step=self.plan.step,
+            payees=len(self.blueprint.edges.payees),
+            critic=bool(learning.critic),
+            names_tick=learning.rule == "global-reinforce",
+            resets=bool(learning.resets),
+            normalize=bool(learning.normalize),
+            return_size=learning.return_size or 0.0,
+            discount=learning.discount,
+            learning=not learning.frozen,
+        )
+
+    def critic(self) -> Critic | None:
+        learning, critic = self.settings.learning, self.settings.critic
+        if not learning.critic:
+            return None
+        rates = by_depth("critic.rate", critic.rate, len(critic.hidden) + 1)
+        ends = by_depth("critic.rate_end", critic.rate_end, len(rates))
+        return Critic(
+            key=int(key_for(self.settings.seed, Stream.CRITIC)),
+            sizes=[self.topology.sensors, *critic.hidden],
+            schedules=[
+                Schedule(rate, end, critic.rate_steps or 0)
+                for rate, end in zip(rates, ends, strict=True)
+            ],
+            payees=len(self.blueprint.edges.payees),
+            discount=learning.discount,
+            trace_decay=learning.discount * critic.td_lambda,
+            lookahead=critic.lookahead,
+            step=self.plan.step,
+        )

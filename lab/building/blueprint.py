@@ -1,0 +1,238 @@
+"""An experiment worked out in full, before any agent is made."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from weightmax.agents.credit import Credit
+from weightmax.agents.errors import InputError
+from weightmax.building import cnr_layout, idle_settings, limits
+from weightmax.building.groups import groups_of
+from weightmax.config.defaults import resolved
+from weightmax.config.settings import Settings
+from weightmax.envs.hosted import Env, make_env
+from weightmax.envs.spaces import Actions, actions_of, sensor_count
+from weightmax.jit.simd import padded
+from weightmax.plugins.imports import import_for_env
+from weightmax.runtime.graph.topology import Topology, layered
+from weightmax.runtime.interventions.settings import with_dormant_edges
+from weightmax.runtime.interventions.timeline import Timeline, timeline_of
+from weightmax.runtime.timing.edges import Edges, edges_of
+from weightmax.runtime.timing.plan import Plan
+
+if TYPE_CHECKING:
+    from weightmax.runtime.graph.convert import Graph
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    settings: Settings
+    env: Env
+    actions: Actions
+    topology: Topology
+    edges: Edges
+    timeline: Timeline
+    plan: Plan
+    from_graph: bool
+
+    @property
+    def credit(self) -> Credit:
+        learning = self.settings.learning
+        if learning.rule == "global-reinforce":
+            return Credit.ACTION_TICK
+        return Credit[learning.credit.upper()]
+
+    @property
+    def by_receipt(self) -> bool:
+        """Whether a reward's label picks a firing, rather than counting hops."""
+        return self.credit in (Credit.RECEIPT, Credit.ACTION_TICK)
+
+    @property
+    def hop_limit(self) -> int:
+        """A reward may go round a cycle about once. Without cycles there is nothing to count."""
+        return 2 * self.plan.longest_path if self.topology.cyclic else 1
+
+    @property
+    def rows(self) -> NDArray[np.int64]:
+        """Of weights, by node."""
+        rows = np.ones(self.topology.count, np.int64)
+        rows[: self.topology.sensors] = 0
+        rows[self.topology.first_output :] = self.actions.rows
+        return rows
+
+    @property
+    def ledger(self) -> NDArray[np.int64]:
+        """Entries, by node."""
+        chosen = 1 if self.credit == Credit.TRACE else self.settings.learning.ledger
+        count = self.topology.count
+        ledger = np.full(count, chosen) if chosen else self.plan.ledger[:count].copy()
+        ledger[: self.topology.sensors] = 0
+        return ledger
+
+    @property
+    def open_rewards(self) -> NDArray[np.int64]:
+        """By node, the most labels under which rewards can be waiting at once."""
+        plan, count = self.plan, self.topology.count
+        firings, beat = plan.ledger[:count], plan.longest_beat[:count]
+        if self.credit == Credit.RECEIPT:
+            # Those that can be paid for, twice over for the ones that age while they wait.
+            period = np.ceil(plan.period[:count]).astype(np.int64)
+            labels = 2 * np.minimum(firings, self.ledger + plan.gather[:count] + period)
+        elif self.credit == Credit.ACTION_TICK:
+            # A broadcast comes every step, however seldom the neuron fires.
+            jitter = self.timeline.extremes.reward.jitter.max()
+            labels = np.maximum(2 * firings, (beat + jitter) // plan.step + 1)
+        else:
+            labels = np.full(count, self.hop_limit)
+        labels[: self.topology.sensors] = 0
+        return labels  # type: ignore[no-any-return]
+
+    @property
+    def ledger_bytes(self) -> int:
+        width = padded(np.diff(self.topology.first_input) + 1.0)
+        return int((4 * self.ledger * (self.rows + 1) * width).sum())
+
+    @property
+    def spikes_under_way(self) -> float:
+        """About how many, at any time, on the edges where each takes memory of its own."""
+        plan, spike = self.plan, self.edges.spike
+        gap = np.where(plan.period > 0, plan.period, np.maximum(plan.window + 1, plan.step))
+        gap[: self.topology.sensors] = plan.step
+        own = np.flatnonzero(~spike.steady & ~self.edges.mute)
+        ticks = spike.delay[own] + spike.jitter[own] * (spike.tail[own] == 0) / 2
+        return float((ticks * (1 - spike.loss[own]) / gap[self.edges.source[own]]).sum())
+
+    @property
+    def groups(self) -> dict[str, list[str]]:
+        """The names of the nodes in each of `network.groups`."""
+        names, groups = self.topology.names, groups_of(self.settings, self.topology)
+        return {group: [names[node] for node in nodes] for group, nodes in groups.items()}
+
+    def notes(self) -> list[str]:
+        """What a user should know about this run, though it is no error."""
+        notes = []
+        if late := self.plan.steps_late:
+            notes.append(
+                f"actions arrive up to {late} step{'s' * (late > 1)} late: timing.step is "
+                f"{self.plan.step}, and an action can take {self.plan.action_latency} ticks"
+            )
+        if unreached := int(np.isinf(self.topology.hops).sum()):
+            notes.append(f"no sensor reaches {unreached} of the neurons")
+        if self.settings.timing.mode == "reactive" and (unstirred := self.topology.unstirred):
+            notes.append(f"only feedback reaches {unstirred} of the neurons, so they never fire")
+        return notes + idle_settings.notes(self) + cnr_layout.notes(self.settings, self.env)
+
+    def sizes(self) -> dict[str, Any]:
+        topology, plan = self.topology, self.plan
+        neurons = slice(topology.sensors, topology.count)
+        return {
+            "sensors": topology.sensors,
+            "neurons by depth": np.bincount(topology.depth[neurons])[1:].tolist(),
+            "edges": len(topology.source),
+            "feedback edges": int(topology.feedback.sum()),
+            "weights": int((self.rows * (np.diff(topology.first_input) + 1)).sum()),
+            "ticks per step": plan.step,
+            "ticks from observation to action": plan.action_latency,
+            "ticks from firing to last reward": int(plan.worst_round_trip[neurons].max()),
+            "entries in the longest ledger": int(self.ledger[neurons].max()),
+            "bytes in all ledgers": self.ledger_bytes,
+        }
+
+
+def blueprint_of(
+    settings: Settings, graph: "Graph | Topology | None" = None, env: Env | None = None
+) -> Blueprint:
+    if env is not None:
+        if not isinstance(env, gymnasium.Env):
+            raise InputError(
+                f"env = {env!r:.80}: expected one environment, as gymnasium.make returns it. "
+                "An id goes in the setting env.id"
+            )
+        settings = replace(settings, env=type(settings.env)())
+    elif settings.env.id is None:
+        raise InputError("env.id is missing: name a Gymnasium environment, or pass one as `env`")
+    else:
+        import_for_env(settings.env.id)
+        env = make_env(settings.env.id, settings.env.options)
+        options = settings.env.options | getattr(env.unwrapped, "portable_options", {})
+        settings = replace(settings, env=replace(settings.env, options=options))
+    if settings.steps is None and settings.episodes is None:
+        settings = replace(settings, steps=getattr(env.unwrapped, "usual_steps", None))
+    if cnr := settings.learning.rule == "cnr":
+        settings = cnr_layout.settings_for(settings, env)
+    actions = actions_of(env.action_space)
+    topology = _topology(settings, graph, env, len(actions.units))
+    topology = with_dormant_edges(topology, settings.interventions, settings.seed)
+    if cnr:
+        cnr_layout.check_topology(topology, env)
+    settings = resolved(settings, env, topology)
+    learning = settings.learning
+    timing = cnr_layout.timing_for(settings.timing) if cnr else settings.timing
+    edges = edges_of(
+        topology,
+        timing,
+        settings.seed,
+        critic=bool(learning.critic),
+        pay_everyone=learning.rule == "global-reinforce",
+        feedback_discount=learning.feedback_discount,
+        lookahead=settings.critic.lookahead if learning.critic else 0,
+    )
+    timeline = timeline_of(settings.interventions, topology, edges, timing, settings.seed)
+    plan = timeline.plan(topology, timing, settings.seed, learning.gather)
+    from_graph = graph is not None or settings.network.graph is not None
+    blueprint = Blueprint(settings, env, actions, topology, edges, timeline, plan, from_graph)
+    limits.check(blueprint)
+    return blueprint
+
+
+def _topology(
+    settings: Settings, graph: "Graph | Topology | None", env: Env, outputs: int
+) -> Topology:
+    network, sensors = settings.network, sensor_count(env.observation_space)
+    if isinstance(graph, Topology):
+        return _fitting(graph, env, outputs)
+    if graph is None and network.graph is None:
+        for key in ("sensors", "outputs"):
+            if getattr(network, key) is not None:
+                raise InputError(
+                    f"network.{key} names nodes of a graph, but network.graph is missing"
+                )
+        if settings.learning.rule == "cnr":
+            return cnr_layout.usual_topology(sensors, env)
+        return layered(sensors, network.hidden, outputs)
+    from weightmax.graph_files import read_raw_graph
+    from weightmax.runtime.graph.convert import from_networkx
+
+    origin = f"{network.graph}: " if graph is None else ""
+    given = read_raw_graph(str(network.graph), network.weight_attribute) if graph is None else graph
+    try:
+        topology = from_networkx(
+            given,
+            network.sensors,
+            network.outputs,
+            network.weight_attribute,
+            network.merge_parallel,
+        )
+        return _fitting(topology, env, outputs)
+    except InputError as error:
+        raise InputError(f"{origin}{error}") from None
+
+
+def _fitting(topology: Topology, env: Env, outputs: int) -> Topology:
+    """Kernels check no bounds, so this is all that keeps the world within its buffers."""
+    sensors = sensor_count(env.observation_space)
+    for role, names, needed, space in [
+        ("sensor", topology.names[: topology.sensors], sensors, env.observation_space),
+        ("output", topology.names[topology.first_output :], outputs, env.action_space),
+    ]:
+        if len(names) != needed:
+            listed = ", ".join(map(repr, names[:12])) + ", ..." * (len(names) > 12)
+            raise InputError(
+                f"the graph has {len(names)} {role}s ({listed}), but the environment's "
+                f"{space} needs {needed}; network.{role}s can list them"
+            )
+    return topology

@@ -1,0 +1,97 @@
+"""Filling in the settings that depend on the environment and the graph."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from msgspec.structs import replace
+
+from weightmax.agents.errors import InputError
+from weightmax.config.settings import Settings
+from weightmax.envs.hosted import Env
+from weightmax.runtime.graph.topology import Topology
+from weightmax.runtime.timing.settings import Section
+
+Part = TypeVar("Part", bound=Section)
+
+
+def _filled(section: Part, **defaults: Any) -> Part:
+    unset = {name: value for name, value in defaults.items() if getattr(section, name) is None}
+    return replace(section, **unset)
+
+
+def _falling(first: float, last: float, layers: int) -> tuple[float, ...]:
+    return tuple(float(f"{rate:.3g}") for rate in np.geomspace(first, last, layers))
+
+
+def _steep(first: float, second: float, layers: int) -> tuple[float, ...]:
+    """The shape of the paper's rates for control: the first layer does most of the learning."""
+    return (first, *_falling(second, second / 10, layers - 1))
+
+
+def resolved(settings: Settings, env: Env, topology: Topology) -> Settings:
+    one_step = getattr(env.unwrapped, "one_step", False)
+    layers = int(topology.depth.max())
+    learning = _filled(
+        settings.learning,
+        critic=not one_step,
+        resets=not one_step,
+        normalize=not getattr(env.unwrapped, "scaled", False),
+    )
+    learning = _filled(
+        learning,
+        return_size=30.0 if learning.critic and learning.normalize else 0.0,
+        rate=_steep(3e-2, 3e-4, layers) if learning.critic else _falling(1e-2, 1e-4, layers),
+    )
+    critic = _filled(settings.critic, rate=_steep(2e-2, 2e-5, len(settings.critic.hidden) + 1))
+    if settings.episodes is None and settings.steps is None:
+        # A number of longer episodes could be over in a blink, or never end.
+        settings = _filled(settings, **{"episodes" if one_step else "steps": 200_000})
+    settings = replace(settings, learning=learning, critic=critic)
+    _check_schedules(settings, topology)
+    if learning.rule in ("ste", "backprop"):
+        _check_reference(settings, topology)
+    return settings
+
+
+def _check_schedules(settings: Settings, topology: Topology) -> None:
+    learning, critic = settings.learning, settings.critic
+    ends = [
+        ("learning.rate_end", learning.rate_end, "learning"),
+        ("critic.rate_end", critic.rate_end, "critic"),
+    ]
+    for node, end in topology.node_attributes.get("rate_end", {}).items():
+        ends.append((f"the rate_end of node {topology.names[node]!r}", end, "learning"))
+    for subject, end, section in ends:
+        if getattr(settings, section).rate_steps is None and np.any(np.not_equal(end, 1)):
+            raise InputError(f"{subject} needs {section}.rate_steps: over how many steps to fall")
+
+
+def _check_reference(settings: Settings, topology: Topology) -> None:
+    """The rules that backpropagate bring their own hidden units, and know no time."""
+    rule = f"learning.rule = {settings.learning.rule!r}"
+    if settings.timing.mode != "lockstep":
+        raise InputError(
+            f"{rule} is a non-local reference, and runs only with timing.mode = 'lockstep'"
+        )
+    if settings.learning.trace_decay:
+        raise InputError(f"{rule} needs learning.trace_decay = 0")
+    kinds = {"network.unit": settings.network.unit}
+    for node, kind in topology.node_attributes.get("unit", {}).items():
+        if topology.sensors <= node < topology.first_output:
+            kinds[f"the unit of node {topology.names[node]!r}"] = kind
+    for subject, kind in kinds.items():
+        if str(kind).lower() != "bernoulli":
+            raise InputError(f"{rule} has its own hidden units, but {subject} = {kind!r}")
+
+
+def by_depth(key: str, value: float | tuple[float, ...] | None, layers: int) -> tuple[float, ...]:
+    """One value for each layer, from a setting that gives one for all or one each."""
+    assert value is not None
+    if not isinstance(value, tuple):
+        return (value,) * layers
+    if len(value) != layers:
+        raise InputError(
+            f"{key} = {list(value)} has {len(value)} values, but there are {layers} layers of "
+            f"weights, the output's included; give {layers} values, or one number for all"
+        )
+    return value

@@ -1,0 +1,227 @@
+"""Finding an experiment (a preset, a TOML file or a table) and applying changes to it."""
+
+import contextlib
+import copy
+import datetime
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import msgspec
+
+from weightmax.agents.errors import InputError
+from weightmax.config.preset_files import preset_files
+from weightmax.config.preset_files import presets as presets
+from weightmax.config.settings import Settings
+from weightmax.config.validation import check_key, checked, nearest
+from weightmax.envs.text.files import MIB, read_text
+from weightmax.plugins.imports import trust
+
+Experiment: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Settings
+Changes: TypeAlias = Mapping[str, Any]
+"""Values by dotted key, such as `{"timing.reward.delay": 16}`. None restores a default."""
+
+MOST_BYTES = 16 * MIB
+PATH_KEYS = ("network.graph", "env.options.map", "env.options.data")
+"""Settings that may name a file, which is then relative to the experiment file."""
+
+_WORDS = {"true": True, "false": False, "True": True, "False": False, "TRUE": True, "FALSE": False}
+_ITEM = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|(?P<bare>[^][{},="']+)(?P<key>=)?""")
+
+
+def load_settings(experiment: Experiment, changes: Changes | None = None) -> Settings:
+    table = _table(experiment)
+    named = isinstance(experiment, str | os.PathLike)
+    # A table or `Settings` may have come out of someone else's run folder.
+    trust(table if named else None)
+    trust(changes)
+    for key, value in (changes or {}).items():
+        if isinstance(value, Mapping) and not value:
+            value = None
+        if value is None:
+            check_key(key, Settings)
+        _assign(table, key.split("."), value)
+    try:
+        return checked(table, Settings)
+    except InputError as error:
+        if named and _refusal_of(experiment) == str(error):
+            raise InputError(f"{experiment}: {error}") from None
+        raise
+
+
+def _refusal_of(experiment: Experiment) -> str | None:
+    """What is wrong before any change, and so is the file's own mistake."""
+    try:
+        checked(_table(experiment), Settings)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def parse_value(text: str) -> Any:
+    """A TOML value, in which words need no quotes. `auto` restores the default."""
+    if (text := text.strip()) in ("auto", "None", "null"):
+        return None
+    if not text.startswith(("[", "{")):
+        return _scalar(text)
+    # Shells take the quotes off `["a", "b"]`.
+    if (value := _toml_value(_ITEM.sub(_quoted, text))) is None:
+        raise InputError(f"{text!r} is neither a list like [16, 8] nor a table like {{delay = 2}}")
+    return value
+
+
+def _toml_value(text: str) -> Any:
+    with contextlib.suppress(ValueError, RecursionError):
+        if len(table := tomllib.loads(f"value = {text}")) == 1:
+            return table["value"]
+    return None
+
+
+def _scalar(text: str) -> Any:
+    if re.fullmatch(r"[+-]?(\.[0-9]+|[0-9]+\.)([eE][+-]?[0-9]+)?", text):
+        return float(text)
+    value = None if "#" in text and text[0] not in "\"'" else _toml_value(text)
+    if value is None or isinstance(value, datetime.date | datetime.time):
+        return _WORDS.get(text, text)
+    return value
+
+
+def _quoted(item: re.Match[str]) -> str:
+    if item["key"] or not (word := (item["bare"] or "").strip()):
+        return item[0]
+    value = _scalar(word)
+    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+
+
+def parse_changes(assignments: Iterable[str]) -> dict[str, Any]:
+    changes: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals or not key:
+            raise InputError(f"{assignment!r} is not of the form KEY=VALUE")
+        value, earlier = parse_value(text), changes.pop(key, None)
+        if isinstance(value, dict) and value and isinstance(earlier, dict):
+            _assign(earlier, [], value)
+            value = earlier
+        changes[key] = value
+    return changes
+
+
+def _table(experiment: Experiment) -> dict[str, Any]:
+    if isinstance(experiment, Settings):
+        return _unpacked(experiment)  # type: ignore[no-any-return]
+    known, origin = preset_files(), ""
+    if isinstance(experiment, Mapping):
+        table: dict[str, Any] = _unpacked(experiment)
+        for key in [key for key in table if "." in str(key)]:
+            _assign(table, str(key).split("."), table.pop(key))
+    elif not isinstance(experiment, str | os.PathLike):
+        raise InputError(f"{experiment!r:.80} is not a preset's name, a path or a table")
+    elif isinstance(experiment, str) and experiment in known:
+        table = read_toml(known[experiment])
+    elif os.path.isfile(path := Path(experiment).expanduser()):  # noqa: PTH113 (it never raises)
+        table, origin = read_toml(path), f"{path}: "
+    else:
+        name = os.fspath(experiment)
+        advice = nearest(name, [*known, *map(str, path.parent.glob("*.toml"))])
+        if re.search(r"-v\d+$", name):
+            advice = f' For that environment, write a TOML file with the line env.id = "{name}".'
+        raise InputError(
+            f"{name!r} is neither a file nor a preset.{advice} "
+            "`weightmax presets` lists the presets."
+        )
+    if (base := table.pop("preset", None)) is None:
+        return table
+    if not isinstance(base, str) or base not in known:
+        raise InputError(f"{origin}preset = {base!r}: no such preset.{nearest(str(base), known)}")
+    merged = _table(base) | {"description": ""}
+    _assign(merged, [], table)
+    return merged
+
+
+def _unpacked(value: Any) -> Any:
+    """Nested dictionaries that are safe to change."""
+    if isinstance(value, msgspec.Struct):
+        fields = msgspec.structs.fields(value)
+        value = {field.encode_name: getattr(value, field.name) for field in fields}
+    if isinstance(value, Mapping):
+        return {key: _unpacked(item) for key, item in value.items()}
+    return copy.copy(value)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """With the files that `PATH_KEYS` name as absolute paths."""
+    text = read_text(path, MOST_BYTES)
+    try:
+        table = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}{_faulty_line(text, error)}") from None
+    for key in PATH_KEYS:
+        *sections, name = key.split(".")
+        section: Any = table
+        for part in sections:
+            section = section.get(part) if isinstance(section, dict) else None
+        if isinstance(section, dict) and isinstance(section.get(name), str):
+            section[name] = beside(path, key, section[name])
+    return table
+
+
+def _faulty_line(text: str, error: Exception) -> str:
+    found = re.search(r"at line (\d+)", str(error))
+    lines = text.split("\n") if found else text.rstrip().split("\n")
+    line = lines[int(found[1]) - 1 if found else -1].strip(" \t")
+    for pattern, advice in [
+        (r'"[^"]*\\', "Put a Windows path in single quotes, or write it with /"),
+        ("[\u2018\u2019\u201c\u201d\u201e]", "Use straight quotes"),
+        (r"= *(True|False)\b", "Write true and false in lower case"),
+        (r"= *[-+]?(\d+,\d|\.\d)", "Write decimals as 0.5, thousands as 40000, lists as [16, 8]"),
+        (r"= *\[? *(?!true\b|false\b)[^\W\d]", "Put text in quotes"),
+        (r"^[\w.]+:", "Write key = value"),
+    ]:
+        if re.search(pattern, line):
+            return f": {line!r:.200}. {advice}"
+    return f": {line!r:.200}"
+
+
+def beside(path: Path, key: str, value: str) -> str:
+    """The `value` of one of `PATH_KEYS`, as written in the file `path`."""
+    file = path.resolve().parent / os.path.expanduser(value.replace("\\", "/"))  # noqa: PTH111
+    if key == "env.options.map" and not os.path.isfile(file):  # noqa: PTH113
+        # A map may also be a built-in one's name, or its rows.
+        return str(file) if re.fullmatch(r".*\w\.[a-z]{2,4}", value) else value
+    if re.search(r"[\b\t\n\f\r]", value):
+        raise InputError(
+            f"{path}: {key} = {value!r}. In double quotes a backslash starts an escape; "
+            "put a Windows path in single quotes, or write it with /"
+        )
+    return str(file)
+
+
+def flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The dotted keys and values of nested tables."""
+    for name, value in table.items():
+        if isinstance(value, Mapping):
+            yield from flat(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def _assign(table: dict[str, Any], path: list[str], value: Any) -> None:
+    """Tables are merged, so `timing.reward={jitter=4}` keeps the delay."""
+    for name in path[:-1]:
+        if not isinstance(table.get(name), dict):
+            table[name] = {}
+        table = table[name]
+    if isinstance(value, Mapping):
+        if path and not isinstance(table.get(path[-1]), dict):
+            table[path[-1]] = {}
+        for name, item in value.items():
+            _assign(table, [*path[-1:], name], item)
+    elif value is None:
+        table.pop(path[-1], None)
+    else:
+        table[path[-1]] = value

@@ -1,0 +1,104 @@
+"""Every setting of an experiment. None means derived; docs/settings.md says how."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from weightmax.runtime.interventions.settings import Intervention
+from weightmax.runtime.timing.settings import ExtraTicks, Fraction, Section, Timing
+
+Count = Annotated[int, Meta(ge=1, le=10**9)]
+Rate = Annotated[float, Meta(ge=0, le=1e38)]
+Scale = Annotated[float, Meta(ge=1e-6, le=1e6)]
+Width = Annotated[int, Meta(ge=1, le=4096)]
+
+
+class Env(Section, frozen=True):
+    id: str | None = None
+    options: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
+
+
+class Group(Section, frozen=True):
+    """Nodes that are of another kind than the rest."""
+
+    nodes: str | tuple[str | int, ...] | None = None
+    """Names, or patterns such as `h1.*`. By default, every hidden node."""
+    share: Fraction = 1.0
+    unit: str | None = None
+    payment: str | None = None
+    agent: str | None = None
+    options: dict[str, Any] = {}  # noqa: RUF012
+    """Keyword arguments for the agent."""
+
+
+class Network(Section, frozen=True):
+    hidden: tuple[Count, ...] = (64, 32)
+    graph: str | None = None
+    sensors: tuple[str | int, ...] | None = None
+    outputs: tuple[str | int, ...] | None = None
+    weight_attribute: str = "initial_weight"
+    merge_parallel: bool = False
+    unit: str = "bernoulli"
+    temperature: Scale | tuple[Scale, ...] = 1.0
+    noise: Scale | tuple[Scale, ...] = 0.3
+    groups: dict[str, Group] = {}  # noqa: RUF012
+
+
+class Learning(Section, frozen=True):
+    rule: Literal["weight-max", "global-reinforce", "ste", "backprop", "cnr"] = "weight-max"
+    credit: Literal["receipt", "aligned", "trace"] = "receipt"
+    trace_decay: Fraction = 0.0
+    rate: Rate | tuple[Rate, ...] | None = None
+    rate_end: Rate | tuple[Rate, ...] = 1.0
+    rate_steps: Count | None = None
+    optimizer: Literal["adam", "sgd"] = "adam"
+    weight_decay: Rate = 0.0
+    entropy: Annotated[float, Meta(ge=0, le=1e6)] = 0.0
+    norm: Annotated[float, Meta(ge=1, le=16)] = 2.0
+    payment: str | None = None
+    feedback_discount: Fraction = 0.25
+    ledger: Count | None = None
+    gather: ExtraTicks | None = None
+    critic: bool | None = None
+    discount: Fraction = 0.98
+    resets: bool | None = None
+    normalize: bool | None = None
+    return_size: Annotated[float, Meta(ge=0, le=1e6)] | None = None
+    frozen: bool = False
+
+
+class Critic(Section, frozen=True):
+    hidden: tuple[Width, ...] = (64, 32)
+    rate: Rate | tuple[Rate, ...] | None = None
+    rate_end: Rate | tuple[Rate, ...] = 1.0
+    rate_steps: Count | None = None
+    td_lambda: Fraction = 0.8
+    lookahead: Annotated[int, Meta(ge=0, le=1000)] = 0
+
+
+class Cnr(Section, frozen=True):
+    value_rate: Fraction = 0.02
+    reward_share: Fraction = 0.1
+    value_start: Fraction = 0.5
+    gate_rate: Fraction = 0.1
+    gate_start: Fraction = 0.1
+    threshold: Annotated[float, Meta(ge=-1, le=1)] = 0.03
+    decay: Fraction = 0.9
+    baseline_rate: Fraction = 0.05
+    explore: Fraction = 0.1
+    plain: Annotated[float, Meta(ge=-1e9, le=1e9)] | None = None
+    best: Annotated[float, Meta(ge=-1e9, le=1e9)] = 1.0
+
+
+class Settings(Section, frozen=True):
+    description: str = ""
+    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
+    episodes: Count | None = None
+    steps: Count | None = None
+    env: Env = Env()
+    network: Network = Network()
+    learning: Learning = Learning()
+    critic: Critic = Critic()
+    cnr: Cnr = Cnr()
+    timing: Timing = Timing()
+    interventions: dict[str, Intervention] = {}  # noqa: RUF012

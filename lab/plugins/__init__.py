@@ -1,0 +1,1 @@
+"""Importing and checking users' own code."""

@@ -1,0 +1,1 @@
+"""Run folders, with their inputs and checkpoints."""

@@ -1,0 +1,259 @@
+"""A run folder: what is needed to make the same simulation again, and what came out of it.
+
+`run.json` is written before the first tick and `result.json` last, so a folder without the latter
+is a run that has not finished. docs/formats.md describes each file.
+"""
+
+import json
+import math
+import os
+import platform
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from weightmax.agents.errors import InputError
+from weightmax.config.loading import Changes
+from weightmax.plugins.imports import allowed_imports
+from weightmax.results import Result
+from weightmax.runtime.formats import archive
+from weightmax.storage import run_inputs
+from weightmax.storage.run_inputs import VERSION, Record
+
+if TYPE_CHECKING:
+    from weightmax.simulation import Simulation
+
+Folder = str | os.PathLike[str]
+Shape = TypeVar("Shape")
+
+FAILURE = "failure.json"
+_FORMAT = "weightmax run"
+_LIBRARIES = ("weightmax", "numpy", "numba", "gymnasium", "trio", "networkx")
+_ROW = np.dtype([("episode", np.int64), ("steps", np.int64), ("return", np.float64)])
+_ROWS_AT_ONCE = 2**16
+
+
+class _Summary(msgspec.Struct):
+    engine: str
+    steps: int
+    messages: dict[str, int]
+    metrics: dict[str, float | None]
+    seconds: float
+    fingerprint: str
+
+
+class _Failure(msgspec.Struct):
+    error: str
+
+
+def claim(folder: Folder) -> Path:
+    """Make `folder`, unless something is in it already."""
+    path = Path(folder)
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        stopped = (path / "run.json").is_file() and not is_finished(path)
+        raise InputError(
+            f"{path} already exists, and is never overwritten; choose another folder"
+            + f", or go on with its run by `{resume_command(path)}`" * stopped
+        )
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def fresh_folder(name: str) -> Path:
+    """A new folder `runs/NAME`, or `runs/NAME-2` and so on."""
+    number = 1
+    while True:
+        path = Path("runs", name if number == 1 else f"{name}-{number}")
+        try:
+            path.mkdir(parents=True)
+        except FileExistsError:
+            number += 1
+        else:
+            return path
+
+
+@contextmanager
+def working_in(folder: Path) -> Iterator[None]:
+    """Keep a second process out of a run, where the file system has locks. A kill releases it."""
+    with (folder / "run.json").open("rb") as record:
+        if sys.platform != "win32":
+            import fcntl
+
+            try:
+                fcntl.flock(record, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError as error:
+                if isinstance(error, BlockingIOError):
+                    raise InputError(f"the run in {folder} is still going on") from None
+        yield
+
+
+def write_json(path: Path, content: Any) -> None:
+    with archive.replacing(path) as file:
+        file.write(msgspec.json.format(msgspec.json.encode(content, enc_hook=_recorded)) + b"\n")
+
+
+def _recorded(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "__qualname__"):
+        return f"{value.__module__}:{value.__qualname__}"
+    raise InputError(f"{value!r} cannot be written to a run folder")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{path.parent} has no {path.name}") from None
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def write_start(folder: Path, simulation: "Simulation") -> None:
+    """Store the inputs, so that the folder does not depend on any file outside it."""
+    versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+    record = Record(
+        format=_FORMAT,
+        version=VERSION,
+        engine=simulation.engine_name,
+        pace=simulation.pace,
+        versions=versions,
+        platform=f"{platform.system()} {platform.machine()}",
+        **run_inputs.store(folder, simulation),
+    )
+    write_json(folder / "run.json", record)
+
+
+def write_result(folder: Path, result: Result) -> None:
+    _write_returns(folder, result.returns, result.lengths)
+    archive.save(folder / "weights.msgpack.zst", run_inputs.WEIGHTS, VERSION, result.weights)
+    write_json(folder / "result.json", result.summary())
+
+
+def write_failure(folder: Path, simulation: "Simulation", error: Exception) -> None:
+    """The returns up to the failure are kept. The weights are not, since they may be NaN."""
+    _write_returns(folder, simulation.returns, simulation.lengths)
+    progress = {"steps": simulation.steps, "episodes": simulation.episodes}
+    write_json(folder / FAILURE, {"error": str(error), **progress})
+
+
+def _write_returns(folder: Path, returns: NDArray[Any], lengths: NDArray[Any]) -> None:
+    with archive.replacing(folder / "returns.csv") as file:
+        file.write(b"episode,steps,return\n")
+        for start in range(0, len(returns), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            columns = count(start), lengths[part].tolist(), returns[part].tolist()
+            file.write(b"".join(map(b"%d,%d,%a\n".__mod__, zip(*columns, strict=False))))
+
+
+def _read_returns(path: Path) -> NDArray[Any]:
+    try:
+        rows = path.read_bytes().splitlines()[1:]
+        return np.loadtxt(rows, _ROW, delimiter=",", ndmin=1) if rows else np.zeros(0, _ROW)
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing") from None
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def read_record(folder: Folder) -> Record:
+    path = Path(folder, "run.json")
+    if not path.is_file():
+        cause = "it has no run.json" if path.parent.is_dir() else "there is no such folder"
+        if path.with_name("sweep.json").is_file():
+            cause = (
+                "it holds a sweep. The command that began it finishes it, and `weightmax run` "
+                "with one row's settings and seed gives that run's folder"
+            )
+        raise InputError(f"{folder} is not a run folder: {cause}")
+    record = read_json(path)
+    archive.check_version(path, record, _FORMAT, VERSION)
+    return converted(record, Record, path)
+
+
+def converted(content: Any, kind: type[Shape], path: Path) -> Shape:
+    try:
+        return msgspec.convert(content, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def is_finished(folder: Folder) -> bool:
+    return Path(folder, "result.json").is_file()
+
+
+def resume_command(folder: Folder) -> str:
+    """What a user can type to go on with the run."""
+    imports = [word for module in allowed_imports() for word in ("--import", module)]
+    return shlex.join(["weightmax", "resume", os.fspath(folder), *imports])
+
+
+def load_run(folder: Folder) -> Result:
+    """The result stored in a finished run's folder."""
+    path, record = Path(folder), read_record(folder)
+    if not is_finished(path):
+        if (path / FAILURE).is_file():
+            failure = converted(read_json(path / FAILURE), _Failure, path / FAILURE)
+            raise InputError(f"the run in {path} failed, and has no result: {failure.error}")
+        raise InputError(f"the run in {path} has not finished; `{resume_command(path)}` goes on")
+    summary = converted(read_json(path / "result.json"), _Summary, path / "result.json")
+    episodes = _read_returns(path / "returns.csv")
+    result = Result(
+        settings=run_inputs.settings(path, record),
+        engine=summary.engine,
+        steps=summary.steps,
+        returns=episodes["return"].copy(),
+        lengths=episodes["steps"].copy(),
+        weights=archive.load(path / "weights.msgpack.zst", run_inputs.WEIGHTS, VERSION),
+        messages=summary.messages,
+        metrics={
+            key: math.nan if value is None else value for key, value in summary.metrics.items()
+        },
+        seconds=summary.seconds,
+        folder=path,
+        topology=run_inputs.topology(path, record),
+    )
+    if result.fingerprint != summary.fingerprint:
+        raise InputError(
+            f"{path} is damaged: returns.csv and weights.msgpack.zst do not match "
+            "the fingerprint in result.json"
+        )
+    return result
+
+
+def rebuild(
+    folder: Folder, changes: Changes | None = None, *, replay: bool = True, **options: Any
+) -> "Simulation":
+    """The simulation of a run folder, before its first tick. `options` go to `Simulation`.
+
+    With `replay`, a run that it would not repeat is refused.
+    """
+    from weightmax.simulation import Simulation
+
+    path, record = Path(folder), read_record(folder)
+    if replay and record.pace is not None:
+        raise InputError(
+            f"the run in {path} was paced by the wall clock, so it cannot be replayed; "
+            "to see inside such a run, record a trace while it runs"
+        )
+    given = {name: option for name, option in options.items() if option is not None}
+    run_inputs.check_passed(path, record, changes, given)
+    if "graph" not in given:
+        given["graph"] = run_inputs.topology(path, record)
+    if record.own_start and "start_from" not in given:
+        given["start_from"] = run_inputs.start(path)
+    given = {"engine": record.engine, "pace": record.pace} | given
+    simulation = Simulation(run_inputs.settings(path, record, changes), **given)
+    run_inputs.check_same_env(path, record, simulation)
+    return simulation

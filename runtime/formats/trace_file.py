@@ -1,0 +1,178 @@
+"""The trace file: a stream of msgpack objects that is only ever appended to.
+
+A header, then records of compressed columns, then an index and its offset. A file that was cut
+short has no index, and is read record by record as far as it is whole. docs/trace-format.md
+describes the format.
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgpack
+import numpy as np
+import zstandard
+from numpy.typing import DTypeLike, NDArray
+
+from weightmax.agents.errors import InputError
+from weightmax.runtime.formats.archive import check_version
+
+FORMAT, VERSION = "weightmax trace", 1
+Columns = dict[str, NDArray[Any]]
+EVENT_TYPES: dict[str, DTypeLike] = {
+    "kind": np.uint8,
+    "tick": np.int64,
+    "value": np.float32,
+    "probability": np.float32,
+    **dict.fromkeys(["sender", "receiver", "number", "delay", "cause"], np.int32),
+}
+"""The columns of events, as they are read."""
+
+_UINT64 = b"\xcf"
+"""Starts the last object, so that it is always nine bytes long."""
+_LARGEST_RECORD = 2**31 - 1
+_MALFORMED = (zstandard.ZstdError, msgpack.UnpackException, ValueError, TypeError, KeyError)
+
+
+class Kind(IntEnum):
+    """The first four are messages."""
+
+    SPIKE = 0
+    REWARD = 1
+    RESET = 2
+    LETTER = 3
+    FIRING = 4
+    CREDIT = 5
+
+
+class Record(NamedTuple):
+    """An entry of the index. `events` completes the ticks from `start` to just before `end`."""
+
+    type: str
+    start: int
+    end: int
+    offset: int
+    size: int
+
+
+def tick_spans(records: Iterable[Record]) -> list[tuple[int, int]]:
+    """The ticks that each chunk of events completes."""
+    return [(record.start, record.end) for record in records if record.start < record.end]
+
+
+def _narrowed(column: NDArray[Any]) -> list[Any]:
+    """`[dtype, base, bytes]`. Whole numbers are stored as their excess over the least."""
+    base = 0
+    if column.dtype.kind in "iu" and len(column):
+        base = int(column.min())
+        narrow = np.empty(len(column), np.min_scalar_type(int(column.max()) - base))
+        column = np.subtract(column, base, out=narrow, casting="unsafe")
+    return [column.dtype.str, base, np.ascontiguousarray(column).data]
+
+
+def _widened(stored: list[Any], wide: DTypeLike) -> NDArray[Any]:
+    dtype, base, raw = stored
+    column = np.frombuffer(raw, dtype)
+    return np.add(column, base, dtype=wide, casting="unsafe") if dtype[1] == "u" else column
+
+
+def _inflate(blob: bytes) -> Any:
+    return msgpack.unpackb(zstandard.decompress(blob))
+
+
+class TraceWriter:
+    """Each record reaches the operating system as it is written."""
+
+    def __init__(self, path: Path, kept: Iterable[Record] | None = None) -> None:
+        """A new file or, given the records to keep, an old one cut off after them."""
+        self._file = path.open("xb" if kept is None else "r+b")
+        self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        self.records = list(kept or [])
+        if self.records:
+            self._file.seek(self.records[-1].offset + self.records[-1].size)
+            self._file.truncate()
+
+    def _deflate(self, value: Any) -> bytes:
+        return self._compressor.compress(msgpack.packb(value))
+
+    def _append(self, value: Any) -> tuple[int, int]:
+        offset = self._file.tell()
+        size = self._file.write(msgpack.packb(value))
+        self._file.flush()
+        return offset, size
+
+    def begin(self, about: Mapping[str, Any]) -> None:
+        self._append({"format": FORMAT, "version": VERSION, "about": self._deflate(about)})
+
+    def write(self, type_: str, start: int, end: int, columns: Columns) -> None:
+        body = {name: self._deflate(_narrowed(column)) for name, column in columns.items()}
+        self.records.append(Record(type_, start, end, *self._append([type_, start, end, body])))
+
+    def finish(self, ending: Mapping[str, Any]) -> None:
+        offset, _ = self._append({"index": self._deflate({"records": self.records, **ending})})
+        self._file.write(_UINT64 + offset.to_bytes(8))
+        self._file.flush()
+        os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class TraceFile:
+    """Opening reads only the header and the index. `ending` is None if the file was cut."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with path.open("rb") as file:
+            stream = msgpack.Unpacker(file, max_buffer_size=_LARGEST_RECORD)
+            try:
+                header = stream.unpack()
+            except _MALFORMED:
+                raise InputError(f"{path} is not a {FORMAT} file, or has lost its header") from None
+            check_version(path, header, FORMAT, VERSION)
+            try:
+                self.about: dict[str, Any] = _inflate(header["about"])
+                self.ending = self._read_index()
+                listed = self.ending.pop("records") if self.ending else _whole_records(stream)
+                self.records = [Record(*entry) for entry in listed]
+            except _MALFORMED as error:
+                raise self._damaged(error) from None
+
+    def _read_index(self) -> dict[str, Any] | None:
+        with self.path.open("rb") as file:
+            end = file.seek(-9, os.SEEK_END)
+            last = file.read()
+            offset = int.from_bytes(last[1:])
+            if last[:1] != _UINT64 or offset >= end:
+                return None
+            file.seek(offset)
+            return dict(_inflate(msgpack.unpackb(file.read(end - offset))["index"]))
+
+    def _damaged(self, error: Exception) -> InputError:
+        return InputError(f"{self.path} is damaged: {error}")
+
+    def read(self, record: Record, names: Iterable[str] | None = None) -> Columns:
+        """The record's columns, or those of `names` that it has."""
+        with self.path.open("rb") as file:
+            file.seek(record.offset)
+            try:
+                *_, body = msgpack.unpackb(file.read(record.size))
+                wanted = body if names is None else [name for name in names if name in body]
+                return {
+                    name: _widened(_inflate(body[name]), EVENT_TYPES.get(name, np.int64))
+                    for name in wanted
+                }
+            except _MALFORMED as error:
+                raise self._damaged(error) from None
+
+
+def _whole_records(stream: Any) -> Iterable[tuple[Any, ...]]:
+    offset = stream.tell()
+    for item in stream:
+        if not isinstance(item, list):
+            return
+        type_, start, end, _ = item
+        yield type_, start, end, offset, stream.tell() - offset
+        offset = stream.tell()

@@ -1,0 +1,1 @@
+"""A network's shape, and how a user's graph becomes one."""

@@ -1,0 +1,114 @@
+"""A network's shape, in one canonical order: sensors, hidden nodes, outputs.
+
+Edges are sorted by target and then source, so a node's inputs are one run of edges.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weightmax.agents.errors import InputError
+from weightmax.runtime.graph.paths import Indices, bounds, topological_rank
+from weightmax.runtime.graph.walks import fewest_hops, strong_components
+
+MOST_NODES = 1_000_000
+MOST_EDGES = 30_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Topology:
+    names: list[str]
+    sensors: int
+    outputs: int
+    source: Indices
+    target: Indices
+    node_attributes: dict[str, dict[int, Any]] = field(default_factory=dict)
+    edge_attributes: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    """NaN where an edge does not have the attribute."""
+
+    @property
+    def count(self) -> int:
+        return len(self.names)
+
+    @property
+    def first_output(self) -> int:
+        return self.count - self.outputs
+
+    @cached_property
+    def first_input(self) -> NDArray[np.int64]:
+        return bounds(self.target, self.count)
+
+    @cached_property
+    def hops(self) -> NDArray[np.float64]:
+        """The fewest from a sensor; inf if no sensor reaches the node."""
+        return fewest_hops(self.count, self.sensors, self.source, self.target)
+
+    @cached_property
+    def depth(self) -> NDArray[np.int64]:
+        """`hops`, except that unreached nodes count as 1 and outputs come after all the rest."""
+        depth = np.where(np.isfinite(self.hops), self.hops, 1).astype(np.int64)
+        depth[self.first_output :] = depth[: self.first_output].max() + 1
+        return depth
+
+    @cached_property
+    def feedback(self) -> NDArray[np.bool_]:
+        """The edges that lie on a cycle and lead to no greater depth."""
+        if (self.source < self.target).all():
+            return np.zeros(len(self.source), bool)
+        component = strong_components(self.count, self.source, self.target)
+        on_cycle = component[self.source] == component[self.target]
+        return on_cycle & (self.depth[self.target] <= self.depth[self.source])  # type: ignore[no-any-return]
+
+    @cached_property
+    def cyclic(self) -> bool:
+        return bool(self.feedback.any())
+
+    @cached_property
+    def forward(self) -> NDArray[np.int64]:
+        """The other edges, which form no cycle, in topological order."""
+        edges = np.flatnonzero(~self.feedback)
+        rank = topological_rank(self.count, self.source[edges], self.target[edges])
+        return edges[np.argsort(rank[self.target[edges]], kind="stable")]
+
+    @property
+    def unstirred(self) -> int:
+        """How many nodes the sensors reach, but only over feedback. They lie behind an output."""
+        if not self.cyclic:
+            return 0
+        ends = self.source[self.forward], self.target[self.forward]
+        cut_off = np.isinf(fewest_hops(self.count, self.sensors, *ends))
+        return int((cut_off & np.isfinite(self.hops)).sum())
+
+    def spare_name(self, name: str) -> str:
+        """For an agent outside the graph: `name`, in brackets if a node has it."""
+        return self.spare_name(f"({name})") if name in self.names else name
+
+    def edge_name(self, edge: int) -> str:
+        return f"{self.names[self.source[edge]]!r} -> {self.names[self.target[edge]]!r}"
+
+
+def check_size(nodes: int, edges: int) -> None:
+    if nodes > MOST_NODES or edges > MOST_EDGES:
+        raise InputError(
+            f"the network has {nodes:,} nodes and {edges:,} edges; "
+            f"the limits are {MOST_NODES:,} and {MOST_EDGES:,}"
+        )
+
+
+def layered(sensors: int, hidden: Sequence[int], outputs: int) -> Topology:
+    """Fully connected layers, with nodes named like `s0`, `h1.0` and `out0`."""
+    sizes = [sensors, *hidden, outputs]
+    check_size(sum(sizes), sum(below * above for below, above in pairwise(sizes)))
+    prefixes = ["s", *(f"h{depth + 1}." for depth in range(len(hidden))), "out"]
+    names = [
+        f"{start}{i}" for start, size in zip(prefixes, sizes, strict=True) for i in range(size)
+    ]
+    layers = [np.arange(*ends, dtype=np.int32) for ends in pairwise([0, *accumulate(sizes)])]
+    source = np.concatenate([np.tile(below, len(above)) for below, above in pairwise(layers)])
+    target = np.concatenate([np.repeat(above, len(below)) for below, above in pairwise(layers)])
+    return Topology(names, sensors, outputs, source, target)

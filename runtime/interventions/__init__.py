@@ -1,0 +1,1 @@
+"""Changes to a network while it runs."""

@@ -1,0 +1,145 @@
+"""A run's interventions in the order in which they happen, and the room that they need."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from weightmax.agents.errors import InputError
+from weightmax.runtime.graph.topology import Topology
+from weightmax.runtime.interventions.settings import (
+    ChannelChange,
+    Intervention,
+    Interventions,
+    Numbers,
+    dormant,
+    edge_codes,
+    edges_picked,
+    in_order,
+    matching,
+    neurons_picked,
+    share_of,
+)
+from weightmax.runtime.timing.edges import Edges, check_bursts
+from weightmax.runtime.timing.plan import Plan, plan_of
+from weightmax.runtime.timing.settings import ChannelTiming, Links, Timing, links_of
+
+
+@dataclass(frozen=True)
+class Act:
+    key: str
+    intervention: Intervention
+    picked: Numbers
+    """Nodes to silence or revive; otherwise edges."""
+    spike: Links | None = None
+    """The timing of the picked edges from then on, if it changes."""
+    reward: Links | None = None
+
+
+@dataclass(frozen=True)
+class Timeline:
+    acts: list[Act]
+    changing: NDArray[np.bool_]
+    """The edges that are dormant, or that some act touches."""
+    edges: Edges
+    extremes: Edges
+    """Each channel with the least delay that it ever has, and jitter up to the greatest."""
+
+    def plan(self, topology: Topology, timing: Timing, seed: int, gather: int | None) -> Plan:
+        """The step and the waits of the starting timing, with ledgers for the worst."""
+        first = plan_of(topology, self.edges, timing, seed, gather)
+        if self.extremes is self.edges:
+            return first
+        same_step = msgspec.structs.replace(timing, step=first.step)
+        worst = plan_of(topology, self.extremes, same_step, seed, gather)
+        return replace(
+            first,
+            action_latency=worst.action_latency,
+            worst_round_trip=worst.worst_round_trip,
+            ledger=np.maximum(first.ledger, worst.ledger),
+        )
+
+
+def timeline_of(
+    interventions: Interventions, topology: Topology, edges: Edges, timing: Timing, seed: int
+) -> Timeline:
+    nodes = dict(neurons_picked(interventions, topology, seed))
+    codes = dict(edges_picked(interventions, topology, seed))
+    changing = np.pad(dormant(topology), (0, len(edges.source) - len(topology.source)))
+    spike, reward = _ChannelHistory(edges.spike, "spike"), _ChannelHistory(edges.reward, "reward")
+    acts = []
+    for key, one in in_order(interventions):
+        if key in nodes:
+            act = Act(key, one, nodes[key])
+        elif key in codes:
+            act = Act(key, one, np.searchsorted(edge_codes(topology), codes[key]))
+        elif timing.mode == "lockstep":
+            raise InputError(
+                f"{key} changes the timing, but lockstep derives its own; "
+                "set timing.mode to 'reactive' or 'clocked'"
+            )
+        else:
+            picked = _channels_picked(key, one, topology, edges, seed)
+            reliable = picked >= len(topology.source)
+            changed = (way.change(key, one, picked, reliable) for way in (spike, reward))
+            act = Act(key, one, picked, *changed)
+        changing[np.isin(edges.source, act.picked) if key in nodes else act.picked] = True
+        acts.append(act)
+    if not (spike.changed or reward.changed):
+        return Timeline(acts, changing, edges, edges)
+    extremes = replace(edges, spike=spike.extremes(), reward=reward.extremes())
+    return Timeline(acts, changing, edges, extremes)
+
+
+def _channels_picked(
+    key: str, one: Intervention, topology: Topology, edges: Edges, seed: int
+) -> Numbers:
+    """As a target, `world` stands for the critic too. The channel between those two is fixed."""
+    world, names = topology.count, topology.names
+    sources = np.append(matching(f"{key}.source", one.source, names, "node"), False)
+    targets = matching(f"{key}.target", one.target, [*names, topology.spare_name("world")], "node")
+    between = np.flatnonzero(sources[edges.source] & targets[np.minimum(edges.target, world)])
+    picked = share_of(key, one, between, seed, "no edge leads from its source to its target")
+    if (one.spike.loss or one.reward.loss) and between[0] >= len(topology.source):
+        raise InputError(f"{key} sets a loss, but channels to and from the world lose nothing")
+    return picked
+
+
+class _ChannelHistory:
+    """One direction of every edge, followed through its changes."""
+
+    def __init__(self, links: Links, way: str) -> None:
+        self.first, self.way, self.changed = links, way, False
+        self.columns: dict[str, Any] = {}
+
+    def change(
+        self, key: str, one: Intervention, picked: Numbers, reliable: NDArray[np.bool_]
+    ) -> Links | None:
+        if (change := getattr(one, self.way)) == ChannelChange():
+            return None
+        if not self.changed:
+            self.changed, first = True, self.first
+            names = ChannelChange.__struct_fields__
+            self.columns = {name: getattr(first, name).astype(float) for name in names}
+            self.columns["delay"] -= first.drawn
+            self.least, self.most = first.delay.copy(), first.worst
+        for name, value in msgspec.structs.asdict(change).items():
+            if value is not None:
+                self.columns[name][picked] = value
+        self.columns["loss"][picked[reliable]] = 0
+        own = {name: column[picked] for name, column in self.columns.items()}
+        links = links_of(ChannelTiming(), self.first.key[picked], own)
+        check_bursts(links, f"{key}.{self.way}")
+        self.least[picked] = np.minimum(self.least[picked], links.delay)
+        self.most[picked] = np.maximum(self.most[picked], links.worst)
+        return links
+
+    def extremes(self) -> Links:
+        if not self.changed:
+            return self.first
+        first, jitter = self.first, self.most - self.least
+        # Neurons' waits follow from spread + jitter, and stay as they began.
+        spread = first.spread + first.jitter - jitter
+        return replace(first, delay=self.least, jitter=jitter, spread=spread)

@@ -1,0 +1,1 @@
+"""The post: all that lies between agents."""

@@ -1,0 +1,97 @@
+"""The post's log: a buffer of rows, handed to a listener whenever it fills.
+
+| kind | sender | receiver | due | number | value | cause |
+|---|---|---|---|---|---|---|
+| SPIKE | node | node | tick, or -1 if lost | spike | output | |
+| REWARD | payer | payee | the same | receipt | amount | the payer's own spike |
+| RESET | world | node | tick | | | |
+| LETTER | node | node | the same | its number | first value | its width |
+| FIRING | node | | | spike | output | its probability, as float32 bits |
+| CREDIT | | node | | label | sum | the spike credited, or -1 if expired |
+
+Messages are logged when sent, in no promised order within a tick. `hops` means something only for
+a REWARD: it is the label that it travels under when rewards are not labelled by receipt.
+"""
+
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weightmax.jit.compile import Callback, call, kernel
+from weightmax.jit.structs import Address, Bytes, Floats, Ints, Longs, Struct
+
+Rows = dict[str, NDArray[Any]]
+COLUMNS = ("kind", "tick", "sender", "receiver", "due", "number", "value", "cause", "hops")
+
+
+class Logged(IntEnum):
+    SPIKE = 0
+    REWARD = 1
+    RESET = 2
+    LETTER = 3
+    FIRING = 4
+    CREDIT = 5
+
+
+class Log(Struct):
+    on: bool
+    failed: bool
+    count: int
+    capacity: int
+    flush: Address
+    kind: Bytes
+    tick: Longs
+    sender: Ints
+    receiver: Ints
+    due: Longs
+    number: Ints
+    value: Floats
+    cause: Ints
+    hops: Ints
+
+
+@kernel
+def write(
+    log: Log,
+    kind: int,
+    tick: int,
+    sender: int,
+    receiver: int,
+    due: int,
+    number: int,
+    value: float,
+    cause: int,
+) -> None:
+    if log.count == log.capacity:
+        call(log.flush, log)
+    row = log.count
+    log.count = row + 1
+    log.kind[row], log.tick[row], log.due[row] = kind, tick, due
+    log.sender[row], log.receiver[row] = sender, receiver
+    log.number[row], log.value[row], log.cause[row] = number, value, cause
+
+
+@kernel
+def note_hops(log: Log, hops: int) -> None:
+    """Complete the REWARD row just written."""
+    log.hops[log.count - 1] = hops
+
+
+class Tap:
+    """Passes the log's rows to `listener`, as views that are valid only during the call."""
+
+    def __init__(self, listener: Callable[[Rows], None], capacity: int = 2**18) -> None:
+        self.listener = listener
+        self._callback = Callback(self.flush, lambda _: setattr(self.log, "failed", True))
+        self.log = Log(on=True, capacity=capacity, flush=self._callback.address)
+        vars(self.log)["_tap"] = self  # whoever holds the log must keep its callback alive
+        for name in COLUMNS:
+            setattr(self.log, name, np.zeros(capacity, getattr(self.log, name).dtype))
+
+    def flush(self, _: int = 0) -> None:
+        count, self.log.count = self.log.count, 0
+        if count:
+            self.listener({name: getattr(self.log, name)[:count] for name in COLUMNS})

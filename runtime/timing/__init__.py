@@ -1,0 +1,1 @@
+"""Timing: as users set it, as each edge has it, and what follows from it."""

@@ -1,0 +1,325 @@
+"""Graph files as tools write them give the network that is in memory, or a clear refusal."""
+
+import contextlib
+import csv
+import io
+import json
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import cli
+
+import weightmax
+from weightmax import InputError, read_graph
+from weightmax.envs.text import tables
+from weightmax.graph_files import MOST_BYTES, read_raw_graph
+from weightmax.runtime.graph.convert import from_networkx
+
+TINY = {
+    "episodes": 200,
+    "env": {"id": "weightmax/Multiplexer-v0", "options": {"address_bits": 1}},
+}
+FORMATS = ["graphml", "gml", "json", "csv", "tsv"]
+
+
+def shape(topology):
+    columns = {key: list(map(repr, own.tolist())) for key, own in topology.edge_attributes.items()}
+    ends = topology.source.tolist(), topology.target.tolist()
+    roles = topology.sensors, topology.outputs
+    return topology.names, roles, ends, columns, topology.node_attributes
+
+
+def written(name, text):
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return name
+
+
+def loaded(name, text, **options):
+    return shape(from_networkx(read_raw_graph(written(name, text)), **options))
+
+
+def refusal(name, text):
+    outcome = cli("describe", "mux6", "--set", f"network.graph={written(name, text)}")
+    assert outcome.status == 2
+    assert outcome.err.count(name) == 1
+    return outcome.err
+
+
+def saved(graph, kind):
+    name = f"net.{kind}"
+    if kind == "json":
+        return written(name, json.dumps(nx.node_link_data(graph, edges="edges")))
+    if kind in ("csv", "tsv"):
+        keys = sorted({key for *_, own in graph.edges(data=True) for key in own})
+        text = io.StringIO()
+        rows = [[u, v, *map(own.get, keys)] for u, v, own in graph.edges(data=True)]
+        dialect = "excel" if kind == "csv" else "excel-tab"
+        csv.writer(text, dialect).writerows([["source", "target", *keys], *rows])
+        return written(name, text.getvalue())
+    getattr(nx, f"write_{kind}")(graph, name)
+    return name
+
+
+def numbered():
+    graph = nx.DiGraph([(10, 5), (3, 5), (2, 5), (2, 6), (10, 6), (5, 6), (6, 5), (6, 7), (5, 7)])
+    graph.edges[2, 5].update(delay=3, loss=0.25)
+    graph.edges[5, 7].update(reward_jitter=2, initial_weight=-1e-05)
+    return graph
+
+
+CLEAN = nx.DiGraph([("a", "b", {"delay": 3, "loss": 0.25}), ("b", "c", {"delay": 1200})])
+
+
+@pytest.fixture
+def clean():
+    return shape(from_networkx(CLEAN))
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_file_gives_the_run_of_the_graph_in_memory(kind):
+    expected = weightmax.Simulation(TINY, graph=numbered()).run().fingerprint
+    file = saved(numbered(), kind)
+    simulation = weightmax.Simulation(TINY, {"network.graph": file})
+    assert simulation.blueprint.topology.names[:3] == ["2", "3", "10"]
+    assert simulation.run().fingerprint == expected
+    assert weightmax.Simulation(TINY, graph=read_graph(file)).run().fingerprint == expected
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("delay", ["3", 3.0, " 3 "])
+def test_a_delay_may_be_text_or_have_a_point(kind, delay):
+    graph = numbered()
+    graph.edges[2, 5]["delay"] = delay
+    assert shape(from_networkx(read_raw_graph(saved(graph, kind)))) == shape(
+        from_networkx(numbered())
+    )
+
+
+NAMES = st.text("ab1 0,;\"'<&é=[\\", min_size=1, max_size=4).filter(lambda s: s == s.strip())
+ATTRIBUTES = st.fixed_dictionaries(
+    {},
+    optional={
+        "delay": st.integers(1, 10**6),
+        "reward_loss": st.floats(0, 1),
+        "initial_weight": st.floats(-1e30, 1e30),
+    },
+)
+
+
+@settings(max_examples=30)
+@given(st.lists(NAMES, min_size=2, max_size=6, unique=True), st.data())
+def test_any_graph_survives_every_format_in_any_order(names, data):
+    node = st.sampled_from(names)
+    edges = data.draw(st.dictionaries(st.tuples(node, node), ATTRIBUTES, max_size=10))
+    edges = [(*pair, own) for pair, own in ({(names[0], names[1]): {}} | edges).items()]
+    roles = {"sensors": names[:1], "outputs": names[1:2]}
+    expected = shape(from_networkx(nx.DiGraph(edges), **roles))
+    shuffled = nx.DiGraph(data.draw(st.permutations(edges)))
+    for kind in FORMATS:
+        assert shape(from_networkx(read_raw_graph(saved(shuffled, kind)), **roles)) == expected, (
+            kind
+        )
+
+
+@pytest.mark.parametrize("kind", FORMATS[:4])
+@settings(max_examples=60)
+@given(st.floats(0, 1), st.integers(0, 30), st.sampled_from(["", *'"[]{},<\n\0-', "null", " 1"]))
+def test_a_damaged_file_never_crashes_a_reader(kind, where, cut, inserted):
+    text = Path(saved(numbered(), kind)).read_text()
+    at = int(where * len(text))
+    with contextlib.suppress(InputError):
+        names, *_ = loaded(f"cut.{kind}", text[:at] + inserted + text[at + cut :])
+        assert len(set(names)) == len(names)
+
+
+def graphml(keys, body, direction="directed"):
+    return (
+        '<?xml version="1.0"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns" '
+        f'xmlns:y="http://www.yworks.com/xml/graphml">{keys}'
+        f'<graph edgedefault="{direction}">{body}</graph></graphml>'
+    )
+
+
+@pytest.mark.parametrize("scope", ['for="edge"', 'for="all"', ""])
+def test_graphml_key_defaults_apply(scope):
+    text = graphml(
+        f'<key id="d" {scope} attr.name="delay" attr.type="int"><default>5</default></key>'
+        '<key id="u" for="node" attr.name="unit" attr.type="string"><default/></key>',
+        '<node id="a"/><node id="b"/><node id="c"/><edge source="a" target="b"/>'
+        '<edge source="b" target="c"><data key="d">2.0</data></edge>',
+    )
+    assert loaded("net.graphml", text)[3:] == ({"delay": ["5.0", "2.0"]}, {})
+
+
+def test_key_defaults_apply_to_a_graph_that_networkx_read():
+    key = '<key id="d" for="edge" attr.name="delay" attr.type="int"><default>5</default></key>'
+    text = graphml(key, '<node id="a"/><node id="b"/><edge source="a" target="b"/>')
+    graph = nx.read_graphml(written("net.graphml", text))
+    assert from_networkx(graph).edge_attributes["delay"].tolist() == [5]
+
+
+KEYS = (
+    '<key id="d" for="edge" attr.name="Delay" attr.type="double"/>'
+    '<key id="l" for="edge" attr.name="loss" attr.type="string"/>'
+    '<key id="weight" for="edge" attr.name="weight" attr.type="double"/>'
+)
+
+
+def drawn(node, extra=""):
+    return "".join(node.format(id=9 - i, name=name) for i, name in enumerate("abc")) + (
+        f'<edge id="e" source="9" target="8" {extra}><data key="d">3.0</data>'
+        '<data key="l">0.25</data><data key="weight">1.0</data></edge>'
+        f'<edge id="e" source="8" target="7" {extra}><data key="d">1200</data>'
+        '<data key="l"/></edge>'
+    )
+
+
+YED_KEY = '<key id="g" for="node" yfiles.type="nodegraphics"/>'
+YED_NODE = (
+    '<node id="{id}"><data key="g"><y:ShapeNode><y:Geometry x="1" y="2"/>'
+    "<y:NodeLabel>{name}<y:LabelModel/></y:NodeLabel></y:ShapeNode></data></node>"
+)
+GEPHI = graphml(
+    KEYS + '<key id="label" for="node" attr.name="label" attr.type="string"/>',
+    drawn('<node id="{id}"><data key="label">{name}</data></node>', 'directed="true"'),
+    "undirected",
+)
+AS_SAVED = {
+    "gephi.graphml": GEPHI,
+    "bom.GRAPHML": "\ufeff" + GEPHI.replace("\n", "\r\n"),
+    "utf16.graphml": GEPHI.encode("utf-16"),
+    "yed.graphml": graphml(
+        KEYS + YED_KEY, f'<node id="frame"><graph>{drawn(YED_NODE)}</graph></node>'
+    ),
+    "cytoscape.xml": graphml(
+        KEYS + '<key id="SUID" attr.name="SUID"/><key id="name" for="node" attr.name="name"/>',
+        drawn('<node id="{id}"><data key="name">{name}</data></node>'),
+    ),
+    "gephi.gml": '\ufeffCreator "graph [ 1e5"\r\ngraph\r\n[\r\nnode [ id 2 label "c" ]\r\n'
+    'node [ id 0 label "a" graphics [ x 1.5 ] ] node [ id 1 label "b" ]\r\n'
+    "edge [ id 0 source 0 target 1 value 1.0 directed 1 delay 3 loss 2.5E-1 ]\r\n"
+    'edge [ id 1 source 1 target 2 directed 1 delay "1200" ] ]',
+    "igraph.gml": 'graph [ directed 1 node [ id 0 name "a" ] node [ id 1 name "b" ] node [ id 2 '
+    'name "c" ] edge [ source 0 target 1 delay 3 loss 25e-2 ] edge [ source 1 target 2 '
+    "delay 12e2 ] ]",
+    "d3.json": '\ufeff{"nodes": [{"name": "c"}, {"name": "b"}, {"name": "a"}], "links": [{"source":'
+    ' 2, "target": 1, "delay": 3, "loss": 0.25}, {"source": 1, "target": 0, "delay": 1200}]}',
+    "networkx.cyjs": json.dumps(nx.cytoscape_data(CLEAN)),
+    "gephi.json": '{"nodes": [{"key": "a"}, {"key": "b"}, {"key": "c"}], "edges": [{"source": "a",'
+    ' "target": "b", "attributes": {"delay": 3, "loss": 0.25}}, {"source": "b", "target": "c", '
+    '"attributes": {"delay": 1200, "loss": null}}]}',
+    "excel.csv": "\ufeffMy net;;;\r\n;;;\r\nSource;Target;Delay;Loss\r\na;b;3;0,25\r\n\r\n"
+    "b;c;1.200;\r\n;;;\r\n",
+    "english.csv": 'sep=,\nFrom,To,delay (ticks),loss,\na,b,3.0,0.25,\nb,c,"1,200",,\n',
+    "gephi.csv": "Source,Target,Type,Id,Label,Weight,delay,loss\n"
+    "a,b,Directed,0,,1.0,3,0.25\nb,c,Directed,1,,1.0,1200,\n",
+    "r.csv": '"","pre","post","delay","loss"\n"1","a","b",3,0.25\n"2","b","c",1200,NA\n',
+    "typed.txt": '# source, target, delay, loss, note\ra, "b", 3, .25, "x,\ry"\r# c, a\r  \r'
+    'b , c, 1 200,, 5" disk',
+    "joined.tsv": "source\ttarget\tdelay\tloss\na\tb\t3\t0,25\n"
+    "source\ttarget\tdelay\tloss\nb\tc\t1200",
+}
+
+
+@pytest.mark.parametrize("name", AS_SAVED)
+def test_files_as_tools_save_them(name, clean):
+    assert loaded(name, AS_SAVED[name]) == clean
+
+
+NODES = '<node id="a"/><node id="b"/>'
+EDGE = '<edge id="e" source="a" target="b"/>'
+GML = 'graph [ {} node [ id 0 label "a" ] node [ id 1 label "b" ] {} ]'
+GML_EDGE = "edge [ source 0 target 1 ] "
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("n.graphml", graphml("", NODES + EDGE * 2), "'a' -> 'b' appears 2 times"),
+        ("n.graphml", graphml("", NODES + EDGE, "undirected"), "'a' - 'b' is undirected"),
+        ("n.graphml", graphml("", EDGE), "source 'a', which is not among the nodes"),
+        ("n.graphml", graphml("", NODES + EDGE)[:-9], "line 2"),
+        ("n.graphml", graphml("", NODES * 2 + EDGE), "2 nodes are all written 'a'"),
+        (
+            "n.graphml",
+            graphml(YED_KEY, f'{NODES}{EDGE[:-2]}><data><y:Arrows source="delta"/></data></edge>'),
+            "arrowhead at its source",
+        ),
+        ("n.gml", GML.format("directed 1", GML_EDGE * 2), "'a' -> 'b' appears 2 times"),
+        ("n.gml", GML.format("", GML_EDGE), "'a' - 'b' is undirected"),
+        ("n.gml", "graph [\nnode [ id 0 ]\n@", "on line 3"),
+        ("n.json", '{"directed": false, "edges": [{"source": 1, "target": 2}]}', "undirected"),
+        ("n.json", '{"nodes": [],\n"edges": [}', "line 2"),
+        ("n.json", '{"edges": [{"source": 1, "target": 2, "delay": true}]}', "delay = True"),
+        ("n.json", "[]", '"edges" or "links"'),
+        ("n.csv", "source,target\na,b\n\na,b\n", "'a' -> 'b' on line 4 appears 2 times"),
+        ("n.csv", "source,target,Type\na,b,Undirected\n", "line 2: column 'Type'"),
+        ("n.csv", "source,target,delay\na,b,1\nb,c,0.3\n", "on line 3 has delay = 0.3"),
+        ("n.csv", "source;target;delay\na;b;1.200\n", "line 2: column 'delay' holds '1.200'"),
+        ("n.csv", 'source,target,delay\na,b,"1,200"\n', "decimals or between thousands"),
+        ("n.csv", "source,target,loss\na,b,0,25\n", "line 2: '25' is in column 4"),
+        ("n.csv", "source,target,loss\na,b,nan\n", "holds 'nan'; expected a number"),
+        ("n.csv", "source,target,dealy\na,b,2\n", "Did you mean 'delay'?"),
+        ("n.csv", "source,target,delay (ms)\na,b,2\n", "Times are in ticks"),
+        ("n.csv", 'source,target,x\na,b,"1\n2"\nTotal,,3\n', "line 4: column 'target' is empty"),
+        ("n.csv", 'source,target\na,"b\nb,c\n', "line 2: a quoted cell does not end"),
+        ("n.csv", "source,target\n1,2.0\n2,3\n", "there is also a node '2'"),
+        ("n.csv", "source,target\na,b\nb,c\nB,d\n", "line 4: column 'source' holds 'B'"),
+        ("n.csv", "source,target\na,b\n#a,b\n", "comments begin with '# '"),
+        ("n.csv", "source,target,loss,loss\na,b,0,1\n", "both called 'loss'"),
+        ("n.csv", "a,b\nb,c\n", "no line names the columns source and target"),
+        ("n.csv", "source,target\n", "no rows"),
+        ("n.csv", "", "is empty"),
+        ("n.csv", "source,target\né,b\n".encode("cp1252"), "line 2: not UTF-8"),
+        ("n.csv", "source,target\na,b\n", "has 1 sensors ('a')"),
+        ("n.xlsx", "PK", "export it as one of"),
+    ],
+)
+def test_a_refusal_names_the_file_the_place_and_the_cause(name, text, words):
+    assert words in refusal(name, text)
+
+
+def test_a_missing_file_is_named():
+    with pytest.raises(InputError, match=r"cannot read absent\.gml: No such file"):
+        read_graph("absent.gml")
+
+
+def test_a_connectome_runs_once_sensors_and_outputs_are_listed():
+    random = np.random.default_rng(0)
+    names = [f"{cell}{side}" for cell in ("ASH", "AWC", "AIB", "RIM", "AVA", "NA") for side in "LR"]
+    rows = [
+        f"{pre},{post},{kind},{random.integers(1, 30)}"
+        for kind in ("chemical", "electrical")
+        for pre in names
+        for post in names
+        if random.random() < 0.4
+    ]
+    fingerprints = set()
+    for order in (rows, rows[::-1]):
+        file = written("worm.csv", "\n".join(["Pre,Post,Type,Synapses", *order]))
+        network = {"graph": file, "sensors": ["ASHL", "ASHR", "AWCL"], "outputs": ["AVAL"]}
+        for graph in (None, read_graph(file)):
+            simulation = weightmax.Simulation(TINY | {"network": network}, graph=graph)
+            fingerprints.add(simulation.run().fingerprint)
+    topology = simulation.blueprint.topology
+    assert len(fingerprints) == 1
+    assert graph.is_multigraph() and (topology.source == topology.target).any()
+    assert "initial_weight" not in topology.edge_attributes
+
+
+def test_synapse_counts_become_weights_when_asked_for():
+    file = written("n.csv", "pre;post;kind;Count\na;b;chemical;2,5\na;b;gap;4\n")
+    topology = from_networkx(read_raw_graph(file, "count"), weight_attribute="count")
+    assert topology.edge_attributes["initial_weight"].tolist() == [6.5]
+
+
+@pytest.mark.parametrize(("name", "limit"), [("n.gml", MOST_BYTES), ("n.csv", tables.MOST_BYTES)])
+def test_a_huge_file_is_refused_unread(name, limit):
+    with Path(name).open("wb") as file:
+        file.truncate(limit + 1)
+    with pytest.raises(InputError, match=f"the limit is {limit >> 20:,} MiB"):
+        read_graph(name)

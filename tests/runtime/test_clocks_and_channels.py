@@ -1,0 +1,80 @@
+"""Stragglers, Poisson clocks, heavy tails, bursts and order, as a real run logs them."""
+
+from itertools import groupby
+
+import networkx as nx
+import numpy as np
+import pytest
+from test_interventions import logged, simulation
+
+import weightmax
+from weightmax.runtime.post.log import Logged
+
+CLOCKED = {"timing.mode": "clocked", "timing.period": 5, "timing.drift": 0}
+
+
+def gaps(rows, name):
+    return np.diff([tick for tick, sender, *_ in rows[Logged.FIRING] if sender == name])
+
+
+def one_channel(timing, steps=6000):
+    """The ticks at which one sensor's spikes left for one neuron, and those at which they came."""
+    run = simulation({"network.hidden": [1], "learning.rate": 0, "timing.spike": timing})
+    rows = logged(run, steps)[Logged.SPIKE]
+    return np.array([(tick, due) for tick, sender, _, due in rows if sender == "s0"]).T
+
+
+def test_stragglers_are_a_share_of_the_hidden_neurons():
+    def periods(share):
+        changes = {"network.hidden": [6, 2], "timing.stragglers": share, "timing.slowdown": 3}
+        run = simulation(CLOCKED | changes)
+        rows = logged(run, 10)
+        return {name: set(gaps(rows, name)) for name in run.agents if name != "world"}
+
+    few, many = ({name for name, gap in periods(s).items() if gap == {15}} for s in (0.25, 0.5))
+    assert (len(few), len(many)) == (2, 4) and few < many
+    assert list(periods(1).values()) == [{15}] * 8 + [{5}]
+    with pytest.raises(weightmax.InputError, match="needs clocks"):
+        simulation({"timing.stragglers": 0.5})
+
+
+def test_a_node_has_its_own_period():
+    graph = nx.DiGraph([*((s, h) for s in range(6) for h in "ab"), ("a", "out"), ("b", "out")])
+    graph.nodes["a"]["period"] = 12.5
+    run = weightmax.Simulation("mux6", CLOCKED | {"learning.rate": 0.01}, graph=graph)
+    rows = logged(run, 50)
+    assert set(gaps(rows, "a")) == {12, 13} and set(gaps(rows, "b")) == {5}
+    assert run.result().messages["expired"] == 0
+
+
+def test_poisson_gaps_are_exponential():
+    run = simulation(CLOCKED | {"timing.clock": "poisson", "timing.period": 40, "timing.step": 400})
+    rows = logged(run, 200)
+    waits = np.concatenate([gaps(rows, name) for name in ("h1.0", "h1.1", "out0")])
+    assert waits.mean() == pytest.approx(40, rel=0.05)
+    assert (waits > 40).mean() == pytest.approx(np.exp(-1), abs=0.03)
+    assert not np.array_equal(gaps(rows, "h1.0")[:20], gaps(rows, "h1.1")[:20])
+    assert run.result().messages["expired"] == 0
+
+
+def test_a_heavy_tail_follows_its_power_law_up_to_the_jitter():
+    sent, due = one_channel({"delay": 2, "jitter": 99, "tail": 0.5})
+    extra = due - sent - 2
+    assert (extra.min(), extra.max()) == (0, 99)
+    for least in (1, 3, 15, 99):
+        assert (extra >= least).mean() == pytest.approx((1 + least) ** -0.5, abs=0.025)
+
+
+@pytest.mark.parametrize(("burst", "length"), [(0, 1 / 0.7), (1, 1), (5, 5)])
+def test_losses_come_in_bursts_at_the_same_overall_rate(burst, length):
+    lost = one_channel({"loss": 0.3, "burst": burst})[1] < 0
+    assert lost.mean() == pytest.approx(0.3, abs=0.04)
+    runs = [len(list(run)) for gone, run in groupby(lost) if gone]
+    assert np.mean(runs) == pytest.approx(length, rel=0.15)
+
+
+def test_in_order_a_message_waits_for_the_one_before_it():
+    free = one_channel({"jitter": 70}, 300)[1]
+    ordered = one_channel({"jitter": 70, "in_order": True}, 300)[1]
+    assert (np.diff(free) < 0).any()
+    assert ordered.tolist() == np.maximum.accumulate(free).tolist()

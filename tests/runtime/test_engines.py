@@ -1,0 +1,198 @@
+"""What must hold on any graph, under any timing, on both engines."""
+
+import gc
+import itertools
+from dataclasses import dataclass
+
+import networkx as nx
+import numpy as np
+import pytest
+from probes import Wiretap
+
+from weightmax import InputError, Simulation
+from weightmax.runtime.post.log import Tap
+
+STEPS = 25
+NEVER_HAPPENS = 1e-300
+"""As a loss, it sends every message on its own channel rather than in bulk, and loses none."""
+
+
+@dataclass
+class Case:
+    settings: dict
+    graph: nx.DiGraph
+
+    def simulation(self, changes=None, **options):
+        return Simulation(self.settings, changes, graph=self.graph, **options)
+
+    def loses(self, direction, attribute):
+        on_edges = nx.get_edge_attributes(self.graph, attribute)
+        return bool(self.settings["timing"].get(direction, {}).get("loss") or on_edges)
+
+
+def random_case(seed):
+    random = np.random.default_rng(seed)
+
+    def pick(*options):
+        return options[random.integers(len(options))]
+
+    def channel():
+        return {
+            "delay": pick(1, 1, 2, 7),
+            "spread": pick(0, 0, 3),
+            "jitter": pick(0, 0, 0, 2, 11),
+            "loss": pick(0, 0, 0, 0.3),
+            "in_order": pick(False, False, True),
+        }
+
+    mode = ("reactive", "clocked", "reactive", "lockstep", "reactive")[seed % 5]
+    sensors, env = pick(
+        (3, {"id": "weightmax/Multiplexer-v0", "options": {"address_bits": 1}}),
+        (4, {"id": "CartPole-v1", "options": {"max_episode_steps": 9}}),
+        (2, {"id": "MountainCar-v0", "options": {"max_episode_steps": 5}}),
+    )
+    # Full layers share inputs and consumers, as the bulk paths like; the edits below spoil that.
+    sizes = [sensors, *(pick(1, 2, 3, 5, 17) for _ in range(pick(1, 2, 3))), 1]
+    layers = [range(*ends) for ends in itertools.pairwise([0, *itertools.accumulate(sizes)])]
+    graph = nx.DiGraph(e for pair in itertools.pairwise(layers) for e in itertools.product(*pair))
+    out, spine = len(graph) - 1, set(itertools.pairwise(layer[0] for layer in layers))
+    cut = pick(0, 0, 0.4)
+    graph.remove_edges_from([e for e in graph.edges if e not in spine and random.random() < cut])
+    cycles = mode != "lockstep" and pick(False, False, True)
+    for _ in range(pick(0, 2, 8)):
+        u, v = random.integers(out + 1, size=2).tolist()
+        if v >= sensors and (u < v or cycles):
+            graph.add_edge(u, v)
+
+    timing = {"mode": mode}
+    if mode != "lockstep":
+        timing |= {"spike": channel(), "reward": channel(), "step": pick(None, None, 3, 20)}
+        for edge in random.permutation(graph.edges)[: pick(0, 0, 3)].tolist():
+            name = pick("delay", "jitter", "loss", "reward_delay", "reward_jitter", "reward_loss")
+            graph.edges[edge][name] = 0.5 if name.endswith("loss") else pick(1, 4, 30)
+    if mode == "reactive":
+        timing["window"] = pick(None, None, 0, 2)
+    if mode == "clocked":
+        timing |= {"period": pick(2, 4.5, 13), "clock": pick("regular", "regular", "poisson")}
+        timing["step"] = pick(3, 20)
+    settings = {
+        "seed": seed,
+        "steps": STEPS,
+        "env": env,
+        "network": {
+            "sensors": list(range(sensors)),
+            "outputs": [out],
+            "unit": pick("bernoulli", "signed", "gaussian"),
+            "noise": 1,
+        },
+        "learning": {
+            "rule": pick("weight-max", "weight-max", "weight-max", "global-reinforce"),
+            "credit": pick("receipt", "receipt", "aligned", "trace"),
+            "trace_decay": pick(0, 0.5),
+            "optimizer": pick("adam", "sgd"),
+            "rate": 0.003,
+            "gather": pick(None, None, 0, None if mode == "lockstep" else 3),
+            "critic": pick(False, True),
+        },
+        "critic": {"hidden": [4]},
+        "timing": timing,
+    }
+    return Case(settings, graph)
+
+
+def outcome(result):
+    return result.fingerprint, result.messages, result.metrics
+
+
+def messages(tap):
+    return sorted(tap.rows("spike", "reward", "reset", "letter"))
+
+
+@pytest.fixture(params=[*range(30), 56])
+def case(request):
+    """In the last, a reward is broadcast to neurons that have no path to the output."""
+    return random_case(request.param)
+
+
+def test_both_engines_send_the_same_messages_and_account_for_all(case):
+    compiled, on_trio = case.simulation(), case.simulation(engine="trio")
+    tap, trio_tap = Wiretap(compiled), Wiretap(on_trio)
+    result = compiled.run()
+    assert outcome(on_trio.run()) == outcome(result)
+    sent = messages(tap)
+    assert messages(trio_tap) == sent
+
+    dues = np.array([row.due for row in sent])
+    assert all(row.due > row.tick or row.due == -1 for row in sent)
+    counts = result.messages
+    assert counts["sent"] == counts["delivered"] + counts["lost"] + counts["in_flight"] == len(sent)
+    assert counts["lost"] == (dues < 0).sum()
+    assert counts["in_flight"] == (dues > compiled.tick).sum()
+    if nx.is_directed_acyclic_graph(case.graph) and not case.loses("spike", "loss"):
+        # A broadcast reward may find no firing early enough, however long the ledger.
+        broadcast = case.settings["learning"]["rule"] == "global-reinforce"
+        ample = broadcast and case.simulation({"learning.ledger": 2000}).run().messages["expired"]
+        assert counts["expired"] == ample
+
+
+def test_watching_and_stopping_change_nothing(case):
+    watched = case.simulation()
+    tap = Wiretap(watched)
+    strides = itertools.cycle([1, 2, 7, 31])
+    while left := STEPS * watched.society.step - watched.tick:
+        watched.advance(ticks=min(next(strides), left))
+    assert outcome(watched.result()) == outcome(case.simulation().run())
+    assert messages(tap)
+
+
+@pytest.mark.parametrize("seed", [*range(100, 150, 5), *range(101, 150, 5), 152, 186, 350, 356])
+def test_bulk_delivery_gives_what_single_messages_give(seed):
+    """In the last four cases, rewards for several firings reach a neuron in the same tick."""
+    case = random_case(seed)
+    steady = {f"timing.{way}.{key}": 0 for way in ("spike", "reward") for key in ("jitter", "loss")}
+    single = {f"timing.{way}.loss": NEVER_HAPPENS for way in ("spike", "reward")}
+    runs = case.simulation(steady), case.simulation(steady | single)
+    taps = [Wiretap(run) for run in runs]
+    assert outcome(runs[0].run()) == outcome(runs[1].run())
+    assert messages(taps[0]) == messages(taps[1])
+
+
+def test_the_order_of_trios_tasks_does_not_matter():
+    """trio shuffles its tasks anew in every run, and here many messages share each tick."""
+    changes = {"steps": 10, "network.hidden": [6, 4, 3], "learning.rate": 0.1}
+    changes["timing.reward"] = {"delay": 3, "jitter": 1}
+    runs = [Simulation("mux6", changes, engine="trio").run() for _ in range(30)]
+    assert len({result.fingerprint for result in runs}) == 1
+
+
+def test_seeds_differ_and_timing_leaves_the_first_weights_alone():
+    def first_weights(seed, changes=None):
+        return Simulation("mux6", changes, seed=seed).result().fingerprint
+
+    assert len({first_weights(seed) for seed in range(4)}) == 4
+    rough = {"mode": "clocked", "spike": {"jitter": 3, "loss": 0.1}, "reward": {"spread": 9}}
+    assert first_weights(0, {"timing": rough}) == first_weights(0)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("timing.spike.delay", 2),
+        ("timing.reward.jitter", 1),
+        ("timing.reward.loss", 0.1),
+        ("timing.window", 1),
+        ("timing.step", 2),
+        ("learning.gather", 3),
+    ],
+)
+def test_lockstep_refuses_timing_of_the_users(key, value):
+    with pytest.raises(InputError, match=f"{key} = {value}.*lockstep"):
+        Simulation("mux6", {"timing.mode": "lockstep", key: value})
+
+
+def test_a_log_goes_on_working_when_only_the_post_holds_it():
+    simulation, batches = Simulation("mux6"), []
+    simulation.society.post.log = Tap(batches.append, capacity=100).log
+    gc.collect()
+    simulation.advance(steps=2)
+    assert len(batches) > 4
