@@ -52,20 +52,20 @@ def spread(values: list[float]) -> str:
 def measure(changes: dict[str, object], messages: int, repeats: int, path: Path) -> None:
     """The trace is recorded and read in `repeats` consecutive parts, each timed on its own."""
     simulation = weightmax.Simulation("paper-multiplexer", changes)
-    post, parts, rates = simulation.society.post, [], {"record": [], "scan": [], "stats": []}
+    count, parts, rates = simulation.society.messages, [], {"record": [], "scan": [], "stats": []}
 
     def record(until: float) -> None:
-        while post.sent < until:
+        while count().sent < until:
             simulation.advance(steps=200)
         recorder.flush()
 
     with weightmax.Recorder(simulation, path, steps="all") as recorder:
         for part in range(1, repeats + 1):
-            first, before = simulation.steps, post.sent
+            first, before = simulation.steps, count().sent
             seconds = cpu_seconds(record, messages * part / repeats)
-            parts.append(((first, simulation.steps), (post.sent - before) / 1e6))
+            parts.append(((first, simulation.steps), (count().sent - before) / 1e6))
             rates["record"].append(parts[-1][1] / seconds)
-    sent, steps = post.sent, simulation.steps
+    sent, steps = count().sent, simulation.steps
     print(f"  {sent:,} messages in {steps:,} steps, {path.stat().st_size / sent:.2f} bytes each")
 
     trace = weightmax.load_trace(path)

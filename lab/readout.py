@@ -66,7 +66,7 @@ def graph_of(topology: Topology, society: Society, cut: EdgeMask) -> "Graph":
     from weightmax.runtime.graph.convert import to_networkx
 
     graph, names = to_networkx(topology), topology.names
-    silent = society.post.boxes["silent"].tolist()
+    silent = society.silent().tolist()
     for node, depth in enumerate(topology.depth.tolist()):
         graph.nodes[names[node]].update(depth=depth, silent=silent[node])
     strengths = edge_weights(topology, society, cut).tolist()

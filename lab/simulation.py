@@ -116,7 +116,7 @@ class Simulation:
     @property
     def tick(self) -> int:
         """The last tick that has been simulated; -1 before the first."""
-        return self.society.post.now
+        return self.society.tick
 
     @property
     def steps(self) -> int:
@@ -223,7 +223,7 @@ class Simulation:
             )
         self.world.me.pause_at_episode = episode
         # Counted from the world's next step, because a paced world can fall behind.
-        next_step = int(self.society.post.boxes["alarm_at"][self.blueprint.topology.count])
+        next_step = self.society.alarm_of(self.blueprint.topology.count)
         step_tick = next_step + (step - self.world.me.observations) * self.society.step
         wanted = (watcher.next_stop(self) for watcher in self.watchers)
         return min(goal.tick, step_tick, self.tick + self._slice_ticks, *wanted)
@@ -257,7 +257,7 @@ class Simulation:
             weights=self.weights(),
             messages=asdict(self.society.messages()),
             metrics={
-                "firings_per_step": self.society.post.firings / max(self.steps, 1),
+                "firings_per_step": self.society.firings / max(self.steps, 1),
                 **of_task,
             },
             seconds=self.seconds,

@@ -14,7 +14,7 @@ from weightmax.jit.structs import State
 from weightmax.runtime.post.calendar import Kind, new_calendar, pending
 from weightmax.runtime.post.layout import Post, set_alarm
 from weightmax.runtime.post.letters import grow_pool
-from weightmax.runtime.post.log import Log
+from weightmax.runtime.post.log import Log, Tap
 from weightmax.runtime.post.wiring import Wiring
 from weightmax.runtime.timing.edges import Edges
 
@@ -78,6 +78,32 @@ class Society:
         self.post.boxes["alarm_at"][sensors:] = [port.first_wake for port in self.ports.values()]
         set_first_alarms(self.post)
         self._failure: BaseException | None = None
+
+    @property
+    def tick(self) -> int:
+        """The last tick that has been simulated; -1 before the first."""
+        return self.post.now
+
+    @property
+    def firings(self) -> int:
+        """Of the graph's nodes, so far."""
+        return self.post.firings
+
+    def listen(self, tap: Tap | None) -> None:
+        """Log every event from now on to `tap`, or stop logging."""
+        self.post.log = tap.log if tap else Log()
+
+    def silent(self) -> NDArray[np.bool_]:
+        """By node, whether an intervention has silenced it."""
+        return self.post.boxes["silent"].copy()
+
+    def closed_edges(self) -> NDArray[np.bool_]:
+        """By edge, whether it carries no spikes now."""
+        return self.post.spike_channels["closed"].copy()
+
+    def alarm_of(self, node: int) -> int:
+        """The tick at which the agent last asked to be woken."""
+        return int(self.post.boxes["alarm_at"][node])
 
     def inputs_of(self, node: int) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         """Live views of the newest spike on each of a node's inputs, and of its number."""

@@ -16,7 +16,7 @@ from weightmax.agents.optimizer import Schedule, first_weights
 from weightmax.agents.python import adapters
 from weightmax.agents.rng import Stream, key_for
 from weightmax.building.blueprint import Blueprint
-from weightmax.building.groups import Kind, kinds_of
+from weightmax.building.groups import Plugin, kinds_of
 from weightmax.config.defaults import by_depth
 from weightmax.config.settings import Learning, Network
 from weightmax.envs.text.names import nearest
@@ -171,7 +171,7 @@ class _AgentMaker:
     def _unit(self, node: int) -> Entry | Callback:
         output, rule = node - self.topology.first_output, self.settings.learning.rule
         usual = self.settings.network.unit if output < 0 else self.blueprint.actions.units[output]
-        kind = self.kinds["unit"].get(node) or Kind(usual, "network.unit")
+        kind = self.kinds["unit"].get(node) or Plugin(usual, "network.unit")
         if output < 0 and rule in _REFERENCE_UNITS:
             if kind.is_own:
                 raise kind.refusal(f"learning.rule = {rule!r} brings its own hidden units")
@@ -190,7 +190,7 @@ class _AgentMaker:
 
     def _payment(self, node: int) -> Entry | Callback | None:
         learning = self.settings.learning
-        usual = Kind(learning.payment, "learning.payment") if learning.payment else None
+        usual = Plugin(learning.payment, "learning.payment") if learning.payment else None
         if kind := self.kinds["payment"].get(node, usual):
             if learning.rule != "weight-max":
                 raise kind.refusal(f"learning.rule = {learning.rule!r} settles who is paid what")

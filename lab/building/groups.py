@@ -22,7 +22,7 @@ _PARTS = ("agent", "unit", "payment")
 
 
 @dataclass(frozen=True)
-class Kind:
+class Plugin:
     """A name, a class or a function, with where the user gave it."""
 
     given: Any
@@ -89,11 +89,11 @@ def _matching(key: str, group: Group, topology: Topology) -> list[int]:
     return sorted(members)
 
 
-def kinds_of(settings: Settings, topology: Topology) -> dict[str, dict[int, Kind]]:
+def kinds_of(settings: Settings, topology: Topology) -> dict[str, dict[int, Plugin]]:
     """By part and node. A group overrides the graph, and a later group an earlier one."""
     kinds = {
         part: {
-            node: Kind(given, f"the {part} of node {topology.names[node]!r}")
+            node: Plugin(given, f"the {part} of node {topology.names[node]!r}")
             for node, given in topology.node_attributes.get(part, {}).items()
         }
         for part in _PARTS
@@ -108,5 +108,5 @@ def kinds_of(settings: Settings, topology: Topology) -> dict[str, dict[int, Kind
             kinds["agent"] = {node: kinds["agent"][node] for node in kinds["agent"].keys() - nodes}
         for part in _PARTS:
             if (given := getattr(group, part)) is not None:
-                kinds[part] |= dict.fromkeys(nodes, Kind(given, f"{key}.{part}", group.options))
+                kinds[part] |= dict.fromkeys(nodes, Plugin(given, f"{key}.{part}", group.options))
     return kinds

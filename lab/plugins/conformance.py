@@ -8,10 +8,11 @@ import numpy as np
 
 from weightmax.agents.errors import InputError, SimulationError
 from weightmax.agents.python.adapters import required_arguments, unit_answer
-from weightmax.building.groups import Kind
+from weightmax.building.groups import Plugin
 from weightmax.config.loading import Experiment
 from weightmax.plugins.imports import described
-from weightmax.runtime.post.log import Logged, Rows, Tap
+from weightmax.runtime.formats.trace_file import EventKind
+from weightmax.runtime.post.log import Rows, Tap
 from weightmax.simulation import Simulation
 
 _TEST_BED = {
@@ -60,7 +61,7 @@ def check_agent(
         "goes on from a checkpoint as if it had not stopped",
         f"start_from and evaluate carry over {carried or 'nothing'}; the rest starts afresh",
     ]
-    if unit is not None and (kind := Kind(unit, "unit")).is_own:
+    if unit is not None and (kind := Plugin(unit, "unit")).is_own:
         _check_score(kind.load())
         kept.append("its score is the slope of the log-probability of its output")
     return kept
@@ -78,12 +79,12 @@ class _Trial:
         messages: list[tuple[Any, ...]] = []
 
         def keep(rows: Rows) -> None:
-            sent = rows["kind"] <= Logged.LETTER
+            sent = rows["kind"] <= EventKind.LETTER
             columns = (rows[name][sent].tolist() for name in ("sender", "tick", "due", "value"))
             messages.extend(zip(*columns, strict=True))
 
         tap = Tap(keep, capacity=4096)
-        simulation.society.post.log = tap.log
+        simulation.society.listen(tap)
         simulation.advance(steps=self.steps - self.steps // 2)
         tap.flush()
         return replace(simulation.result(), returns=np.zeros(0)).fingerprint, messages

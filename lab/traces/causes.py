@@ -16,7 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from weightmax.runtime.formats.trace_file import Columns, Kind
+from weightmax.runtime.formats.trace_file import Columns, EventKind
 from weightmax.traces.reader import Reader
 from weightmax.traces.rows import Indices, Timeline, lane, replaced_at, taken
 
@@ -39,8 +39,8 @@ class Causes:
 
 
 def payments_among(trace: Reader, rows: Columns) -> NDArray[np.bool_]:
-    payment = (rows["kind"] == Kind.REWARD) | (rows["kind"] == Kind.CREDIT)
-    letters = np.flatnonzero(rows["kind"] == Kind.LETTER)
+    payment = (rows["kind"] == EventKind.REWARD) | (rows["kind"] == EventKind.CREDIT)
+    letters = np.flatnonzero(rows["kind"] == EventKind.LETTER)
     if len(letters):
         sender, receiver = rows["sender"][letters], rows["receiver"][letters]
         edges = lane(trace.edges["source"], trace.edges["target"])
@@ -51,7 +51,11 @@ def payments_among(trace: Reader, rows: Columns) -> NDArray[np.bool_]:
 def causes_of(trace: Reader, rows: Columns) -> Causes:
     """`rows` are all from one recorded window."""
     kind, receiver, due, cause = rows["kind"], rows["receiver"], rows["due"], rows["cause"]
-    payment, reward, credit = payments_among(trace, rows), kind == Kind.REWARD, kind == Kind.CREDIT
+    payment, reward, credit = (
+        payments_among(trace, rows),
+        kind == EventKind.REWARD,
+        kind == EventKind.CREDIT,
+    )
     actor, neuron = np.where(credit, receiver, rows["sender"]), trace.neurons
     names_causes = np.zeros_like(neuron)
     names_causes[actor[reward & (cause >= 0) & (actor != trace.world)]] = True
@@ -68,14 +72,14 @@ def causes_of(trace: Reader, rows: Columns) -> Causes:
     used_under = _labels(
         (reward & neuron[receiver], rows["label"]),
         (reward & names_causes[receiver], rows["credited"]),
-        ((kind == Kind.LETTER) & (receiver > trace.world), rows["number"]),
+        ((kind == EventKind.LETTER) & (receiver > trace.world), rows["number"]),
         (payment | (receiver == trace.world), _PAYMENTS),
     )
     acts, lanes = Timeline(lane(actor, made_under), rows["tick"]), lane(receiver, used_under)
     first, found = acts.bound(lanes, np.where(reward, rows["learned"], due))
-    read = (kind == Kind.LETTER) & (due >= 0) & ~neuron[receiver]
+    read = (kind == EventKind.LETTER) & (due >= 0) & ~neuron[receiver]
     end = first + (found & (read | reward & (rows["credited"] >= 0)))
-    spikes = np.flatnonzero((kind == Kind.SPIKE) & (due >= 0))
+    spikes = np.flatnonzero((kind == EventKind.SPIKE) & (due >= 0))
     held = taken(rows, spikes)
     gone = trace.held_until(held, replaced_at(held))
     end[spikes] = np.maximum(acts.bound(lanes[spikes], gone)[0], first[spikes])

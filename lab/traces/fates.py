@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from weightmax.runtime.formats.trace_file import Columns, Kind
+from weightmax.runtime.formats.trace_file import Columns, EventKind
 from weightmax.traces.rows import Timeline, lane, taken
 
 
@@ -21,7 +21,7 @@ FATES = tuple(fate.name.lower() for fate in Fate)
 
 def credits_among(rows: Columns) -> Columns:
     needed = {name: rows[name] for name in ("receiver", "label", "tick", "cause")}
-    return taken(needed, rows["kind"] == Kind.CREDIT)
+    return taken(needed, rows["kind"] == EventKind.CREDIT)
 
 
 def settled(rows: Columns, credits: Columns, closed: int) -> Columns:
@@ -32,10 +32,10 @@ def settled(rows: Columns, credits: Columns, closed: int) -> Columns:
     kind, due = rows["kind"], rows["due"]
     fate = (due < 0) * np.uint8(Fate.LOST) + (due >= closed) * np.uint8(Fate.PENDING)
     learned, credited = np.full(len(kind), -1), np.full(len(kind), -1, np.int32)
-    own = np.flatnonzero(kind == Kind.CREDIT)
+    own = np.flatnonzero(kind == EventKind.CREDIT)
     learned[own], credited[own] = rows["tick"][own], rows["cause"][own]
 
-    rewards = np.flatnonzero((kind == Kind.REWARD) & (due >= 0))
+    rewards = np.flatnonzero((kind == EventKind.REWARD) & (due >= 0))
     timeline = Timeline(lane(credits["receiver"], credits["label"]), credits["tick"])
     places, found = timeline.bound(
         lane(rows["receiver"][rewards], rows["label"][rewards]), due[rewards]

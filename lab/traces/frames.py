@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from weightmax.runtime.formats.trace_file import Columns, Kind
+from weightmax.runtime.formats.trace_file import Columns, EventKind
 from weightmax.traces.fates import FATES
 from weightmax.traces.selection import KINDS
 
@@ -17,21 +17,21 @@ def labelled(column: str, names: Sequence[str]) -> pl.Expr:
 def framer(names: Sequence[str], step_ticks: int) -> Callable[[Columns], pl.DataFrame]:
     """Names take the place of nodes, and null that of whatever a kind of event lacks."""
     kind, cause, credited = pl.col("kind"), pl.col("cause"), pl.col("credited")
-    message = kind < Kind.FIRING.value
+    message = kind < EventKind.FIRING.value
     columns = {
         "kind": labelled("kind", KINDS),
         "step": pl.col("tick") // step_ticks,
         "tick": pl.col("tick"),
         "sender": labelled("sender", names),
         "receiver": labelled("receiver", names),
-        "number": pl.when(kind != Kind.RESET.value).then("number"),
-        "value": pl.when(kind != Kind.RESET.value).then("value"),
+        "number": pl.when(kind != EventKind.RESET.value).then("number"),
+        "value": pl.when(kind != EventKind.RESET.value).then("value"),
         "arrives": pl.when(message & (pl.col("due") >= 0)).then("due"),
         "fate": pl.when(message).then(labelled("fate", FATES)),
         "learned": pl.when(credited >= 0).then("learned"),
         "credited": pl.when(credited >= 0).then(credited),
-        "cause": pl.when((kind == Kind.REWARD.value) & (cause >= 0)).then(cause),
-        "probability": pl.when(kind == Kind.FIRING.value).then("probability"),
-        "width": pl.when(kind == Kind.LETTER.value).then(cause),
+        "cause": pl.when((kind == EventKind.REWARD.value) & (cause >= 0)).then(cause),
+        "probability": pl.when(kind == EventKind.FIRING.value).then("probability"),
+        "width": pl.when(kind == EventKind.LETTER.value).then(cause),
     }
     return lambda rows: pl.DataFrame(rows).select(**columns)

@@ -13,7 +13,7 @@ from weightmax.agents.errors import InputError
 from weightmax.runtime.formats.trace_file import (
     EVENT_TYPES,
     Columns,
-    Kind,
+    EventKind,
     Record,
     TraceFile,
     tick_spans,
@@ -170,17 +170,17 @@ class Reader:
 
     def judged(self, rows: Columns) -> NDArray[np.bool_]:
         """The rewards that name a firing, and were credited to one."""
-        credited = (rows["kind"] == Kind.REWARD) & (rows["credited"] >= 0)
+        credited = (rows["kind"] == EventKind.REWARD) & (rows["credited"] >= 0)
         return credited & (self.about["credit"] != "action tick")  # type: ignore[no-any-return]
 
 
 def _decode(file: TraceFile, chunk: Record | None) -> Columns:
     rows = file.read(chunk) if chunk else {name: np.zeros(0, t) for name, t in EVENT_TYPES.items()}
     delay, probability = rows.pop("delay"), np.zeros(len(rows["kind"]), np.float32)
-    probability[rows["kind"] == Kind.FIRING] = rows.pop("probability")
+    probability[rows["kind"] == EventKind.FIRING] = rows.pop("probability")
     label = rows["number"]
     if "hops" in rows:
-        label = np.where(rows["kind"] == Kind.REWARD, rows.pop("hops"), label)
+        label = np.where(rows["kind"] == EventKind.REWARD, rows.pop("hops"), label)
     due = rows["tick"] + delay
     due[delay < 0] = -1
     return rows | {"due": due, "probability": probability, "label": label}

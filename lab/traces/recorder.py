@@ -6,11 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from weightmax.agents.errors import InputError
-from weightmax.runtime.formats.trace_file import Kind, TraceFile, TraceWriter, tick_spans
-from weightmax.runtime.post.log import COLUMNS, Log, Rows, Tap
+from weightmax.runtime.formats.trace_file import EventKind, TraceFile, TraceWriter, tick_spans
+from weightmax.runtime.post.log import COLUMNS, Rows, Tap
 from weightmax.simulation import Simulation, Watcher
 from weightmax.traces.filter import EventFilter
 from weightmax.traces.schedule import Schedule
@@ -86,7 +84,7 @@ class Recorder(Watcher):
         for record, columns in redone:
             if record.type == "events":
                 early = columns["tick"] < now
-                fired = early[columns["kind"] == Kind.FIRING]
+                fired = early[columns["kind"] == EventKind.FIRING]
                 for name, column in columns.items():
                     columns[name] = column[fired if name == "probability" else early]
             writer.write(record.type, record.start, min(record.end, now), columns)
@@ -103,7 +101,7 @@ class Recorder(Watcher):
                 last_tick = simulation.tick if simulation.finished else None
                 self._writer.finish({"last_tick": last_tick, "warnings": self.warnings})
         finally:
-            simulation.society.post.log = Log()
+            simulation.society.listen(None)
             self._writer.close()
 
     def summary(self) -> str:
@@ -137,9 +135,8 @@ class Recorder(Watcher):
 
     def _note_dead_edges(self, now: int) -> None:
         """The spikes held on them are gone, though no message says so."""
-        channels = self.simulation.society.post.spike_channels
-        dead = np.flatnonzero(channels["closed"])
-        ends = {"source": channels["sender"][dead], "target": channels["receiver"][dead]}
+        edges, dead = self.simulation.blueprint.edges, self.simulation.society.closed_edges()
+        ends = {"source": edges.source[dead], "target": edges.target[dead]}
         self._writer.write("dead", now, now, ends)
 
     def flush(self) -> None:
@@ -151,10 +148,12 @@ class Recorder(Watcher):
 
     def _listen(self, on: bool) -> None:
         if on and self._since is None:
-            self._since, self.simulation.society.post.log = self.simulation.tick + 1, self._tap.log
+            self._since = self.simulation.tick + 1
+            self.simulation.society.listen(self._tap)
         elif not on:
             self.flush()
-            self._since, self.simulation.society.post.log = None, Log()
+            self._since = None
+            self.simulation.society.listen(None)
 
     def _take(self, rows: Rows) -> None:
         # The log may have filled in the middle of a tick.

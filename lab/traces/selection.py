@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.formats.trace_file import Kind
+from weightmax.runtime.formats.trace_file import EventKind
 
 FOREVER = 2**40
 """As a window's end: as far as the run goes."""
-KINDS = tuple(kind.name.lower() for kind in Kind)
+KINDS = tuple(kind.name.lower() for kind in EventKind)
 
 Window: TypeAlias = tuple[int, int]
 """From its first step to just before its second. A negative start counts from the run's end."""
@@ -175,7 +175,7 @@ class Selection:
     def kinds_kept(self) -> NDArray[np.bool_]:
         """What became of a reward is told by its payee's credit, so that is kept with it."""
         kept = kind_mask(self.kinds)
-        kept[Kind.CREDIT] |= kept[Kind.REWARD]
+        kept[EventKind.CREDIT] |= kept[EventKind.REWARD]
         return kept
 
     def keeps(self, agents: Names | None, kinds: Names | None, names: Sequence[str]) -> bool:

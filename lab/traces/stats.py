@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from weightmax.runtime.formats.trace_file import Columns, Kind
+from weightmax.runtime.formats.trace_file import Columns, EventKind
 from weightmax.traces.causes import payments_among
 from weightmax.traces.fates import FATES, Fate
 from weightmax.traces.frames import labelled
@@ -112,8 +112,8 @@ class _Staleness:
         now = int(rows["tick"].max(initial=0))
         chosen = self.agents is None or self.trace.involving(rows, self.agents)
         few = {name: rows[name] for name in ("tick", "sender", "receiver", "due", "number")}
-        firings = taken(few, rows["kind"] == Kind.FIRING)
-        arriving = (rows["kind"] == Kind.SPIKE) & (rows["due"] >= 0) & chosen
+        firings = taken(few, rows["kind"] == EventKind.FIRING)
+        arriving = (rows["kind"] == EventKind.SPIKE) & (rows["due"] >= 0) & chosen
         self._read(joined([*self._held, taken(few, arriving)]), firings, now)
 
         firings = joined([*self._fired, firings])
@@ -139,7 +139,7 @@ class _Staleness:
 def stats_of(trace: Reader, steps: Steps | None, agents: Names | None) -> Stats:
     trace.check_kept(agents, None)
     spans, whole = trace.spans_of(steps), trace.selection.keeps_all
-    fates = np.zeros((len(Kind), len(Fate)), np.int64)
+    fates = np.zeros((len(EventKind), len(Fate)), np.int64)
     latency, ages = _Histograms("kind", KINDS), _Histograms("age", AGES)
     earnings = _Tally("payee", "payer", "kind")
     overtaken = credited = misplaced = 0
@@ -153,9 +153,9 @@ def stats_of(trace: Reader, steps: Steps | None, agents: Names | None) -> Stats:
             kind, fate = rows["kind"], rows["fate"]
             fates += np.bincount(kind * len(Fate) + fate, minlength=fates.size).reshape(fates.shape)
             journeys, arriving = rows["due"] - rows["tick"], fate != Fate.LOST
-            for each in range(Kind.FIRING):
+            for each in range(EventKind.FIRING):
                 latency.add(each, journeys[arriving & (kind == each)])
-            delivered = (kind < Kind.FIRING) & (fate == Fate.DELIVERED)
+            delivered = (kind < EventKind.FIRING) & (fate == Fate.DELIVERED)
             paid = np.flatnonzero(payments_among(trace, rows) & delivered)
             amounts = rows["value"][paid].astype(np.float64)
             earnings.add(
@@ -169,7 +169,7 @@ def stats_of(trace: Reader, steps: Steps | None, agents: Names | None) -> Stats:
             misplaced += int(trace.misplaced(rows).sum())
         overtaken += staleness.overtaken
 
-    messages = fates[: Kind.FIRING]
+    messages = fates[: EventKind.FIRING]
     traffic = {"kind": np.arange(len(messages)), "sent": messages.sum(1)}
     kind_names = labelled("kind", KINDS)
     return Stats(
@@ -182,7 +182,7 @@ def stats_of(trace: Reader, steps: Steps | None, agents: Names | None) -> Stats:
         earnings=earnings.total().with_columns(
             kind_names, labelled("payee", trace.names), labelled("payer", trace.names)
         ),
-        firings=int(fates[Kind.FIRING].sum()),
+        firings=int(fates[EventKind.FIRING].sum()),
         overtaken=overtaken if whole else None,
         credited=credited,
         misplaced=misplaced,

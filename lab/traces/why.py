@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.formats.trace_file import Kind
+from weightmax.runtime.formats.trace_file import EventKind
 from weightmax.traces.causes import causes_of
 from weightmax.traces.fates import Fate
 from weightmax.traces.reader import Reader
@@ -68,7 +68,7 @@ class _Chain:
                 trace.neurons.copy(),
             )
             weighing[trace.edges["target"][weights != 0]] = True
-            read = (rows["kind"] == Kind.SPIKE) & weighing[rows["receiver"]]
+            read = (rows["kind"] == EventKind.SPIKE) & weighing[rows["receiver"]]
             edge = np.searchsorted(edges, lane(rows["sender"][read], rows["receiver"][read]))
             weight[read] = weights[edge]
         return weight
@@ -76,8 +76,8 @@ class _Chain:
     def updates(self, node: int, start: int) -> Indices:
         """The payments that `node` took in from `start` on."""
         rows = self.rows
-        taken_in = np.where(rows["kind"] == Kind.REWARD, rows["learned"], rows["due"])
-        paid = self.causes.payment & (rows["kind"] != Kind.CREDIT) & (rows["receiver"] == node)
+        taken_in = np.where(rows["kind"] == EventKind.REWARD, rows["learned"], rows["due"])
+        paid = self.causes.payment & (rows["kind"] != EventKind.CREDIT) & (rows["receiver"] == node)
         paid &= (start <= taken_in) & (taken_in < self.end) & (rows["fate"] == Fate.DELIVERED)
         return np.flatnonzero(paid)
 
@@ -122,7 +122,7 @@ class _Chain:
         tree = pl.DataFrame(listed[1:], schema, orient="row")
         places = tree["row"].to_numpy()
         rows = taken(self.rows, places)
-        firings = np.flatnonzero(self.rows["kind"] == Kind.FIRING)
+        firings = np.flatnonzero(self.rows["kind"] == EventKind.FIRING)
         chance = dict(
             zip(self.causes.made_by[firings], self.rows["probability"][firings], strict=True)
         )

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.formats.trace_file import Columns, Kind, Record
+from weightmax.runtime.formats.trace_file import Columns, EventKind, Record
 from weightmax.traces.causes import causes_of
 from weightmax.traces.rows import joined, taken
 from weightmax.traces.selection import Span, Window, overlap
@@ -83,7 +83,7 @@ def _bounded(trace: Trace, span: Span) -> tuple[Columns, int]:
     parts, count, (start, end) = [], 0, span
     for rows in trace.batches([span]):
         parts.append(rows)
-        sent = rows["tick"][rows["kind"] < Kind.FIRING]
+        sent = rows["tick"][rows["kind"] < EventKind.FIRING]
         if count + len(sent) > MOST_MESSAGES:
             end = int(sent[MOST_MESSAGES - count])
             whole_steps = end - end % trace.step_ticks
@@ -104,7 +104,7 @@ def _scene(trace: Trace, span: Span) -> dict[str, Any]:
         "payment": causes.payment,
         "misplaced": trace.misplaced(rows),
     }
-    rows = taken(rows, rows["kind"] != Kind.CREDIT)
+    rows = taken(rows, rows["kind"] != EventKind.CREDIT)
     types = {
         "u1": "kind fate payment misplaced",
         "<i4": "sender receiver number cause credited madeBy firstUse endUse",

@@ -36,7 +36,7 @@ _LARGEST_RECORD = 2**31 - 1
 _MALFORMED = (zstandard.ZstdError, msgpack.UnpackException, ValueError, TypeError, KeyError)
 
 
-class Kind(IntEnum):
+class EventKind(IntEnum):
     """The first four are messages."""
 
     SPIKE = 0

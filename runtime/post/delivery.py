@@ -11,6 +11,7 @@ from weightmax.agents.contract import NONE, Mail, Reward, Status
 from weightmax.jit.compile import kernel, routine
 from weightmax.jit.hints import rarely, span
 from weightmax.jit.structs import onward
+from weightmax.runtime.formats.trace_file import EventKind
 from weightmax.runtime.post.calendar import (
     Event,
     Kind,
@@ -22,7 +23,7 @@ from weightmax.runtime.post.calendar import (
 )
 from weightmax.runtime.post.layout import Mailbox, Post, set_alarm, sort_if_many
 from weightmax.runtime.post.letters import file_letter, hand_over_letters
-from weightmax.runtime.post.log import Logged, write
+from weightmax.runtime.post.log import write
 
 
 @kernel
@@ -89,7 +90,7 @@ def _deliver_reward(post: Post, event: Event) -> None:
     if rarely(too_old or box.silent or box.tray_tail - box.tray_head > box.tray_mask):
         post.expired += count
         if rarely(post.log.on):
-            write(post.log, Logged.CREDIT, post.now, NONE, node, post.now, label, amount, NONE)
+            write(post.log, EventKind.CREDIT, post.now, NONE, node, post.now, label, amount, NONE)
         return
     places[label & box.tray_mask] = box.tray_tail
     reward = tray[box.tray_tail & box.tray_mask]  # type: ignore[index]

@@ -6,10 +6,10 @@ from weightmax.agents.contract import CONSUMERS, Letters, payload
 from weightmax.jit.compile import call, kernel
 from weightmax.jit.hints import span
 from weightmax.jit.structs import doubled
+from weightmax.runtime.formats.trace_file import EventKind
 from weightmax.runtime.post.calendar import Kind, schedule
 from weightmax.runtime.post.channels import LOST
 from weightmax.runtime.post.layout import Mailbox, Post, launch
-from weightmax.runtime.post.log import Logged
 
 
 def grow_pool(post: Post) -> None:
@@ -46,7 +46,7 @@ def send_letter(post: Post, box: Mailbox, node: int, posted: Letters, index: int
         if channel.closed:
             continue
         first_value = payload(posted, index)[0] if letter.width else 0.0
-        due = launch(post, channel, Logged.LETTER, letter.number, first_value, letter.width)
+        due = launch(post, channel, EventKind.LETTER, letter.number, first_value, letter.width)
         if due != LOST:
             if post.free_letter == 0:
                 call(post.grow_letters, post)

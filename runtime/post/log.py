@@ -14,7 +14,6 @@ a REWARD: it is the label that it travels under when rewards are not labelled by
 """
 
 from collections.abc import Callable
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -25,15 +24,6 @@ from weightmax.jit.structs import Address, Bytes, Floats, Ints, Longs, Struct
 
 Rows = dict[str, NDArray[Any]]
 COLUMNS = ("kind", "tick", "sender", "receiver", "due", "number", "value", "cause", "hops")
-
-
-class Logged(IntEnum):
-    SPIKE = 0
-    REWARD = 1
-    RESET = 2
-    LETTER = 3
-    FIRING = 4
-    CREDIT = 5
 
 
 class Log(Struct):

@@ -7,6 +7,7 @@ from weightmax.jit.compile import kernel, routine
 from weightmax.jit.hints import rarely, set_bits, span, vectors
 from weightmax.jit.simd import as_counts, as_doubles, bits, load, mask_of, splat, store, where
 from weightmax.jit.structs import Floats, Ints, onward
+from weightmax.runtime.formats.trace_file import EventKind
 from weightmax.runtime.post.calendar import Kind, schedule
 from weightmax.runtime.post.channels import LOST
 from weightmax.runtime.post.layout import (
@@ -18,7 +19,7 @@ from weightmax.runtime.post.layout import (
     row_width,
     sort_if_many,
 )
-from weightmax.runtime.post.log import Logged, note_hops
+from weightmax.runtime.post.log import note_hops
 
 
 @kernel
@@ -59,7 +60,7 @@ def _pay_one_by_one(post: Post, box: Mailbox, mail: Mail, row: int) -> None:
         for lane in set_bits(bits(_owed(box, amounts, gains, receipts, start)[1])):
             i = start + lane
             channel, value = post.reward_channels[box.first_input + i], amounts[i] * gains[i]
-            due = launch(post, channel, Logged.REWARD, receipts[i], value, cause)
+            due = launch(post, channel, EventKind.REWARD, receipts[i], value, cause)
             if rarely(post.log.on):
                 note_hops(post.log, hops)
             if due != LOST:

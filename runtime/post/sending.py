@@ -3,11 +3,11 @@
 from weightmax.agents.contract import NONE, Mail, Status
 from weightmax.jit.compile import kernel, routine
 from weightmax.jit.hints import rarely, span
+from weightmax.runtime.formats.trace_file import EventKind
 from weightmax.runtime.post.calendar import Kind, schedule
 from weightmax.runtime.post.channels import LOST
 from weightmax.runtime.post.layout import Outlet, Post, launch, set_alarm
 from weightmax.runtime.post.letters import send_letter
-from weightmax.runtime.post.log import Logged
 from weightmax.runtime.post.outbox_log import log_outbox
 from weightmax.runtime.post.paying import close_tills, send_payments
 
@@ -17,7 +17,7 @@ def _send_loose_spikes(post: Post, outlet: Outlet, number: int, value: float) ->
     for place in span(outlet.first_edge, outlet.first_fanned):
         edge = post.out_edges[place]
         if not post.spike_channels[edge].closed:
-            due = launch(post, post.spike_channels[edge], Logged.SPIKE, number, value, 0)
+            due = launch(post, post.spike_channels[edge], EventKind.SPIKE, number, value, 0)
             if due != LOST:
                 schedule(post.calendar, due, Kind.SPIKE, edge, number, due - post.now, value)
 

@@ -8,19 +8,19 @@ import pytest
 from test_interventions import logged, simulation
 
 import weightmax
-from weightmax.runtime.post.log import Logged
+from weightmax.runtime.formats.trace_file import EventKind
 
 CLOCKED = {"timing.mode": "clocked", "timing.period": 5, "timing.drift": 0}
 
 
 def gaps(rows, name):
-    return np.diff([tick for tick, sender, *_ in rows[Logged.FIRING] if sender == name])
+    return np.diff([tick for tick, sender, *_ in rows[EventKind.FIRING] if sender == name])
 
 
 def one_channel(timing, steps=6000):
     """The ticks at which one sensor's spikes left for one neuron, and those at which they came."""
     run = simulation({"network.hidden": [1], "learning.rate": 0, "timing.spike": timing})
-    rows = logged(run, steps)[Logged.SPIKE]
+    rows = logged(run, steps)[EventKind.SPIKE]
     return np.array([(tick, due) for tick, sender, _, due in rows if sender == "s0"]).T
 
 

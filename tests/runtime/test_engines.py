@@ -192,7 +192,7 @@ def test_lockstep_refuses_timing_of_the_users(key, value):
 
 def test_a_log_goes_on_working_when_only_the_post_holds_it():
     simulation, batches = Simulation("mux6"), []
-    simulation.society.post.log = Tap(batches.append, capacity=100).log
+    simulation.society.listen(Tap(batches.append, capacity=100))
     gc.collect()
     simulation.advance(steps=2)
     assert len(batches) > 4

@@ -7,7 +7,8 @@ import pytest
 from support import cli
 
 import weightmax
-from weightmax.runtime.post.log import Logged, Tap
+from weightmax.runtime.formats.trace_file import EventKind
+from weightmax.runtime.post.log import Tap
 
 # Signed units never send 0, so every edge earns a reward at every step.
 SMALL = {"network.hidden": [4, 3], "network.unit": "signed", "episodes": 60}
@@ -33,13 +34,13 @@ def logged(simulation, steps):
     def take(columns):
         parts = (columns[name].tolist() for name in ("kind", "tick", "sender", "receiver", "due"))
         for kind, tick, sender, receiver, due in zip(*parts, strict=True):
-            rows[Logged(kind)].append((tick, names[sender], names[receiver], due))
+            rows[EventKind(kind)].append((tick, names[sender], names[receiver], due))
 
-    post, tap = simulation.society.post, Tap(take, 1024)
-    quiet, post.log = post.log, tap.log
+    tap = Tap(take, 1024)
+    simulation.society.listen(tap)
     simulation.advance(steps=steps)
     tap.flush()
-    post.log = quiet
+    simulation.society.listen(None)
     return rows
 
 
@@ -62,11 +63,11 @@ def test_a_silenced_neuron_stops_and_a_revived_one_goes_on(mode):
     before = run.weights()
     during = logged(run, 20)
     assert "h2.1" not in {name for rows in during.values() for _, name, *_ in rows}
-    assert "h2.1" not in {payee for _, payee in links(during[Logged.REWARD])}
+    assert "h2.1" not in {payee for _, payee in links(during[EventKind.REWARD])}
     assert np.array_equal(run.weights()["h2.1"]["weights"], before["h2.1"]["weights"])
     after = logged(run, 20)
-    assert ("h2.1", "out0") in links(after[Logged.SPIKE])
-    assert "h2.1" in {payee for _, payee in links(after[Logged.REWARD])}
+    assert ("h2.1", "out0") in links(after[EventKind.SPIKE])
+    assert "h2.1" in {payee for _, payee in links(after[EventKind.REWARD])}
     assert not np.array_equal(run.weights()["h2.1"]["weights"], before["h2.1"]["weights"])
     messages = run.result().messages
     assert messages["sent"] == messages["delivered"] + messages["lost"] + messages["in_flight"]
@@ -78,7 +79,7 @@ def test_a_revived_clock_keeps_its_beat():
     runs = simulation(clocked, off=off, on=on), simulation(clocked)
     for run in runs:
         run.advance(steps=10)
-    revived, control = (sorted(logged(run, 10)[Logged.FIRING], key=str) for run in runs)
+    revived, control = (sorted(logged(run, 10)[EventKind.FIRING], key=str) for run in runs)
     assert revived == control
 
 
@@ -111,11 +112,11 @@ def test_edges_are_cut_added_and_added_back(mode):
         if new and not old:
             assert run.graph().edges["h1.1", "out0"]["weight"] == 0.25
         rows = logged(run, 10)
-        assert (("h1.0", "h2.2") in links(rows[Logged.SPIKE])) == old
-        assert (("h1.1", "out0") in links(rows[Logged.SPIKE])) == new
+        assert (("h1.0", "h2.2") in links(rows[EventKind.SPIKE])) == old
+        assert (("h1.1", "out0") in links(rows[EventKind.SPIKE])) == new
         if mode != "global":
-            assert (("h2.2", "h1.0") in links(rows[Logged.REWARD])) == old
-            assert (("out0", "h1.1") in links(rows[Logged.REWARD])) == new
+            assert (("h2.2", "h1.0") in links(rows[EventKind.REWARD])) == old
+            assert (("out0", "h1.1") in links(rows[EventKind.REWARD])) == new
 
 
 def test_added_edges_leave_depths_alone_and_may_close_cycles():
@@ -162,7 +163,7 @@ def test_retiming_changes_the_picked_channels_and_keeps_what_it_leaves_out():
     )
     for from_h10, from_world in [({1}, {1}), ({7}, {1}), ({7, 8}, {3})]:
         rows, delays = logged(run, 5), defaultdict(set)
-        for tick, sender, _, due in rows[Logged.SPIKE] + rows[Logged.REWARD]:
+        for tick, sender, _, due in rows[EventKind.SPIKE] + rows[EventKind.REWARD]:
             delays[sender].add(due - tick)
         assert (delays.pop("h1.0"), delays.pop("world")) == (from_h10, from_world)
         assert set().union(*delays.values()) == {1}
@@ -199,7 +200,7 @@ def test_an_intervention_comes_at_the_very_end_of_its_episode():
     lesion = {"action": "silence", "episode": 2, "neurons": "out0"}
     experiment = {"env": {"id": "CartPole-v1"}, "episodes": 4, "interventions": {"a": lesion}}
     run = weightmax.Simulation(experiment, {"network.hidden": [3]})
-    fired = [tick for tick, name, *_ in logged(run, 300)[Logged.FIRING] if name == "out0"]
+    fired = [tick for tick, name, *_ in logged(run, 300)[EventKind.FIRING] if name == "out0"]
     assert len(fired) == run.lengths[:2].sum()
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from weightmax import Simulation
 from weightmax.agents.rng import key_at, uniform
-from weightmax.runtime.post.log import Logged, Tap
+from weightmax.runtime.formats.trace_file import EventKind
+from weightmax.runtime.post.log import Tap
 
 Row = namedtuple("Row", "kind tick sender receiver due number value cause")
 
@@ -21,7 +22,7 @@ class Wiretap:
     def __init__(self, simulation):
         self._names, self._rows = [*simulation.society.names, None], []
         self._tap = Tap(self._keep, capacity=1000)
-        simulation.society.post.log = self._tap.log
+        simulation.society.listen(self._tap)
 
     def _keep(self, columns):
         self._rows += zip(*(columns[name].tolist() for name in Row._fields), strict=True)
@@ -29,7 +30,7 @@ class Wiretap:
     def rows(self, *kinds, **wanted):
         """Those of the given kinds, such as "spike", whose fields have the `wanted` values."""
         self._tap.flush()
-        names, labels = self._names, {kind.value: kind.name.lower() for kind in Logged}
+        names, labels = self._names, {kind.value: kind.name.lower() for kind in EventKind}
         rows = [
             Row(labels[kind], tick, names[sender], names[receiver], *rest)
             for kind, tick, sender, receiver, *rest in self._rows

@@ -17,7 +17,6 @@ from trace_support import ROUGH, SMALL, layered, on_graph, recorded
 import weightmax
 from weightmax import InputError
 from weightmax.runtime.formats import trace_file
-from weightmax.runtime.post.log import Logged
 from weightmax.traces import TraceWarning, recorder
 from weightmax.traces.selection import FOREVER, windows_of
 
@@ -73,10 +72,6 @@ def test_both_engines_record_the_same_events_and_recording_changes_nothing(name)
     assert result.fingerprint == on_trio.fingerprint == plain.fingerprint
     assert_frame_equal(compiled.events(), trio.events(), check_row_order=False, check_exact=True)
     assert_frame_equal(compiled.weights(), trio.weights(), check_exact=True)
-
-
-def test_the_file_and_the_log_number_kinds_alike():
-    assert {kind.name: kind for kind in Logged} == {kind.name: kind for kind in trace_file.Kind}
 
 
 def test_snapshots_hold_the_weights_as_their_step_starts():

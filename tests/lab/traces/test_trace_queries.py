@@ -15,7 +15,7 @@ from trace_support import AWKWARD_NAMES, ROUGH, SMALL, layered, on_graph, record
 
 import weightmax
 from weightmax import InputError
-from weightmax.runtime.formats.trace_file import Kind
+from weightmax.runtime.formats.trace_file import EventKind
 from weightmax.traces import recorder
 from weightmax.traces.causes import causes_of
 
@@ -81,9 +81,9 @@ def test_the_spikes_behind_a_firing_are_those_that_its_payments_name(mode):
     _, trace = recorded(ROUGH | {"timing.mode": mode, "network.unit": "signed"})
     rows = trace.rows(trace.spans[0])
     causes = causes_of(trace, rows)
-    firings = np.flatnonzero(rows["kind"] == Kind.FIRING)
+    firings = np.flatnonzero(rows["kind"] == EventKind.FIRING)
     firing_of = {(rows["sender"][row], rows["number"][row]): row for row in firings}
-    payments = np.flatnonzero((rows["kind"] == Kind.REWARD) & trace.neurons[rows["sender"]])
+    payments = np.flatnonzero((rows["kind"] == EventKind.REWARD) & trace.neurons[rows["sender"]])
     assert len(payments) > 300
     for row in payments:
         read = causes.of(firing_of[rows["sender"][row], rows["cause"][row]])
@@ -247,7 +247,7 @@ def test_a_users_agent_is_followed_by_the_cause_that_it_names():
     rows = trace.rows(trace.spans[0])
     causes = causes_of(trace, rows)
     paid = np.flatnonzero(
-        (rows["kind"] == Kind.REWARD) & (rows["sender"] == trace.names.index("m"))
+        (rows["kind"] == EventKind.REWARD) & (rows["sender"] == trace.names.index("m"))
     )
     assert len(set(rows["tick"][paid])) < len(paid)
     for row in paid:
