@@ -1,6 +1,7 @@
 """An experiment worked out in full, before any agent is made."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -12,10 +13,11 @@ from weightmax.agents.credit import Credit
 from weightmax.agents.errors import InputError
 from weightmax.building import cnr_layout, idle_settings, limits
 from weightmax.building.groups import groups_of
+from weightmax.building.network import topology_of
 from weightmax.config.defaults import resolved
 from weightmax.config.settings import Settings
 from weightmax.envs.hosted import Env, make_env
-from weightmax.envs.spaces import Actions, actions_of, sensor_count
+from weightmax.envs.spaces import Actions, actions_of
 from weightmax.jit.simd import padded
 from weightmax.plugins.imports import import_for_env
 from weightmax.runtime.graph.topology import Topology, layered
@@ -165,7 +167,11 @@ def blueprint_of(
     if cnr := settings.learning.rule == "cnr":
         settings = cnr_layout.settings_for(settings, env)
     actions = actions_of(env.action_space)
-    topology = _topology(settings, graph, env, len(actions.units))
+    outputs = len(actions.units)
+    usual = partial(layered, hidden=settings.network.hidden, outputs=outputs)
+    if cnr:
+        usual = partial(cnr_layout.usual_topology, env=env)
+    topology = topology_of(settings, graph, env, outputs, usual)
     topology = with_dormant_edges(topology, settings.interventions, settings.seed)
     if cnr:
         cnr_layout.check_topology(topology, env)
@@ -187,52 +193,3 @@ def blueprint_of(
     blueprint = Blueprint(settings, env, actions, topology, edges, timeline, plan, from_graph)
     limits.check(blueprint)
     return blueprint
-
-
-def _topology(
-    settings: Settings, graph: "Graph | Topology | None", env: Env, outputs: int
-) -> Topology:
-    network, sensors = settings.network, sensor_count(env.observation_space)
-    if isinstance(graph, Topology):
-        return _fitting(graph, env, outputs)
-    if graph is None and network.graph is None:
-        for key in ("sensors", "outputs"):
-            if getattr(network, key) is not None:
-                raise InputError(
-                    f"network.{key} names nodes of a graph, but network.graph is missing"
-                )
-        if settings.learning.rule == "cnr":
-            return cnr_layout.usual_topology(sensors, env)
-        return layered(sensors, network.hidden, outputs)
-    from weightmax.graph_files import read_raw_graph
-    from weightmax.runtime.graph.convert import from_networkx
-
-    origin = f"{network.graph}: " if graph is None else ""
-    given = read_raw_graph(str(network.graph), network.weight_attribute) if graph is None else graph
-    try:
-        topology = from_networkx(
-            given,
-            network.sensors,
-            network.outputs,
-            network.weight_attribute,
-            network.merge_parallel,
-        )
-        return _fitting(topology, env, outputs)
-    except InputError as error:
-        raise InputError(f"{origin}{error}") from None
-
-
-def _fitting(topology: Topology, env: Env, outputs: int) -> Topology:
-    """Kernels check no bounds, so this is all that keeps the world within its buffers."""
-    sensors = sensor_count(env.observation_space)
-    for role, names, needed, space in [
-        ("sensor", topology.names[: topology.sensors], sensors, env.observation_space),
-        ("output", topology.names[topology.first_output :], outputs, env.action_space),
-    ]:
-        if len(names) != needed:
-            listed = ", ".join(map(repr, names[:12])) + ", ..." * (len(names) > 12)
-            raise InputError(
-                f"the graph has {len(names)} {role}s ({listed}), but the environment's "
-                f"{space} needs {needed}; network.{role}s can list them"
-            )
-    return topology

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from weightmax.config.graph_source import GraphSource
 from weightmax.runtime.interventions.settings import Intervention
 from weightmax.runtime.timing.settings import ExtraTicks, Fraction, Section, Timing
 
@@ -31,13 +32,8 @@ class Group(Section, frozen=True):
     """Keyword arguments for the agent."""
 
 
-class Network(Section, frozen=True):
+class Network(GraphSource, frozen=True):
     hidden: tuple[Count, ...] = (64, 32)
-    graph: str | None = None
-    sensors: tuple[str | int, ...] | None = None
-    outputs: tuple[str | int, ...] | None = None
-    weight_attribute: str = "initial_weight"
-    merge_parallel: bool = False
     unit: str = "bernoulli"
     temperature: Scale | tuple[Scale, ...] = 1.0
     noise: Scale | tuple[Scale, ...] = 0.3
