@@ -83,7 +83,7 @@ def main(out: Path, full: bool, *, seeds: int = 10, episodes: int = 40_000) -> N
     extra = plots.interval(growth - usual)
     verdict = "more" if extra.low > 0 else "less" if extra.high < 0 else "no clearly different"
     print(
-        "Means with 95% bootstrap intervals over the seeds:\n"
+        "Means with 95% Student's t intervals over the seeds:\n"
         f"- The lesion takes the return from {plots.interval(before):.2f} "
         f"to {plots.interval(hit):.2f}.\n"
         f"- {episodes:,} episodes later it is {plots.interval(end):.2f}, against "

@@ -1,12 +1,14 @@
-"""Confidence intervals for a mean over seeds."""
+"""Means: over seeds with their confidence intervals, and over the bins of a long series."""
 
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-_RESAMPLES = 4000
+from weightmax.agents.errors import InputError
+
+Limits = tuple[float, float]
+UNLIMITED: Limits = (-np.inf, np.inf)
 
 
 def numbers(*values: float) -> list[str]:
@@ -16,6 +18,16 @@ def numbers(*values: float) -> list[str]:
     if largest and not 0.001 <= largest < 1e9:
         spec = ".2e"
     return ["n/a" if np.isnan(value) else format(value, spec) for value in values]
+
+
+def as_array(name: str, values: ArrayLike) -> NDArray[np.float64]:
+    """The argument `name` as an array of one or more dimensions."""
+    try:
+        if (array := np.asarray(values, float)).ndim:
+            return array
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{name} = {values!r:.80}: expected numbers, in a list or in equal rows")
 
 
 class Interval(NamedTuple):
@@ -29,34 +41,58 @@ class Interval(NamedTuple):
         return mean if np.isnan(self.low) else f"{mean} [{low}, {high}]"
 
 
-@lru_cache(maxsize=4)
-def _resamples(count: int) -> Any:
-    """How often each resample draws each sample."""
-    drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
-    return drawn.astype(float)
+def interval(samples: ArrayLike, limits: Limits = UNLIMITED) -> Interval:
+    """The mean of some samples, with its 95% Student's t interval.
 
+    Args:
+        samples: One number for each seed. Given a row for each seed, each column gets an interval.
+        limits: The least and the greatest value that is possible. The interval is cut off there.
 
-@lru_cache
-def _student(freedom: int) -> float:
-    """The 97.5% point of Student's t, which is a tangent whose angle has a simple density."""
-    angles = np.linspace(0, np.pi / 2, 100_000, endpoint=False)
-    below = np.cumsum(np.cos(angles) ** (freedom - 1))
-    return float(np.sqrt(freedom) * np.tan(np.interp(0.95, below / below[-1], angles)))
+    Returns:
+        `mean`, `low` and `high`. Fewer than two samples give no interval, so its ends are NaN.
 
+    Raises:
+        InputError: If `samples` are not numbers.
 
-def interval(samples: ArrayLike) -> Interval:
-    """The mean along the first axis, with its 95% bootstrap interval.
-
-    The percentile interval of five samples holds the true mean only 84% of the time, so it is
-    stretched about the mean to the width of Student's, and keeps its skew. The same samples always
-    give the same interval. A single sample gives none: its ends are NaN.
+    Example:
+        >>> f"{interval([90, 96, 99], limits=(0, 100)):.0f}"
+        '95 [84, 100]'
     """
-    values = np.asarray(samples, float)
+    values = as_array("samples", samples)
     count, nothing = len(values), np.full(values.shape[1:], np.nan)[()]
     if count < 2:
         return Interval(values[0] if count else nothing, nothing, nothing)
+    from scipy.special import stdtrit  # Student's quantile, without the slow import of scipy.stats
+
     mean = values.mean(axis=0)
-    low, high = np.quantile(_resamples(count) @ (values - mean) / count, [0.025, 0.975], axis=0)
-    width = 2 * _student(count - 1) * values.std(axis=0, ddof=1) / np.sqrt(count)
-    stretch = width / np.where(high > low, high - low, np.inf)
-    return Interval(mean, mean + stretch * low, mean + stretch * high)
+    half = stdtrit(count - 1, 0.975) * values.std(axis=0, ddof=1) / np.sqrt(count)
+    return Interval(mean, np.clip(mean - half, *limits), np.clip(mean + half, *limits))
+
+
+def bin_edges(count: int, bins: int) -> NDArray[np.int64]:
+    """From 0 to `count`, the edges of at most `bins` bins that are as equal as can be."""
+    if not (isinstance(bins, int | np.integer) and bins >= 1):
+        raise InputError(f"bins = {bins!r:.80}: expected a whole number from 1 up")
+    return np.linspace(0, count, min(bins, count) + 1).round().astype(np.int64)
+
+
+def binned(values: ArrayLike, bins: int = 100) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Shorten a series to the means of its consecutive bins.
+
+    Args:
+        values: A series, such as `result.returns`, or a row of equal length for each seed.
+        bins: How many bins to make. A shorter series gets one for each value.
+
+    Returns:
+        After how many values each bin ends, and the means.
+
+    Raises:
+        InputError: If `values` are not numbers, or `bins` is not a whole number from 1 up.
+
+    Example:
+        >>> binned([1, 3, 5, 7], bins=2)
+        (array([2, 4]), array([2., 6.]))
+    """
+    array = as_array("values", values)
+    edges = bin_edges(array.shape[-1], bins)
+    return edges[1:], np.add.reduceat(array, edges[:-1], axis=-1) / np.diff(edges)

@@ -23,6 +23,7 @@ from matplotlib.text import Text
 from numpy.typing import ArrayLike
 
 from weightmax.escaping import visible
+from weightmax.intervals import binned as binned
 from weightmax.intervals import interval as interval
 from weightmax.intervals import numbers
 from weightmax.runtime.formats.archive import replacing
@@ -86,23 +87,15 @@ def look(index: int) -> dict[str, Any]:
     return {"color": COLORS[index % len(COLORS)], "linestyle": dashes}
 
 
-def binned(values: ArrayLike, bins: int = 100) -> tuple[Any, Any]:
-    """Means over equal stretches of the last axis, after how many values each stretch ends."""
-    array = np.asarray(values, float)
-    count = array.shape[-1]
-    edges = np.linspace(0, count, min(bins, count) + 1).round().astype(int)
-    return edges[1:], np.add.reduceat(array, edges[:-1], axis=-1) / np.diff(edges)
-
-
 def band(axes: Axes, x: ArrayLike, runs: ArrayLike, **style: Any) -> None:
-    """The mean of `runs` (a row a seed) in its 95% bootstrap band. `style` goes to `plot`."""
+    """The mean of `runs` (a row a seed) in its 95% Student's t band. `style` goes to `plot`."""
     mean, low, high = interval(np.atleast_2d(np.asarray(runs, float)))
     (line,) = axes.plot(x, mean, **{"linewidth": 1.8, **style})
     axes.fill_between(x, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
 
 
 def error_bars(axes: Axes, x: Sequence[Any], samples: Sequence[ArrayLike], **style: Any) -> None:
-    """At each `x`, the mean of its samples (one a seed) with a 95% bootstrap bar."""
+    """At each `x`, the mean of its samples (one a seed) with a 95% Student's t bar."""
     mean, low, high = np.array([interval(values) for values in samples]).T
     marker, size = _MARKERS[len(axes.collections) % len(_MARKERS)]
     (line,) = axes.plot(

@@ -70,7 +70,7 @@ def _run_page(result: Result) -> Page:
             "curves",
             figure,
             f"The mean over each stretch of about {result.episodes // bins:,} episodes, in a 95% "
-            "bootstrap band over those episodes. How much seeds differ takes a sweep.",
+            "Student's t band over those episodes. How much seeds differ takes a sweep.",
         )
     else:
         page.text("No episode has ended, so there is no learning curve.", warning=True)
@@ -108,7 +108,7 @@ def _sweep_page(sweep: Sweep, measure: str, baseline: Mapping[str, Any]) -> Page
     page = Page(f"Sweep of {sweep.name}")
     page.text(
         f"{len(sweep.runs):,} runs, with seeds {_spans(seeds)}. "
-        "Bands, bars and brackets are 95% bootstrap intervals for the mean over seeds."
+        "Bands, bars and brackets are 95% Student's t intervals for the mean over seeds."
     )
     if sweep.tuned:
         page.text(f"Each point has the {' and '.join(sweep.tuned)} that did best on other seeds.")

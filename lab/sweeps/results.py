@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.config.validation import nearest
-from weightmax.intervals import interval
+from weightmax.intervals import bin_edges, binned, interval
 from weightmax.sweeps.design import label_of, plain, text_of
 
 if TYPE_CHECKING:
@@ -36,9 +36,7 @@ class Curve(NamedTuple):
 
 
 def curve_of(result: "Result") -> Curve:
-    edges = np.linspace(0, result.episodes, min(CURVE_POINTS, result.episodes) + 1).round()
-    starts, ends = edges[:-1].astype(np.int64), edges[1:].astype(np.int64)
-    means = np.add.reduceat(result.returns, starts) / (ends - starts)
+    ends, means = binned(result.returns, CURVE_POINTS)
     return Curve(ends, np.cumsum(result.lengths)[ends - 1], means)
 
 
@@ -64,6 +62,17 @@ class Run:
         }
 
 
+class PlannedPoint(NamedTuple):
+    """A point of a sweep, whether or not any of its runs has ended."""
+
+    settings: dict[str, Any]
+    """As in `Run`."""
+    inputs: dict[str, Any]
+    """Everything that decides its results, with a hash in place of each file."""
+    derived: dict[str, Any]
+    """The values that were worked out for the settings left on auto."""
+
+
 @dataclass(frozen=True)
 class Sweep:
     name: str
@@ -78,6 +87,9 @@ class Sweep:
     missing: int = 0
     """How many runs an interrupted sweep has yet to do."""
     folder: Path | None = None
+    seeds: list[int] = field(default_factory=list, repr=False)
+    """Those that each point was to be run with."""
+    planned: list[PlannedPoint] = field(default_factory=list, repr=False)
 
     @property
     def failures(self) -> list[Run]:
@@ -183,7 +195,7 @@ class Sweep:
         if not curves:
             return np.empty(0), np.empty((0, 0))
         end = min(getattr(curve, by)[-1] for curve in curves)
-        edges = np.linspace(0, end, min(bins, end) + 1).round()
+        edges = bin_edges(end, bins)
         rows = []
         for curve in curves:
             ends = np.append(0, getattr(curve, by))

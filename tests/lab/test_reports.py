@@ -34,12 +34,8 @@ def names(folder):
     return {path.name for path in Path(folder).iterdir()}
 
 
-def test_the_bootstrap_interval_is_near_the_normal_one_for_many_seeds():
-    samples = np.random.default_rng(1).normal(5, 2, 400)
-    mean, low, high = plots.interval(samples)
-    half = 1.96 * samples.std() / 20
-    assert (mean - low, high - mean) == pytest.approx((half, half), rel=0.08)
-    assert plots.interval(samples) == (mean, low, high)
+def test_the_interval_is_students():
+    assert f"{plots.interval([1, 2, 3, 4, 10]):.3f}" == "4.000 [-0.390, 8.390]"  # t is 2.776
     assert f"{plots.interval([0.5])}" == "0.500"
     assert f"{plots.interval([0.1, 0.1, 0.1])}" == "0.100 [0.100, 0.100]"
     assert f"{plots.interval([190, 210])}" == "200 [73, 327]"  # Student's t is 12.706
