@@ -5,6 +5,7 @@ from .agents.python.agent import Inbox as Inbox
 from .agents.python.agent import Letter as Letter
 from .agents.python.agent import Outbox as Outbox
 from .agents.python.agent import PythonAgent as PythonAgent
+from .building.notes import RunWarning as RunWarning
 from .config.loading import load_settings as load_settings
 from .config.loading import presets as presets
 from .config.settings import Settings as Settings

@@ -61,7 +61,9 @@ class Policy:
         # The action must be in before the world's next step, which needs the next observation.
         step = max(blueprint.plan.step, blueprint.plan.action_latency + 1)
         self._feed = _Feed(blueprint.env)
-        self._simulation = _simulation(result, blueprint, self._feed, {"timing.step": step})
+        self._simulation = _simulation(
+            result, blueprint, self._feed, {"timing.step": step}, warn=False
+        )
 
     def __call__(self, observation: Any) -> Any:
         simulation, society = self._simulation, self._simulation.society

@@ -31,6 +31,8 @@ class Result:
     folder: Path | None = None
     topology: Topology | None = field(default=None, repr=False)
     """Of a network that came from a graph, rather than from `network.hidden`."""
+    notes: list[str] = field(default_factory=list)
+    """What a user should know about the run, though it is no error."""
 
     @property
     def episodes(self) -> int:
@@ -68,4 +70,5 @@ class Result:
             "metrics": self.metrics,
             "seconds": self.seconds,
             "fingerprint": self.fingerprint,
+            "notes": self.notes,
         }

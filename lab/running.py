@@ -65,9 +65,7 @@ def run(
     if checkpoint_every is not None or trace not in (None, False):
         raise InputError("`trace` and `checkpoint_every` need `out`, a folder to write in")
     with showing_progress(simulation, progress):
-        result = simulation.run()
-    _note_unreached(simulation)
-    return result
+        return simulation.run()
 
 
 def start(
@@ -199,7 +197,6 @@ def _finish(
     if not simulation.finished:
         _log.warning("stopped at step %s; %s", f"{simulation.steps:,}", _way_on(folder))
         return result
-    _note_unreached(simulation)
     if recorder:
         _log.info("%s", recorder.summary())
     return result
@@ -231,11 +228,6 @@ def _way_on(folder: Path) -> str:
 def _check_interval(seconds: float | None) -> None:
     if seconds is not None and not (isinstance(seconds, Real) and seconds >= 0):
         raise InputError(f"checkpoint_every = {seconds!r}: expected seconds, from 0 up")
-
-
-def _note_unreached(simulation: Simulation) -> None:
-    if waiting := simulation.intervener.waiting:
-        _log.warning("the run ended before %s", ", ".join(repr(act.key) for act in waiting))
 
 
 def showing_progress(simulation: Simulation, shown: bool) -> AbstractContextManager[None]:

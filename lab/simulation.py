@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from weightmax import readout
 from weightmax.agents.contract import NEVER
 from weightmax.agents.errors import InputError
+from weightmax.building import notes
 from weightmax.building.assembly import assemble
 from weightmax.building.blueprint import blueprint_of
 from weightmax.config.loading import Changes, Experiment, load_settings
@@ -60,7 +61,7 @@ class Simulation:
     A `graph` or `env` given here replaces the one that the settings name; an `env` serves one
     simulation at a time. `start_from` is a `Result`, or its `weights`, from a network of the same
     shape. With a `pace`, in seconds a tick, the trio engine follows the wall clock, and the run
-    cannot be repeated.
+    cannot be repeated. Each of its `notes` is given once as a `RunWarning`, unless `warn` is False.
     """
 
     def __init__(
@@ -74,6 +75,7 @@ class Simulation:
         env: Env | None = None,
         start_from: Result | Weights | None = None,
         pace: float | None = None,
+        warn: bool = True,
     ) -> None:
         if not isinstance(start_from, Result | Mapping | None):
             raise InputError(
@@ -106,6 +108,15 @@ class Simulation:
         """The returns and lengths of the finished episodes, in pieces."""
         self._slice_ticks = self.society.step
         self._busy = False
+        self._first_notes = notes.beforehand(self.blueprint)
+        if pace is not None:
+            self._first_notes.append(
+                "a run that is paced by the wall clock cannot be repeated or replayed"
+            )
+        self._warns = warn
+        if warn:
+            for note in self._first_notes:
+                notes.warn(note)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(
@@ -139,9 +150,28 @@ class Simulation:
         """Whether the experiment's `episodes` or `steps` has been reached."""
         return self._reached(self._end())
 
+    @property
+    def notes(self) -> list[str]:
+        """What a user should know about the run so far, though it is no error."""
+        return self._first_notes + self._found_notes()
+
+    def _found_notes(self) -> list[str]:
+        expired = self.society.messages().expired
+        found = notes.on_expired_rewards(self.blueprint, expired, self.steps)
+        if self.finished and (waiting := self.intervener.waiting):
+            found.append(f"the run ended before {', '.join(repr(act.key) for act in waiting)}")
+        return found
+
     def run(self) -> Result:
         """Advance to the experiment's end."""
         self._drive(self._end())
+        return self._last_result()
+
+    def _last_result(self) -> Result:
+        if self._warns and self.finished:
+            self._warns = False
+            for note in self._found_notes():
+                notes.warn(note)
         return self.result()
 
     def advance(
@@ -154,7 +184,7 @@ class Simulation:
         """`run`, as a trio task. Cancelling it leaves the simulation whole, ready to go on."""
         with self._advancing(self._end()) as stops:
             await drive_async(self.engine, stops)
-        return self.result()
+        return self._last_result()
 
     async def advance_async(
         self, *, steps: int | None = None, episodes: int | None = None, ticks: int | None = None
@@ -262,4 +292,5 @@ class Simulation:
             },
             seconds=self.seconds,
             topology=self.blueprint.topology if self.blueprint.from_graph else None,
+            notes=self.notes,
         )

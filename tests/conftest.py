@@ -10,6 +10,11 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_configure(config):
+    # Many tests make actions late on purpose. `pytest.warns` still sees these warnings.
+    config.addinivalue_line("filterwarnings", "ignore::weightmax.RunWarning")
+
+
 @pytest.fixture(autouse=True)
 def in_a_fresh_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from weightmax.agents.credit import Credit
 from weightmax.agents.errors import InputError
-from weightmax.building import cnr_layout, idle_settings, limits
+from weightmax.building import cnr_layout, limits
 from weightmax.building.groups import groups_of
 from weightmax.building.network import topology_of
 from weightmax.config.defaults import resolved
@@ -113,20 +113,6 @@ class Blueprint:
         """The names of the nodes in each of `network.groups`."""
         names, groups = self.topology.names, groups_of(self.settings, self.topology)
         return {group: [names[node] for node in nodes] for group, nodes in groups.items()}
-
-    def notes(self) -> list[str]:
-        """What a user should know about this run, though it is no error."""
-        notes = []
-        if late := self.plan.steps_late:
-            notes.append(
-                f"actions arrive up to {late} step{'s' * (late > 1)} late: timing.step is "
-                f"{self.plan.step}, and an action can take {self.plan.action_latency} ticks"
-            )
-        if unreached := int(np.isinf(self.topology.hops).sum()):
-            notes.append(f"no sensor reaches {unreached} of the neurons")
-        if self.settings.timing.mode == "reactive" and (unstirred := self.topology.unstirred):
-            notes.append(f"only feedback reaches {unstirred} of the neurons, so they never fire")
-        return notes + idle_settings.notes(self) + cnr_layout.notes(self.settings, self.env)
 
     def sizes(self) -> dict[str, Any]:
         topology, plan = self.topology, self.plan

@@ -2,10 +2,11 @@
 
 import json
 import logging
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -51,6 +52,7 @@ def describe(
     """Show an experiment's resolved settings, sizes and latencies."""
     import msgspec
 
+    from weightmax.building import notes
     from weightmax.building.assembly import check_agents
     from weightmax.building.blueprint import blueprint_of
     from weightmax.config.loading import flat, load_settings, parse_changes
@@ -72,7 +74,7 @@ def describe(
     )
     print("\nSizes and latencies")
     print_rows(blueprint.sizes(), "  ")
-    for note in blueprint.notes():
+    for note in notes.beforehand(blueprint):
         print(f"\nNote: {note}")
 
 
@@ -83,13 +85,26 @@ class _Notes(logging.Handler):
 
 @contextmanager
 def _notes_shown() -> Iterator[None]:
-    log, notes = logging.getLogger("weightmax.runs"), _Notes()
+    """A run's notes, and what is logged about its folder, each as a line on standard error."""
+    from weightmax.building.notes import RunWarning
+
+    show_other = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any) -> None:
+        if category is RunWarning:
+            say(f"note: {message}")
+        else:
+            show_other(message, category, *where)
+
+    log, handler = logging.getLogger("weightmax.runs"), _Notes()
     log.setLevel(logging.INFO)
-    log.addHandler(notes)
+    log.addHandler(handler)
     try:
-        yield
+        with warnings.catch_warnings(action="default", category=RunWarning):
+            warnings.showwarning = show  # type: ignore[assignment]
+            yield
     finally:
-        log.removeHandler(notes)
+        log.removeHandler(handler)
         log.setLevel(logging.NOTSET)
 
 
@@ -130,10 +145,6 @@ def run(
     with quiet_stdout(), _notes_shown():
         changes = parse_changes(assignments or [])
         simulation = Simulation(experiment, changes, seed=seed, engine=engine, pace=pace)
-        for note in simulation.blueprint.notes():
-            say(f"note: {note}")
-        if pace is not None:
-            say("note: a run that is paced by the wall clock cannot be repeated or replayed")
         result = running.start(simulation, make_folder, filters, checkpoint_every, progress=True)
     print_result(result, as_json)
 
@@ -173,7 +184,7 @@ def evaluate(
     from weightmax import evaluation
     from weightmax.config.loading import parse_changes
 
-    with quiet_stdout():
+    with quiet_stdout(), _notes_shown():
         changes = parse_changes(assignments or [])
         result = evaluation.evaluate(
             folder, changes, seed=seed, engine=engine, pace=pace, progress=True

@@ -72,7 +72,7 @@ class _Trial:
         self.experiment, self.changes, self.steps = experiment, changes, steps
 
     def make(self, **options: Any) -> Simulation:
-        return Simulation(self.experiment, self.changes, **options)
+        return Simulation(self.experiment, self.changes, warn=False, **options)
 
     def second_half(self, simulation: Simulation) -> tuple[str, list[tuple[Any, ...]]]:
         """A hash of the final weights, and every message on the way there."""

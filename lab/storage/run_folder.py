@@ -49,6 +49,7 @@ class _Summary(msgspec.Struct):
     metrics: dict[str, float | None]
     seconds: float
     fingerprint: str
+    notes: list[str] = []
 
 
 class _Failure(msgspec.Struct):
@@ -223,6 +224,7 @@ def load_run(folder: Folder) -> Result:
         seconds=summary.seconds,
         folder=path,
         topology=run_inputs.topology(path, record),
+        notes=summary.notes,
     )
     if result.fingerprint != summary.fingerprint:
         raise InputError(
@@ -253,7 +255,7 @@ def rebuild(
         given["graph"] = run_inputs.topology(path, record)
     if record.own_start and "start_from" not in given:
         given["start_from"] = run_inputs.start(path)
-    given = {"engine": record.engine, "pace": record.pace} | given
+    given = {"engine": record.engine, "pace": record.pace, "warn": not replay} | given
     simulation = Simulation(run_inputs.settings(path, record, changes), **given)
     run_inputs.check_same_env(path, record, simulation)
     return simulation

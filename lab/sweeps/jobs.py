@@ -45,7 +45,9 @@ def perform(job: Job, luggage: Luggage, at_home: bool = False) -> Outcome:
         with tempfile.TemporaryDirectory(prefix="weightmax-") as folder:
             settings = luggage.unpack_files(job.settings, Path(folder))
             objects = luggage.unpack_objects()
-            simulation = Simulation(settings, seed=job.seed, engine=job.engine, **objects)
+            simulation = Simulation(
+                settings, seed=job.seed, engine=job.engine, warn=False, **objects
+            )
             with closing(simulation.blueprint.env):
                 result = simulation.run()
         summary = msgspec.json.decode(msgspec.json.encode(result.summary(), enc_hook=float))

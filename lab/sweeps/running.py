@@ -145,13 +145,13 @@ class _Study:
         try:
             settings = load_settings(self.base, point.changes)
             objects = self.luggage.unpack_objects()
-            simulation = Simulation(settings, seed=seed, engine=self.engine, **objects)
+            simulation = Simulation(settings, seed=seed, engine=self.engine, warn=False, **objects)
         except InputError as error:
             if point.place:
                 error.add_note(f"That is at the point {label_of(point.place)}. Nothing was run.")
             raise
         simulation.blueprint.env.close()
-        return settings, simulation.blueprint.notes()
+        return settings, simulation.notes
 
     def tune_and_run(
         self, design: list[Point], seeds: list[int], tune: Vary, tune_seeds: list[int], out: Out

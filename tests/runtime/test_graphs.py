@@ -46,7 +46,7 @@ def test_stray_nodes_run_once_roles_are_given():
     changes = {"episodes": 50, "env.options.address_bits": 1, "learning.rate": 0.1}
     simulation = weightmax.Simulation("mux6", changes | {"network": network}, graph=graph)
     assert simulation.run().episodes == 50
-    assert simulation.blueprint.notes() == ["no sensor reaches 2 of the neurons"]
+    assert simulation.notes == ["no sensor reaches 2 of the neurons"]
 
 
 def test_a_topology_survives_networkx():

@@ -178,7 +178,7 @@ def test_no_reward_expires_however_the_timing_changes(mode):
         quick={"action": "retime", "step": 900, "spike": {"delay": 1}, "reward": {"delay": 1}},
     )
     assert run.run().messages["expired"] == 0
-    assert "steps late" in run.blueprint.notes()[0]
+    assert "steps late" in run.notes[0]
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -221,7 +221,7 @@ def test_a_name_is_never_taken_for_a_pattern():
     assert silent(weightmax.Simulation("mux6", changes, graph=graph)) == {"a[1]", "77"}
 
 
-def test_an_experiment_file_schedules_them_and_set_reaches_them(caplog):
+def test_an_experiment_file_schedules_them_and_set_reaches_them():
     Path("lesion.toml").write_text(
         'preset = "mux6"\nepisodes = 20\n[interventions.lesion]\n'
         'action = "silence"\nstep = 10\ndepth = 1\nshare = 0.5\n'
@@ -231,8 +231,8 @@ def test_an_experiment_file_schedules_them_and_set_reaches_them(caplog):
             "run", "lesion.toml", "--set", f"interventions.lesion.share={share}", "--json"
         )
         assert outcome.json["metrics"]["firings_per_step"] == firings
-    cli("run", "lesion.toml", "--set", "episodes=5")
-    assert "the run ended before 'interventions.lesion'" in caplog.text
+    short = cli("run", "lesion.toml", "--set", "episodes=5")
+    assert "note: the run ended before 'interventions.lesion'" in short.err
 
 
 @pytest.mark.parametrize(

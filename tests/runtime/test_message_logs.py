@@ -159,7 +159,7 @@ def test_the_world_does_not_wait_for_an_action(engine):
     """
     assert_log(*run, 6, log)
     assert env.actions == [0, run[1].rows("firing", sender="out")[0].value]
-    assert "1 step late" in run[0].blueprint.notes()[0]
+    assert "1 step late" in run[0].notes[0]
 
 
 def test_feedback_never_triggers_a_firing(engine):
