@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from weightmax.agents.credit import Credit
 from weightmax.agents.errors import InputError
 from weightmax.building import cnr_layout, limits
+from weightmax.building.compatibility import translated
 from weightmax.building.groups import groups_of
 from weightmax.building.network import topology_of
 from weightmax.config.defaults import resolved
@@ -161,7 +162,7 @@ def blueprint_of(
     topology = with_dormant_edges(topology, settings.interventions, settings.seed)
     if cnr:
         cnr_layout.check_topology(topology, env)
-    settings = resolved(settings, env, topology)
+    settings = resolved(translated(settings, topology), env, topology)
     learning = settings.learning
     timing = cnr_layout.timing_for(settings.timing) if cnr else settings.timing
     edges = edges_of(

@@ -4,18 +4,18 @@ import copy
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from weightmax.agents.contract import Agent, Place
 from weightmax.agents.errors import InputError
 from weightmax.agents.rng import key_for
 from weightmax.config.settings import Group, Settings
-from weightmax.envs.text.names import nearest
 from weightmax.jit.compile import Callback
 from weightmax.plugins.imports import described, find
+from weightmax.runtime.graph.selection import matching, random_share
 from weightmax.runtime.graph.topology import Topology
 
 _PARTS = ("agent", "unit", "payment")
@@ -67,26 +67,19 @@ def groups_of(settings: Settings, topology: Topology) -> dict[str, list[int]]:
     """The nodes in each group. With the same seed, a larger share includes a smaller one."""
     groups = {}
     for name, group in settings.network.groups.items():
-        nodes = np.array(_matching(f"network.groups.{name}.nodes", group, topology), np.int64)
-        lots = key_for(settings.seed, zlib.crc32(name.encode()), nodes)
-        groups[name] = sorted(nodes[np.argsort(lots)[: round(group.share * len(nodes))]].tolist())
+        nodes = candidates_of(name, group, topology)
+        draws = key_for(settings.seed, zlib.crc32(name.encode()), nodes)
+        groups[name] = random_share(nodes, group.share, draws).tolist()
     return groups
 
 
-def _matching(key: str, group: Group, topology: Topology) -> list[int]:
+def candidates_of(name: str, group: Group, topology: Topology) -> NDArray[np.int64]:
+    """The nodes from which a group's share is picked."""
     if group.nodes is None:
-        return list(range(topology.sensors, topology.first_output))
-    nodes = {name: node for node, name in enumerate(topology.names) if node >= topology.sensors}
-    members: set[int] = set()
-    for pattern in map(str, [group.nodes] if isinstance(group.nodes, str) else group.nodes):
-        names = [pattern] if pattern in nodes else [n for n in nodes if fnmatchcase(n, pattern)]
-        if not names:
-            raise InputError(
-                f"{key} has {pattern!r}, which matches no hidden or output node."
-                f"{nearest(pattern, nodes)}"
-            )
-        members.update(nodes[name] for name in names)
-    return sorted(members)
+        return np.arange(topology.sensors, topology.first_output)
+    key, neurons = f"network.groups.{name}.nodes", topology.names[topology.sensors :]
+    wanted = matching(key, group.nodes, neurons, "hidden or output node")
+    return np.flatnonzero(wanted) + topology.sensors
 
 
 def kinds_of(settings: Settings, topology: Topology) -> dict[str, dict[int, Plugin]]:

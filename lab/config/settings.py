@@ -91,6 +91,8 @@ class Settings(Section, frozen=True):
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
     episodes: Count | None = None
     steps: Count | None = None
+    compatibility: Literal["0.1.0"] | None = None
+    """The release that stored these settings, if some of them meant something else there."""
     env: Env = Env()
     network: Network = Network()
     learning: Learning = Learning()

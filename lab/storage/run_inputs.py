@@ -142,7 +142,8 @@ def _described(simulation: "Simulation") -> str:
 def settings(folder: Path, record: Record, changes: Changes | None = None) -> Settings:
     """The run's settings, with their files now those in the folder."""
     try:
-        stored = load_settings(record.settings)
+        # Only release 0.1.0 stored settings without this key.
+        stored = load_settings({"compatibility": "0.1.0"} | record.settings)
     except InputError as error:
         raise InputError(f"{folder / 'run.json'} is damaged, or too new: {error}") from None
     options = dict(stored.env.options)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.runtime.formats.trace_file import EventKind
+from weightmax.runtime.graph.selection import listed, matching
 
 FOREVER = 2**40
 """As a window's end: as far as the run goes."""
@@ -31,8 +31,8 @@ _GROUPED_DIGITS = re.compile(r"(?<![\d:])\d{1,3},\d{3}(?!\d)|(?<!\d)\d{1,3},\d{3
 def _unknown(what: str, name: str, known: Sequence[str]) -> InputError:
     from weightmax.config.validation import nearest
 
-    listed = ", ".join(known if len(known) <= 12 else [*known[:6], "...", *known[-4:]])
-    return InputError(f"there is no {what} {name!r}; there are {listed}.{nearest(name, known)}")
+    shown = ", ".join(known if len(known) <= 12 else [*known[:6], "...", *known[-4:]])
+    return InputError(f"there is no {what} {name!r}; there are {shown}.{nearest(name, known)}")
 
 
 def windows_of(steps: Steps) -> list[Window]:
@@ -103,30 +103,14 @@ def spelled(windows: Iterable[Window]) -> str:
     return ",".join(f"{start}:{'' if stop == FOREVER else stop}" for start, stop in windows)
 
 
-def _listed(names: Names) -> list[str]:
-    if isinstance(names, str) or not isinstance(names, Iterable):
-        return [str(names)]
-    return [str(name) for name in names]
-
-
 def agent_mask(wanted: Names | None, names: Sequence[str]) -> NDArray[np.bool_]:
     """By node; all of them for None. Each of `wanted` is a name or else a pattern, like `h1.*`."""
-    mask = np.full(len(names), wanted is None)
-    for name in [] if wanted is None else _listed(wanted):
-        nodes = [node for node, own in enumerate(names) if own == name]
-        nodes = nodes or [node for node, own in enumerate(names) if fnmatchcase(own, name)]
-        if nodes:
-            mask[nodes] = True
-        elif "," in name:
-            mask |= agent_mask(map(str.strip, name.split(",")), names)
-        else:
-            raise _unknown("agent", name, names)
-    return mask
+    return matching("agents", wanted, names, "agent")
 
 
 def kind_mask(wanted: Names | None) -> NDArray[np.bool_]:
     mask = np.full(len(KINDS), wanted is None)
-    for name in [] if wanted is None else re.split(r"\s*,\s*", ",".join(_listed(wanted)).strip()):
+    for name in [] if wanted is None else re.split(r"\s*,\s*", ",".join(listed(wanted)).strip()):
         if (kind := name.lower().removesuffix("s")) not in KINDS:
             raise _unknown("kind", name, KINDS)
         mask[KINDS.index(kind)] = True
@@ -161,7 +145,7 @@ class Selection:
             raise InputError(f"every = {every!r}: expected a whole number of steps from 1 up")
         return cls(
             steps=None if steps is None else windows_of(steps),
-            agents=None if agents is None else _listed(agents),
+            agents=None if agents is None else listed(agents),
             kinds=None if kinds is None else np.compress(kind_mask(kinds), KINDS).tolist(),
             sample=1.0 if sample is None else float(sample),
             every=None if every is None else int(every),

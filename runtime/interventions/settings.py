@@ -4,7 +4,6 @@ All of it is worked out before the first tick, so that the network can be sized 
 `surgery` carries the interventions out.
 """
 
-import fnmatch
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 from weightmax.agents.errors import InputError
 from weightmax.agents.rng import Stream, key_for
 from weightmax.runtime.graph.paths import origins, shortest
+from weightmax.runtime.graph.selection import matching, random_share
 from weightmax.runtime.graph.topology import Topology, check_size
 from weightmax.runtime.timing.settings import ExtraTicks, Fraction, Section, Ticks
 
@@ -98,31 +98,11 @@ def _check(key: str, one: Intervention) -> None:
         raise InputError(f"{key} needs a source and a target")
 
 
-def matching(key: str, wanted: Names | None, names: list[str], what: str) -> NDArray[np.bool_]:
-    """Which `names` are wanted. A node's own name is never read as a pattern."""
-    chosen = np.full(len(names), wanted is None)
-    places = {name: place for place, name in enumerate(names)}
-    patterns = () if wanted is None else wanted if isinstance(wanted, tuple) else (wanted,)
-    for pattern in map(str, patterns):
-        if pattern in places:
-            chosen[places[pattern]] = True
-        elif found := [places[name] for name in names if fnmatch.fnmatchcase(name, pattern)]:
-            chosen[found] = True
-        else:
-            listed = ", ".join(map(repr, names if len(names) < 6 else [*names[:3], names[-1]]))
-            raise InputError(
-                f"{key} = {pattern!r} matches no {what}; they have names like {listed}"
-            )
-    return chosen
-
-
 def share_of(key: str, one: Intervention, candidates: Numbers, seed: int, lack: str) -> Numbers:
     """A random share. Under one seed, a larger share holds every smaller one."""
     if not len(candidates):
         raise InputError(f"{key} would do nothing: {lack}")
-    count = max(round(one.share * len(candidates)), one.share > 0)
-    ranks = np.argsort(key_for(seed, Stream.INTERVENTIONS, candidates))
-    return np.sort(candidates[ranks[:count]])
+    return random_share(candidates, one.share, key_for(seed, Stream.INTERVENTIONS, candidates))
 
 
 def neurons_picked(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
+from weightmax.runtime.graph.selection import matching
 from weightmax.runtime.graph.topology import Topology
 from weightmax.runtime.interventions.settings import (
     ChannelChange,
@@ -18,7 +19,6 @@ from weightmax.runtime.interventions.settings import (
     edge_codes,
     edges_picked,
     in_order,
-    matching,
     neurons_picked,
     share_of,
 )

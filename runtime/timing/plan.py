@@ -11,6 +11,7 @@ from weightmax.agents.clock import LONGEST_POISSON_GAP
 from weightmax.agents.errors import InputError
 from weightmax.agents.rng import Stream, key_at, key_for, uniform
 from weightmax.runtime.graph.paths import longest, origins, shortest
+from weightmax.runtime.graph.selection import random_share
 from weightmax.runtime.graph.topology import Topology
 from weightmax.runtime.timing.edges import Edges
 from weightmax.runtime.timing.settings import Timing
@@ -97,8 +98,8 @@ class _Planner:
                 period[node] = own
             keys = key_for(seed, Stream.CLOCK, np.arange(self.world + 1))
             hidden = np.arange(self.topology.sensors, self.topology.first_output)
-            hidden = hidden[np.argsort(key_at(keys[hidden], 2))]
-            period[hidden[: round(self.timing.stragglers * len(hidden))]] *= self.timing.slowdown
+            slow = random_share(hidden, self.timing.stragglers, key_at(keys[hidden], 2))
+            period[slow] *= self.timing.slowdown
             period *= 1 + self.timing.drift * (2.0 * uniform(key_at(keys, 0)).astype(float) - 1)
             period = np.maximum(period, 1)
             return period, period * uniform(key_at(keys, 1))

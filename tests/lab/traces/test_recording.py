@@ -154,7 +154,7 @@ def test_windows_as_typed(steps, windows):
     [
         *[({"steps": bad}, "expected a step") for bad in ["9:3", "1.5", "10-20", "", []]],
         *[({"steps": bad}, "without its comma") for bad in ["1,000", "20,500", "0:1,500"]],
-        ({"agents": "h1.9"}, "no agent 'h1.9'"),
+        ({"agents": "h1.9"}, "'h1.9' matches no agent"),
         ({"kinds": "rewrad"}, "Did you mean 'reward'"),
         ({"sample": 0}, "sample = 0"),
         ({"every": 2.5}, "every = 2.5"),

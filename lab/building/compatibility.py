@@ -1,0 +1,34 @@
+"""Keeping the meaning of stored runs where the same settings now mean something else.
+
+Opening a run of release 0.1.0 sets `compatibility = "0.1.0"`. What its settings meant can depend
+on the network, so they are translated here, once the topology is known.
+"""
+
+from msgspec.structs import replace
+
+from weightmax.building.groups import candidates_of
+from weightmax.config.settings import Settings
+from weightmax.runtime.graph.topology import Topology
+
+
+def translated(settings: Settings, topology: Topology) -> Settings:
+    """Settings that build the network which `settings.compatibility` would have built."""
+    if settings.compatibility is None:
+        return settings
+
+    def as_rounded(share: float, candidates: int) -> float:
+        """In 0.1.0 a share that rounded to no node picked none."""
+        return share if round(share * candidates) else 0.0
+
+    groups = {
+        name: replace(
+            group, share=as_rounded(group.share, len(candidates_of(name, group, topology)))
+        )
+        for name, group in settings.network.groups.items()
+    }
+    stragglers = as_rounded(settings.timing.stragglers, topology.first_output - topology.sensors)
+    return replace(
+        settings,
+        network=replace(settings.network, groups=groups),
+        timing=replace(settings.timing, stragglers=stragglers),
+    )
