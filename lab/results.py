@@ -33,6 +33,10 @@ class Result:
     """Of a network that came from a graph, rather than from `network.hidden`."""
     notes: list[str] = field(default_factory=list)
     """What a user should know about the run, though it is no error."""
+    derived: dict[str, Any] = field(default_factory=dict, repr=False)
+    """By dotted key, the values that were worked out for the settings left on auto."""
+    start: str | None = field(default=None, repr=False)
+    """In words, where the first weights came from, if `start_from` gave them."""
 
     @property
     def episodes(self) -> int:

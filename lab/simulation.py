@@ -95,6 +95,9 @@ class Simulation:
         """By name: the graph's nodes, then `world` and `critic`."""
         self.world: World = self.agents[self.society.names[self.blueprint.topology.count]]
         self.started_from = start_from.weights if isinstance(start_from, Result) else start_from
+        self.start = "weights given in Python" if self.started_from else None
+        if isinstance(start_from, Result):
+            self.start = f"the run with fingerprint {start_from.fingerprint}"
         readout.adopt(self.agents, self.started_from or {})
         self.engine_name, self.engine = engine, engine_for(self.society, engine, pace)
         self.pace = pace
@@ -293,4 +296,6 @@ class Simulation:
             seconds=self.seconds,
             topology=self.blueprint.topology if self.blueprint.from_graph else None,
             notes=self.notes,
+            derived=self.blueprint.derived,
+            start=self.start,
         )

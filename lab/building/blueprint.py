@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -15,7 +16,7 @@ from weightmax.building import cnr_layout, limits
 from weightmax.building.compatibility import translated
 from weightmax.building.groups import groups_of
 from weightmax.building.network import topology_of
-from weightmax.config.defaults import resolved
+from weightmax.config.defaults import filled_in, resolved
 from weightmax.config.settings import Settings
 from weightmax.envs.hosted import Env, make_env
 from weightmax.envs.spaces import Actions, actions_of
@@ -41,6 +42,8 @@ class Blueprint:
     timeline: Timeline
     plan: Plan
     from_graph: bool
+    given: Settings
+    """`settings` before those left on auto were filled in."""
 
     @property
     def credit(self) -> Credit:
@@ -115,6 +118,22 @@ class Blueprint:
         names, groups = self.topology.names, groups_of(self.settings, self.topology)
         return {group: [names[node] for node in nodes] for group, nodes in groups.items()}
 
+    @property
+    def derived(self) -> dict[str, Any]:
+        """By dotted key, the values that were worked out for the settings left on auto."""
+        topology, plan = self.topology, self.plan
+        derived = dict(filled_in(self.given, self.settings))
+        for key, values in [
+            ("timing.step", [plan.step]),
+            ("timing.window", plan.window[topology.sensors : topology.count]),
+            ("learning.gather", plan.gather[topology.sensors : topology.first_output]),
+            ("learning.ledger", self.ledger[topology.sensors :]),
+        ]:
+            if attrgetter(key)(self.settings) is None and len(values):
+                least, most = int(np.min(values)), int(np.max(values))
+                derived[key] = least if least == most else f"{least} to {most}, by neuron"
+        return derived
+
     def sizes(self) -> dict[str, Any]:
         topology, plan = self.topology, self.plan
         neurons = slice(topology.sensors, topology.count)
@@ -135,6 +154,7 @@ class Blueprint:
 def blueprint_of(
     settings: Settings, graph: "Graph | Topology | None" = None, env: Env | None = None
 ) -> Blueprint:
+    given = settings
     if env is not None:
         if not isinstance(env, gymnasium.Env):
             raise InputError(
@@ -177,6 +197,8 @@ def blueprint_of(
     timeline = timeline_of(settings.interventions, topology, edges, timing, settings.seed)
     plan = timeline.plan(topology, timing, settings.seed, learning.gather)
     from_graph = graph is not None or settings.network.graph is not None
-    blueprint = Blueprint(settings, env, actions, topology, edges, timeline, plan, from_graph)
+    blueprint = Blueprint(
+        settings, env, actions, topology, edges, timeline, plan, from_graph, given
+    )
     limits.check(blueprint)
     return blueprint

@@ -1,5 +1,6 @@
 """Filling in the settings that depend on the environment and the graph."""
 
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +18,16 @@ Part = TypeVar("Part", bound=Section)
 def _filled(section: Part, **defaults: Any) -> Part:
     unset = {name: value for name, value in defaults.items() if getattr(section, name) is None}
     return replace(section, **unset)
+
+
+def filled_in(given: Section, settings: Section, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The dotted keys that `given` leaves on auto, with the values that `settings` has for them."""
+    for name in given.__struct_fields__:
+        before, after = getattr(given, name), getattr(settings, name)
+        if isinstance(before, Section):
+            yield from filled_in(before, after, f"{prefix}{name}.")
+        elif before is None and after is not None:
+            yield f"{prefix}{name}", list(after) if isinstance(after, tuple) else after
 
 
 def _falling(first: float, last: float, layers: int) -> tuple[float, ...]:

@@ -52,8 +52,9 @@ class _Summary(msgspec.Struct):
     notes: list[str] = []
 
 
-class _Failure(msgspec.Struct):
+class Failure(msgspec.Struct):
     error: str
+    steps: int
 
 
 def claim(folder: Folder) -> Path:
@@ -200,12 +201,19 @@ def resume_command(folder: Folder) -> str:
     return shlex.join(["weightmax", "resume", os.fspath(folder), *imports])
 
 
+def load_failure(folder: Path) -> tuple[Failure, NDArray[np.float64], NDArray[np.int64]]:
+    """Why a run failed, and the returns and lengths of its episodes up to there."""
+    failure = converted(read_json(folder / FAILURE), Failure, folder / FAILURE)
+    episodes = _read_returns(folder / "returns.csv")
+    return failure, episodes["return"], episodes["steps"]
+
+
 def load_run(folder: Folder) -> Result:
     """The result stored in a finished run's folder."""
     path, record = Path(folder), read_record(folder)
     if not is_finished(path):
         if (path / FAILURE).is_file():
-            failure = converted(read_json(path / FAILURE), _Failure, path / FAILURE)
+            failure, *_ = load_failure(path)
             raise InputError(f"the run in {path} failed, and has no result: {failure.error}")
         raise InputError(f"the run in {path} has not finished; `{resume_command(path)}` goes on")
     summary = converted(read_json(path / "result.json"), _Summary, path / "result.json")
@@ -225,6 +233,8 @@ def load_run(folder: Folder) -> Result:
         folder=path,
         topology=run_inputs.topology(path, record),
         notes=summary.notes,
+        derived=record.derived,
+        start=record.start,
     )
     if result.fingerprint != summary.fingerprint:
         raise InputError(

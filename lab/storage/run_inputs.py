@@ -53,6 +53,8 @@ class Record(msgspec.Struct, kw_only=True):
     pass_again: list[str] = []
     """`env`, `graph`, or a key of `env.options`, in full."""
     settings: dict[str, Any]
+    derived: dict[str, Any] = {}
+    start: str | None = None
 
 
 def store(folder: Path, simulation: "Simulation") -> dict[str, Any]:
@@ -83,6 +85,8 @@ def store(folder: Path, simulation: "Simulation") -> dict[str, Any]:
         "own_start": bool(simulation.started_from),
         "own_options": bool(packed),
         "files": files,
+        "derived": blueprint.derived,
+        "start": simulation.start,
         "pass_again": pass_again,
         "settings": replace(simulation.settings, env=replace(env, options=shown)),
     }
