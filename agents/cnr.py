@@ -36,10 +36,12 @@ from weightmax.agents.rng import below, draw, uniform
 from weightmax.jit.compile import Entry, f32, kernel
 from weightmax.jit.structs import Bytes, Doubles, Key, Longs, Struct, Table, onward
 
-BID, VALUE, OBSERVATION = range(OFFER_WIDTH := 3)
+OFFER = ("bid", "value", "observation")
+BID, VALUE, OBSERVATION = range(OFFER_WIDTH := len(OFFER))
 """An offer. OBSERVATION is the number of the newest sensor spike that the bidder has read."""
 
-REWARD, TARGET, WON, PENDING = range(VERDICT_WIDTH := 4)
+VERDICT = ("centred reward", "target", "won", "pending offer")
+REWARD, TARGET, WON, PENDING = range(VERDICT_WIDTH := len(VERDICT))
 """A verdict. PENDING is the bidder's own offer that won the step before, or NONE."""
 
 ACTIVE_ABOVE = 0.5
@@ -267,7 +269,12 @@ class Bidder(ClockedAgent):
             baseline=np.zeros(inputs),
             active=np.zeros((kept, inputs), np.uint8),
         )
-        ports = Ports(first_wake=first_wake(place), letter_width=OFFER_WIDTH, letters_per_wake=1)
+        ports = Ports(
+            first_wake=first_wake(place),
+            letter_width=OFFER_WIDTH,
+            letter_fields={"offer": OFFER},
+            letters_per_wake=1,
+        )
         super().__init__(wake_bidder, me, ports)
 
     @property
@@ -302,6 +309,7 @@ class Arbiter(ClockedAgent):
             first_wake=first_wake(place),
             open_rewards=place.open_rewards,
             letter_width=VERDICT_WIDTH,
+            letter_fields={"verdict": VERDICT},
             # Trays come in powers of two, so up to twice `open_rewards` can be read at once.
             letters_per_wake=2 * place.open_rewards * bidders,
         )

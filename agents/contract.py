@@ -10,8 +10,8 @@ it reads what has arrived and writes what it sends. There are three kinds of mes
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
@@ -154,6 +154,9 @@ class Ports:
     open_rewards: int = 1
     """The most labels that can be waiting at once, and the most payments in one wake."""
     letter_width: int = 0
+    letter_fields: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For traces: the name of each kind of letter that it sends, and the names of its values.
+    Kinds are told apart by how many values they have."""
     letters_per_wake: int = 0
     """The most that it sends."""
     letters_back: bool = True

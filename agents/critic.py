@@ -45,6 +45,13 @@ def report_width(payees: int, sensors: int) -> int:
     return RECEIPTS + payees + 2 * sensors
 
 
+def report_fields(payees: int, sensors: int) -> list[str]:
+    """The names of the values in the world's letter."""
+    counts = {"receipt": payees, "observation": sensors, "first observation": sensors}
+    numbered = [f"{name} {place}" for name, count in counts.items() for place in range(count)]
+    return ["reward", "terminated", "ended", *numbered]
+
+
 class Layer(Optimizer):
     """Weights are `[input, unit]`, the bias last, so that a vector spans units."""
 

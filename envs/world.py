@@ -17,7 +17,7 @@ from weightmax.agents.contract import (
     post_letter,
 )
 from weightmax.agents.credit import TICK_MASK
-from weightmax.agents.critic import ENDED, RECEIPTS, REWARD, TERMINATED, report_width
+from weightmax.agents.critic import ENDED, RECEIPTS, REWARD, TERMINATED, report_fields, report_width
 from weightmax.agents.rng import draw
 from weightmax.envs.compiled import EnvState, compiled_state_of
 from weightmax.envs.hosted import Env, HostedEnv
@@ -207,6 +207,7 @@ class World(CompiledAgent):
             patient=True,
             exact=True,
             letter_width=width,
+            letter_fields={"report": report_fields(me.payees, me.sensors)} if critic else {},
             letters_per_wake=int(critic),
             letters_back=False,
         )

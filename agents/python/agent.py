@@ -3,7 +3,7 @@
 import functools
 import inspect
 from abc import abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -73,8 +73,11 @@ class PythonAgent(Agent):
     has learned: they go into fingerprints, results and `start_from`. Draw from `self.rng` only.
     """
 
+    letter_fields: ClassVar[Mapping[str, Sequence[str]]] = {}
+    """Names for its letters and their values, which traces and the viewer show, such as
+    `{"bid": ["price", "amount"], "thanks": ["amount"]}`. Each kind needs a length of its own."""
     letter_width: ClassVar[int] = 0
-    """The most numbers in a letter that it sends."""
+    """The most numbers in a letter that it sends, if that is more than `letter_fields` names."""
     letters_per_wake: ClassVar[int] = 1
     constants: ClassVar[Collection[str]] = ()
     """Attributes that `__init__` makes and nothing changes, so that checkpoints leave them out."""
@@ -82,11 +85,14 @@ class PythonAgent(Agent):
     def __init__(self, place: Place) -> None:
         self.place = place
         self.rng = np.random.default_rng(place.key)
+        _check_letter_fields(self.letter_fields)
+        width = max([self.letter_width, *map(len, self.letter_fields.values())])
         self.ports = replace(
             learner_ports(place),
             open_rewards=max(place.open_rewards, 2 * place.ledger),
-            letter_width=self.letter_width,
-            letters_per_wake=self.letters_per_wake if self.letter_width else 0,
+            letter_width=width,
+            letter_fields=self.letter_fields,
+            letters_per_wake=self.letters_per_wake if width else 0,
         )
         self._callback = Callback(self._wake, _stop)
         beat_at = first_wake(place) if place.period else NEVER
@@ -167,6 +173,20 @@ class PythonAgent(Agent):
             self.on_mail(inbox, outbox)
         finally:
             outbox.close()
+
+
+def _check_letter_fields(kinds: Any) -> None:
+    well_formed = isinstance(kinds, Mapping) and all(
+        isinstance(fields, list | tuple) and all(isinstance(text, str) for text in (name, *fields))
+        for name, fields in kinds.items()
+    )
+    if not well_formed:
+        raise TypeError(f"letter_fields must be like {{'bid': ['price', 'amount']}}, not {kinds!r}")
+    if len({len(fields) for fields in kinds.values()}) < len(kinds):
+        raise ValueError(
+            "letters are told apart by how many values they have, so no two in letter_fields "
+            f"can have as many: {kinds!r}"
+        )
 
 
 def _stop(address: int) -> None:

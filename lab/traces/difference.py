@@ -13,7 +13,7 @@ from weightmax.traces.reader import Reader
 from weightmax.traces.selection import overlap
 
 _ORDER = ("tick", "kind", "sender", "receiver", "number", "value", "arrives", "probability")
-_COMPARED = (*_ORDER, "cause", "width", "credited")
+_COMPARED = (*_ORDER, "cause", "width", "credited", "values")
 _RAW = ("kind", "tick", "sender", "receiver", "number", "value", "due", "cause", "probability")
 
 
@@ -40,9 +40,13 @@ def first_difference(one: Reader, other: Reader) -> Difference | None:
         ticks = sorted({start, end, *(cut for cut in cuts if start < cut < end)})
         for span in itertools.pairwise(ticks):
             ours, theirs = one.rows(span), other.rows(span)
-            if one.names == other.names and _identical(ours, theirs):
+            same_letters = one.letters.values(ours) == other.letters.values(theirs)
+            if one.names == other.names and same_letters and _identical(ours, theirs):
                 continue
-            if difference := _compare(one.frame(ours), other.frame(theirs)):
+            frames = [one.frame(ours), other.frame(theirs)]
+            if not (one.letters.whole and other.letters.whole):
+                frames = [frame.with_columns(values=None) for frame in frames]
+            if difference := _compare(*frames):
                 return difference
     return None
 

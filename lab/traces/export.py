@@ -47,8 +47,11 @@ def export(batches: Iterable[pl.DataFrame], names: list[str], path: Path) -> int
 def _write_csv(batches: Iterable[pl.DataFrame], names: list[str], file: BinaryIO) -> None:
     safe = pl.lit(pl.Series([*map(no_formula, names)]))
     agents = [safe.gather(pl.col(end).to_physical()).alias(end) for end in ("sender", "receiver")]
+    letter = pl.col("letter").map_elements(no_formula, pl.String)
     for place, events in enumerate(batches):
-        file.write(events.with_columns(agents).write_csv(include_header=place == 0).encode())
+        file.write(
+            events.with_columns(*agents, letter).write_csv(include_header=place == 0).encode()
+        )
 
 
 def _write_parquet(batches: Iterable[pl.DataFrame], beside: Path, file: BinaryIO) -> None:

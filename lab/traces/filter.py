@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from weightmax.runtime.formats.trace_file import Columns, EventKind
+from weightmax.runtime.formats.trace_file import Columns, EventKind, events_kept
 from weightmax.runtime.post.log import Rows
 from weightmax.simulation import Simulation
 from weightmax.traces.selection import Selection, agent_mask
@@ -23,14 +23,15 @@ class EventFilter:
 
     def columns(self, rows: Rows) -> Columns:
         if not self.selection.keeps_all:
-            kept = np.flatnonzero(self._selected(rows))
-            rows = {name: column[kept] for name, column in rows.items()}
+            rows = events_kept(rows, self._selected(rows))
         firings = np.flatnonzero(rows["kind"] == EventKind.FIRING)
         columns = {name: rows[name] for name in ("kind", "tick", "sender", "receiver", "number")}
         columns["delay"] = np.maximum(rows["due"] - rows["tick"], -1)
         columns["probability"] = rows["cause"][firings].view(np.float32)
         rows["cause"][firings] = 0
         columns |= {"value": rows["value"], "cause": rows["cause"]}
+        if len(rows["letter_values"]):
+            columns["letter_values"] = rows["letter_values"]
         if not self.by_receipt:
             columns["hops"] = rows["hops"] * (rows["kind"] == EventKind.REWARD)
         return columns

@@ -6,6 +6,7 @@ import polars as pl
 
 from weightmax.runtime.formats.trace_file import Columns, EventKind
 from weightmax.traces.fates import FATES
+from weightmax.traces.letters import Letters
 from weightmax.traces.selection import KINDS
 
 
@@ -14,7 +15,9 @@ def labelled(column: str, names: Sequence[str]) -> pl.Expr:
     return pl.lit(pl.Series([*names, None], dtype=pl.Enum(names))).gather(column).alias(column)
 
 
-def framer(names: Sequence[str], step_ticks: int) -> Callable[[Columns], pl.DataFrame]:
+def framer(
+    names: Sequence[str], step_ticks: int, letters: Letters
+) -> Callable[[Columns], pl.DataFrame]:
     """Names take the place of nodes, and null that of whatever a kind of event lacks."""
     kind, cause, credited = pl.col("kind"), pl.col("cause"), pl.col("credited")
     message = kind < EventKind.FIRING.value
@@ -34,4 +37,4 @@ def framer(names: Sequence[str], step_ticks: int) -> Callable[[Columns], pl.Data
         "probability": pl.when(kind == EventKind.FIRING.value).then("probability"),
         "width": pl.when(kind == EventKind.LETTER.value).then(cause),
     }
-    return lambda rows: pl.DataFrame(rows).select(**columns)
+    return lambda rows: pl.DataFrame(rows).select(**columns, **letters.columns(rows))

@@ -20,6 +20,7 @@ from weightmax.runtime.formats.trace_file import (
 )
 from weightmax.traces.fates import credits_among, settled
 from weightmax.traces.frames import framer
+from weightmax.traces.letters import Letters
 from weightmax.traces.rows import NEVER, Indices, Timeline, joined, lane, taken
 from weightmax.traces.selection import (
     FOREVER,
@@ -68,8 +69,9 @@ class Reader:
         """Of the run; None unless the recorder saw it end."""
         self.origin = self.path
         """The run's folder instead, if the file is a temporary replay."""
-        self.frame = framer(self.names, self.step_ticks)
-        self._decoded = functools.lru_cache(4)(functools.partial(_decode, file))
+        self.letters = Letters(file)
+        self.frame = framer(self.names, self.step_ticks, self.letters)
+        self._decoded = functools.lru_cache(4)(functools.partial(_decode, file, self.letters))
 
     @functools.cached_property
     def edges(self) -> Columns:
@@ -96,6 +98,11 @@ class Reader:
 
     def snapshot(self, record: Record, names: list[str] | None = None) -> Columns:
         return self._file.read(record, names)
+
+    def records(self, type_: str) -> list[tuple[int, Columns]]:
+        """The tick and the columns of each record of one type."""
+        chosen = [record for record in self._file.records if record.type == type_]
+        return [(record.start, self._file.read(record)) for record in chosen]
 
     def chunk_spans(self) -> list[Span]:
         return tick_spans(self._chunks)
@@ -155,7 +162,7 @@ class Reader:
                 nothing = False
                 yield settled(rows, joined(list(credits.values())), closed)
         if nothing:
-            rows = _decode(self._file, None)
+            rows = self._decoded(None)
             yield settled(rows, credits_among(rows), 0)
 
     def _chunks_of(self, start: int, end: int) -> list[Record]:
@@ -174,8 +181,10 @@ class Reader:
         return credited & (self.about["credit"] != "action tick")  # type: ignore[no-any-return]
 
 
-def _decode(file: TraceFile, chunk: Record | None) -> Columns:
+def _decode(file: TraceFile, letters: Letters, chunk: Record | None) -> Columns:
     rows = file.read(chunk) if chunk else {name: np.zeros(0, t) for name, t in EVENT_TYPES.items()}
+    rows.pop("letter_values", None)
+    rows |= letters.addresses(rows, chunk)
     delay, probability = rows.pop("delay"), np.zeros(len(rows["kind"]), np.float32)
     probability[rows["kind"] == EventKind.FIRING] = rows.pop("probability")
     label = rows["number"]

@@ -6,14 +6,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from weightmax.agents.errors import InputError
-from weightmax.runtime.formats.trace_file import EventKind, TraceFile, TraceWriter, tick_spans
-from weightmax.runtime.post.log import COLUMNS, Rows, Tap
+from weightmax.runtime.formats.trace_file import TraceFile, TraceWriter, events_kept, tick_spans
+from weightmax.runtime.post.log import Rows, Tap
 from weightmax.simulation import Simulation, Watcher
 from weightmax.traces.filter import EventFilter
 from weightmax.traces.schedule import Schedule
 from weightmax.traces.selection import Selection, spelled, steps_of
-from weightmax.traces.snapshots import header_of, snapshot_of
+from weightmax.traces.snapshots import header_of, picked_by_interventions, snapshot_of
 
 _ROWS_IN_A_CHUNK = 2**17
 
@@ -69,6 +71,7 @@ class Recorder(Watcher):
         writer.begin(about)
         topology = self.simulation.blueprint.topology
         writer.write("graph", 0, 0, {"source": topology.source, "target": topology.target})
+        writer.write("picked", 0, 0, picked_by_interventions(self.simulation))
         return writer
 
     def _reopen(self, earlier: TraceFile) -> TraceWriter:
@@ -83,10 +86,7 @@ class Recorder(Watcher):
             writer = self._create()
         for record, columns in redone:
             if record.type == "events":
-                early = columns["tick"] < now
-                fired = early[columns["kind"] == EventKind.FIRING]
-                for name, column in columns.items():
-                    columns[name] = column[fired if name == "probability" else early]
+                columns = events_kept(columns, columns["tick"] < now)
             writer.write(record.type, record.start, min(record.end, now), columns)
         return writer
 
@@ -137,14 +137,13 @@ class Recorder(Watcher):
         """The spikes held on them are gone, though no message says so."""
         edges, dead = self.simulation.blueprint.edges, self.simulation.society.closed_edges()
         ends = {"source": edges.source[dead], "target": edges.target[dead]}
-        self._writer.write("dead", now, now, ends)
+        self._writer.write("dead", now, now, ends | {"done": np.array([self._interventions_seen])})
 
     def flush(self) -> None:
         """Between two ticks, write out all that has happened so far."""
-        log, now = self._tap.log, self.simulation.tick + 1
+        now = self.simulation.tick + 1
         if self._since is not None and self._since < now:
-            count, log.count = log.count, 0
-            self._write({name: getattr(log, name)[:count] for name in COLUMNS}, now)
+            self._write(self._tap.take(), now)
 
     def _listen(self, on: bool) -> None:
         if on and self._since is None:

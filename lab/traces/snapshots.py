@@ -4,11 +4,14 @@ import itertools
 from dataclasses import asdict
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from weightmax.agents.clock import LONGEST_POISSON_GAP
+from weightmax.agents.contract import Agent
 from weightmax.agents.neuron import Neuron
 from weightmax.runtime.formats.trace_file import Columns
+from weightmax.runtime.interventions.settings import dormant
 from weightmax.simulation import Simulation
 from weightmax.traces.schedule import look_back_ticks, round_trip_ticks
 from weightmax.traces.selection import Selection
@@ -40,8 +43,34 @@ def header_of(simulation: Simulation, selection: Selection) -> dict[str, Any]:
         "roles": roles,
         "neurons": [isinstance(society.agents.get(node), Neuron) for node in range(len(roles))],
         "depths": topology.depth.tolist(),
+        "rows": [_rows_of(society.agents.get(node)) for node in range(topology.count)],
+        "attributes": {
+            name: [str(values.get(node, "")) for node in range(topology.count)]
+            for name, values in topology.node_attributes.items()
+        },
+        "interventions": {
+            act.key.removeprefix("interventions."): msgspec.to_builtins(act.intervention)
+            for act in blueprint.timeline.acts
+        },
+        "letters": {
+            society.names[node]: dict(port.letter_fields)
+            for node, port in society.ports.items()
+            if port.letter_width
+        },
         "selection": asdict(selection),
     }
+
+
+def _rows_of(agent: Agent | None) -> int:
+    weights = agent.learned().get("weights") if agent else None
+    return len(weights) if weights is not None and weights.ndim == 2 else 0
+
+
+def picked_by_interventions(simulation: Simulation) -> Columns:
+    """The nodes or edges of each, under its place in the header; and the edges not yet added."""
+    blueprint = simulation.blueprint
+    picked = {str(place): act.picked for place, act in enumerate(blueprint.timeline.acts)}
+    return picked | {"dormant": np.flatnonzero(dormant(blueprint.topology))}
 
 
 @np.errstate(all="ignore")  # a run may be on its way to diverging

@@ -10,7 +10,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from weightmax.runtime.formats.trace_file import Columns, EventKind
-from weightmax.traces.causes import payments_among
 from weightmax.traces.fates import FATES, Fate
 from weightmax.traces.frames import labelled
 from weightmax.traces.reader import Reader
@@ -30,7 +29,7 @@ class Stats:
     staleness: pl.DataFrame
     """By `age` and ticks: a count. Empty if the trace was recorded with filters."""
     earnings: pl.DataFrame
-    """By payee, payer and kind: what arrived in time. A letter counts as its first number."""
+    """By payee, payer and kind: the rewards that arrived in time."""
     firings: int
     overtaken: int | None
     """Spikes that were never read, because a newer one arrived no later."""
@@ -155,8 +154,7 @@ def stats_of(trace: Reader, steps: Steps | None, agents: Names | None) -> Stats:
             journeys, arriving = rows["due"] - rows["tick"], fate != Fate.LOST
             for each in range(EventKind.FIRING):
                 latency.add(each, journeys[arriving & (kind == each)])
-            delivered = (kind < EventKind.FIRING) & (fate == Fate.DELIVERED)
-            paid = np.flatnonzero(payments_among(trace, rows) & delivered)
+            paid = np.flatnonzero((kind == EventKind.REWARD) & (fate == Fate.DELIVERED))
             amounts = rows["value"][paid].astype(np.float64)
             earnings.add(
                 payee=rows["receiver"][paid],

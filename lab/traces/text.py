@@ -1,5 +1,6 @@
 """The answers to queries, laid out for a terminal."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,6 +14,8 @@ from weightmax.traces.trace import Trace
 
 _NEARBY = 20
 """Steps that are searched on each side for an update to suggest."""
+_VALUES_SHOWN = 6
+"""Of a letter."""
 
 
 def _cell(value: Any) -> str:
@@ -44,7 +47,8 @@ def origin(trace: Trace) -> str:
 
 def events_lines(events: pl.DataFrame) -> Iterator[str]:
     shown = "step tick kind sender receiver number value arrives fate credited probability width"
-    return table(events.select(shown.split()))
+    values = pl.col("values").map_elements(lambda text: _first_few(_numbers(text)), pl.String)
+    return table(events.select(*shown.split(), "letter", values))
 
 
 def stats_lines(stats: Stats, top: int) -> Iterator[str]:
@@ -85,6 +89,25 @@ def stats_lines(stats: Stats, top: int) -> Iterator[str]:
         yield from table(payees.sort("total", descending=True, maintain_order=True).head(top), "  ")
 
 
+def _letter_values(letter: Mapping[str, Any], trace: Trace) -> str:
+    if letter["values"] is None:
+        return f"{letter['value']:.3g} first of {letter['width']} values"
+    shown = _numbers(letter["values"])
+    if letter["letter"]:
+        fields = trace.letters.fields[letter["sender"]][letter["letter"]]
+        shown = [f"{_cell(field)} {value}" for field, value in zip(fields, shown, strict=True)]
+    return _first_few(shown)
+
+
+def _numbers(values: str) -> list[str]:
+    return [_cell(value) for value in json.loads(values)]
+
+
+def _first_few(values: list[str]) -> str:
+    more = [f"and {len(values) - _VALUES_SHOWN:,} more"] if len(values) > _VALUES_SHOWN else []
+    return ", ".join(values[:_VALUES_SHOWN] + more)
+
+
 def _link(message: Mapping[str, Any], trace: Trace) -> str:
     kind, sender, number = message["kind"], _cell(message["sender"]), message["number"]
     value, world = message["value"], trace.names[trace.world]
@@ -94,7 +117,8 @@ def _link(message: Mapping[str, Any], trace: Trace) -> str:
     elif kind == "letter" and message["sender"] == world:
         said = f"reward {value:+.3g} from {sender}, in its report of step {number:,}"
     elif kind == "letter":
-        said = f"letter {number:,} from {sender}, {value:.3g} first of {message['width']} values"
+        said = f"{_cell(message['letter'] or kind)} {number:,} from {sender}: "
+        said += _letter_values(message, trace)
     else:
         what = "action" if message["receiver"] == world else "input"
         said = f"{what} {value:.3g} from {sender}, its spike {number:,}"

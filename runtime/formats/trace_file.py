@@ -19,7 +19,7 @@ from numpy.typing import DTypeLike, NDArray
 from weightmax.agents.errors import InputError
 from weightmax.runtime.formats.archive import check_version
 
-FORMAT, VERSION = "weightmax trace", 1
+FORMAT, VERSION = "weightmax trace", 2
 Columns = dict[str, NDArray[Any]]
 EVENT_TYPES: dict[str, DTypeLike] = {
     "kind": np.uint8,
@@ -60,6 +60,18 @@ class Record(NamedTuple):
 def tick_spans(records: Iterable[Record]) -> list[tuple[int, int]]:
     """The ticks that each chunk of events completes."""
     return [(record.start, record.end) for record in records if record.start < record.end]
+
+
+def events_kept(columns: Columns, kept: NDArray[np.bool_]) -> Columns:
+    """The events that are `kept`, with their parts of the columns that only some events have."""
+    rows, kind = np.flatnonzero(kept), columns["kind"]
+    parts = {}
+    if "probability" in columns:
+        parts["probability"] = np.flatnonzero(kept[kind == EventKind.FIRING])
+    if "letter_values" in columns:
+        letters = np.flatnonzero(kind == EventKind.LETTER)
+        parts["letter_values"] = np.flatnonzero(np.repeat(kept[letters], columns["cause"][letters]))
+    return {name: column[parts.get(name, rows)] for name, column in columns.items()}
 
 
 def _narrowed(column: NDArray[Any]) -> list[Any]:

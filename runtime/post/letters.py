@@ -4,12 +4,13 @@ import numpy as np
 
 from weightmax.agents.contract import CONSUMERS, Letters, payload
 from weightmax.jit.compile import call, kernel
-from weightmax.jit.hints import span
+from weightmax.jit.hints import rarely, span
 from weightmax.jit.structs import doubled
 from weightmax.runtime.formats.trace_file import EventKind
 from weightmax.runtime.post.calendar import Kind, schedule
 from weightmax.runtime.post.channels import LOST
 from weightmax.runtime.post.layout import Mailbox, Post, launch
+from weightmax.runtime.post.log import note_letter
 
 
 def grow_pool(post: Post) -> None:
@@ -45,6 +46,8 @@ def send_letter(post: Post, box: Mailbox, node: int, posted: Letters, index: int
             channel = post.spike_channels[post.out_edges[outlet.first_edge + place]]
         if channel.closed:
             continue
+        if rarely(post.log.on):
+            note_letter(post.log, payload(posted, index), letter.width)
         first_value = payload(posted, index)[0] if letter.width else 0.0
         due = launch(post, channel, EventKind.LETTER, letter.number, first_value, letter.width)
         if due != LOST:

@@ -11,16 +11,19 @@
 
 Messages are logged when sent, in no promised order within a tick. `hops` means something only for
 a REWARD: it is the label that it travels under when rewards are not labelled by receipt.
+
+With each batch of rows comes `letter_values`: all the values of its LETTER rows, end to end.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.jit.compile import Callback, call, kernel
-from weightmax.jit.structs import Address, Bytes, Floats, Ints, Longs, Struct
+from weightmax.jit.hints import span
+from weightmax.jit.structs import Address, Bytes, Doubles, Floats, Ints, Longs, State, Struct
 
 Rows = dict[str, NDArray[Any]]
 COLUMNS = ("kind", "tick", "sender", "receiver", "due", "number", "value", "cause", "hops")
@@ -41,6 +44,16 @@ class Log(Struct):
     value: Floats
     cause: Ints
     hops: Ints
+    letter_count: int
+    letter_capacity: int
+    letter_values: Doubles
+
+    def state(self) -> State:
+        """A log is no part of a checkpoint."""
+        return {}
+
+    def restore(self, state: Mapping[str, NDArray[Any]], prefix: str = "") -> None:
+        pass
 
 
 @kernel
@@ -70,6 +83,17 @@ def note_hops(log: Log, hops: int) -> None:
     log.hops[log.count - 1] = hops
 
 
+@kernel
+def note_letter(log: Log, values: Doubles, width: int) -> None:
+    """Keep the values of the LETTER row that is written next, in the same batch as that row."""
+    if log.count == log.capacity or log.letter_count + width > log.letter_capacity:
+        log.letter_capacity = max(log.letter_capacity, width)
+        call(log.flush, log)
+    for i in span(0, width):
+        log.letter_values[log.letter_count + i] = values[i]
+    log.letter_count += width
+
+
 class Tap:
     """Passes the log's rows to `listener`, as views that are valid only during the call."""
 
@@ -80,8 +104,18 @@ class Tap:
         vars(self.log)["_tap"] = self  # whoever holds the log must keep its callback alive
         for name in COLUMNS:
             setattr(self.log, name, np.zeros(capacity, getattr(self.log, name).dtype))
+        self.log.letter_capacity, self.log.letter_values = capacity, np.zeros(capacity)
+
+    def take(self) -> Rows:
+        """Empty the log, and return its rows as views that are valid until it is written to."""
+        log = self.log
+        rows = {name: getattr(log, name)[: log.count] for name in COLUMNS}
+        rows["letter_values"] = log.letter_values[: log.letter_count]
+        log.count = log.letter_count = 0
+        if len(log.letter_values) < log.letter_capacity:  # one letter is wider than the buffer
+            log.letter_values = np.zeros(log.letter_capacity)
+        return rows
 
     def flush(self, _: int = 0) -> None:
-        count, self.log.count = self.log.count, 0
-        if count:
-            self.listener({name: getattr(self.log, name)[:count] for name in COLUMNS})
+        if len((rows := self.take())["kind"]):
+            self.listener(rows)

@@ -211,7 +211,7 @@ def test_a_damaged_or_newer_file_is_refused_by_name():
     data[chunk.offset + chunk.size // 2] ^= 1
     files = {
         "flipped": (data, "flipped is damaged"),
-        "newer": (msgpack.packb({"format": "weightmax trace", "version": 2}), "version 2"),
+        "newer": (msgpack.packb({"format": "weightmax trace", "version": 3}), "version 3"),
         "empty": (b"", "empty is not a weightmax trace"),
         "text": (b"step,tick\n", "text is not a weightmax trace"),
     }

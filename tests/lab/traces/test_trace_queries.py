@@ -220,9 +220,7 @@ def test_agents_that_pay_by_letter_are_followed():
     assert trace.why("action1", 10)["kind"][:5].to_list() == [
         *["letter", "reward", "spike", "letter", "spike"]
     ]
-    assert trace.stats().earnings.filter(payee="action1").select("payer", "kind").rows() == [
-        ("arbiter", "letter")
-    ]
+    assert trace.stats().earnings.select("payee", "payer").rows() == [("arbiter", "world")]
 
 
 class Middleman(weightmax.PythonAgent):
