@@ -24,7 +24,6 @@ from weightmax.results import Result, Weights
 from weightmax.runtime.graph.topology import Topology
 from weightmax.runtime.interventions.intervener import Intervener
 from weightmax.runtime.interventions.settings import dormant
-from weightmax.task_metrics import task_metrics
 
 if TYPE_CHECKING:
     from weightmax.runtime.graph.convert import Graph
@@ -277,10 +276,17 @@ class Simulation:
         """The network as it is now, with `weight` on edges and `depth` and `silent` on nodes."""
         return readout.graph_of(self.blueprint.topology, self.society, self.intervener.cut)
 
+    def _metrics(self) -> dict[str, float]:
+        env, topology = self.blueprint.env, self.blueprint.topology
+        metrics = {"firings_per_step": self.society.firings / max(self.steps, 1)}
+        # What an environment has counted is of the simulation that ran in it last.
+        if not self.world.ownership.lapsed:
+            metrics.update(getattr(env.unwrapped, "task_metrics", dict)())
+            metrics.update(self.blueprint.rule.metrics(env, topology, self.agents))
+        return {str(name): float(value) for name, value in metrics.items()}
+
     def result(self) -> Result:
         """The run so far."""
-        # What an environment has counted is of the simulation that ran in it last.
-        of_task = {} if self.world.ownership.lapsed else task_metrics(self.blueprint, self.agents)
         return Result(
             settings=self.settings,
             engine=self.engine_name,
@@ -289,10 +295,7 @@ class Simulation:
             lengths=self.lengths,
             weights=self.weights(),
             messages=asdict(self.society.messages()),
-            metrics={
-                "firings_per_step": self.society.firings / max(self.steps, 1),
-                **of_task,
-            },
+            metrics=self._metrics(),
             seconds=self.seconds,
             topology=self.blueprint.topology if self.blueprint.from_graph else None,
             notes=self.notes,

@@ -1,13 +1,12 @@
 """Making the agents that a blueprint calls for, and joining them into a society."""
 
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
-from msgspec.structs import asdict
 from numpy.typing import NDArray
 
-from weightmax.agents import payments, units
-from weightmax.agents.cnr import Arbiter, Bidder
+from weightmax.agents import units
 from weightmax.agents.contract import Agent, Place
 from weightmax.agents.credit import Credit
 from weightmax.agents.critic import Critic
@@ -15,28 +14,28 @@ from weightmax.agents.neuron import Neuron, Traits
 from weightmax.agents.optimizer import Schedule, first_weights
 from weightmax.agents.python import adapters
 from weightmax.agents.rng import Stream, key_for
+from weightmax.building import limits
 from weightmax.building.blueprint import Blueprint
 from weightmax.building.groups import Plugin, kinds_of
 from weightmax.config.defaults import by_depth
-from weightmax.config.settings import Learning, Network
 from weightmax.envs.text.names import nearest
 from weightmax.envs.world import World
 from weightmax.jit.arena import side_by_side
 from weightmax.jit.compile import Callback, Entry
 from weightmax.runtime.society import Society
 
-_REFERENCE_UNITS = {"ste": units.straight_through, "backprop": units.relu}
+_TRAITS = [field.name for field in fields(Traits)]
 _LONGEST_CALENDAR = 2**16
 """For alarms, which can be relayed. Messages get as long a calendar as they need."""
 
 
 def assemble(blueprint: Blueprint) -> Society:
     settings, topology, edges = blueprint.settings, blueprint.topology, blueprint.edges
-    cast = _AgentMaker(blueprint)
+    maker = _AgentMaker(blueprint)
     with side_by_side():
-        agents = {node: cast.agent(node) for node in range(topology.sensors, topology.count)}
+        agents = {node: maker.agent(node) for node in range(topology.sensors, topology.count)}
     names = list(topology.names)
-    for name, agent in [("world", cast.world()), ("critic", cast.critic())]:
+    for name, agent in [("world", maker.world()), ("critic", maker.critic())]:
         if agent is not None:
             agents[len(names)] = agent
             names.append(topology.spare_name(name))
@@ -56,27 +55,19 @@ def assemble(blueprint: Blueprint) -> Society:
 
 def check_agents(blueprint: Blueprint) -> None:
     """Raise what `assemble` would about the settings, without making any neuron."""
-    cast = _AgentMaker(blueprint)
+    maker = _AgentMaker(blueprint)
     for node in range(blueprint.topology.sensors, blueprint.topology.count):
-        cast.check(node)
-    cast.critic()
+        maker.check(node)
+    maker.critic()
 
 
 class _AgentMaker:
     def __init__(self, blueprint: Blueprint) -> None:
+        limits.check(blueprint)
         self.blueprint, self.settings = blueprint, blueprint.settings
-        self.plan = blueprint.plan
+        self.plan, self.rule = blueprint.plan, blueprint.rule
         self.topology = topology = blueprint.topology
-        learning, network = self.settings.learning, self.settings.network
-        if learning.rule == "cnr":  # which ignores lists that were meant for layers of neurons
-            learning, network = Learning(rate=0.0), Network()
-        layers = int(topology.depth.max())
-        self.by_depth = {
-            "rate": by_depth("learning.rate", learning.rate, layers),
-            "rate_end": by_depth("learning.rate_end", learning.rate_end, layers),
-            "temperature": by_depth("network.temperature", network.temperature, layers),
-            "noise": by_depth("network.noise", network.noise, layers),
-        }
+        self.layers = int(topology.depth.max())
         self.kinds = kinds_of(self.settings, topology)
         self.rows, self.ledger = blueprint.rows, blueprint.ledger
         self.credit, self.open_rewards = blueprint.credit, blueprint.open_rewards
@@ -88,28 +79,26 @@ class _AgentMaker:
     def agent(self, node: int) -> Agent:
         if kind := self.kinds["agent"].get(node):
             return kind.agent(self.place(node))
-        if self.settings.learning.rule == "cnr":
-            self._refuse_neuron_parts(node)
-            role = Bidder if node < self.topology.first_output else Arbiter
-            return role(self.place(node), asdict(self.settings.cnr))
-        return Neuron(self.place(node), self.traits(node))
-
-    def check(self, node: int) -> None:
-        if node in self.kinds["agent"] or self.settings.learning.rule == "cnr":
-            self.agent(node)
-        else:
-            self.traits(node)
-
-    def _refuse_neuron_parts(self, node: int) -> None:
+        if self.rule.makes_neurons:
+            return Neuron(self.place(node), self.traits(node))
         for part in ("unit", "payment"):
             if kind := self.kinds[part].get(node):
-                raise kind.refusal("under learning.rule = 'cnr' there are no neurons to take it")
+                raise kind.refusal(f"under {self.rule.subject} there are no neurons to take it")
+        return self.rule.agent(self.settings, self.place(node), node >= self.topology.first_output)
 
-    def _own(self, node: int, name: str, default: Any = None) -> Any:
-        return self.topology.node_attributes.get(name, {}).get(node, default)
+    def check(self, node: int) -> None:
+        if self.rule.makes_neurons and node not in self.kinds["agent"]:
+            self.traits(node)
+        else:
+            self.agent(node)
 
-    def _by_node(self, node: int, name: str) -> float:
-        return float(self._own(node, name, self.by_depth[name][self.topology.depth[node] - 1]))
+    def _setting(self, node: int, name: str) -> Any:
+        """A `learning` or `network` setting at one node: by its attribute, or else its depth."""
+        section = "learning" if hasattr(self.settings.learning, name) else "network"
+        value = getattr(getattr(self.settings, section), name)
+        if isinstance(value, tuple):
+            value = by_depth(f"{section}.{name}", value, self.layers)[self.topology.depth[node] - 1]
+        return self.topology.node_attributes.get(name, {}).get(node, value)
 
     def place(self, node: int) -> Place:
         topology, plan = self.topology, self.plan
@@ -147,35 +136,35 @@ class _AgentMaker:
         return weights  # type: ignore[no-any-return]
 
     def _rate(self, node: int) -> float:
-        return 0.0 if self.settings.learning.frozen else self._by_node(node, "rate")
+        idle = self.settings.learning.frozen or "learning.rate" in self.rule.ignores
+        return 0.0 if idle else float(self._setting(node, "rate"))
 
     def _lag(self, node: int) -> int:
         plan, by_tick = self.plan, self.credit == Credit.ACTION_TICK
         return int((plan.shortest_to_output if by_tick else plan.shortest_round_trip)[node])
 
     def traits(self, node: int) -> Traits:
-        learning, end = self.settings.learning, self._by_node(node, "rate_end")
-        return Traits(
-            unit=self._unit(node),
-            payment=self._payment(node),
-            schedule=Schedule(self._rate(node), end, learning.rate_steps or 0),
-            adam=learning.optimizer == "adam",
-            trace_decay=learning.trace_decay,
-            weight_decay=learning.weight_decay,
-            temperature=self._by_node(node, "temperature"),
-            noise=self._by_node(node, "noise"),
-            norm=learning.norm,
-            entropy=learning.entropy if node >= self.topology.first_output else 0.0,
-        )
+        """A field of `Traits` that is not worked out here takes the setting of the same name."""
+        learning, rate_end = self.settings.learning, self._setting(node, "rate_end")
+        traits: dict[str, Any] = {
+            "unit": self._unit(node),
+            "payment": self._payment(node),
+            "schedule": Schedule(self._rate(node), rate_end, learning.rate_steps or 0),
+            "adam": learning.optimizer == "adam",
+        }
+        if node < self.topology.first_output:
+            traits["entropy"] = 0.0
+        by_name = {name: self._setting(node, name) for name in _TRAITS if name not in traits}
+        return Traits(**traits, **by_name)
 
     def _unit(self, node: int) -> Entry | Callback:
-        output, rule = node - self.topology.first_output, self.settings.learning.rule
+        output, rule = node - self.topology.first_output, self.rule
         usual = self.settings.network.unit if output < 0 else self.blueprint.actions.units[output]
         kind = self.kinds["unit"].get(node) or Plugin(usual, "network.unit")
-        if output < 0 and rule in _REFERENCE_UNITS:
+        if output < 0 and rule.hidden_unit:
             if kind.is_own:
-                raise kind.refusal(f"learning.rule = {rule!r} brings its own hidden units")
-            return _REFERENCE_UNITS[rule]
+                raise kind.refusal(f"{rule.subject} brings its own hidden units")
+            return rule.hidden_unit
         unit: Entry | Callback | None = units.UNITS.get(str(kind.given).lower())
         if kind.is_own:
             unit = kind.adapted(adapters.unit_from)
@@ -192,14 +181,10 @@ class _AgentMaker:
         learning = self.settings.learning
         usual = Plugin(learning.payment, "learning.payment") if learning.payment else None
         if kind := self.kinds["payment"].get(node, usual):
-            if learning.rule != "weight-max":
-                raise kind.refusal(f"learning.rule = {learning.rule!r} settles who is paid what")
+            if not self.rule.takes_own_payments:
+                raise kind.refusal(f"{self.rule.subject} settles who is paid what")
             return kind.adapted(adapters.payment_from)
-        if learning.rule == "global-reinforce":
-            return None
-        if learning.rule in _REFERENCE_UNITS:
-            return payments.gradient
-        return payments.squared_norm if learning.norm == 2 else payments.power_norm
+        return self.rule.payment(learning)
 
     def world(self) -> World:
         learning = self.settings.learning
@@ -209,7 +194,7 @@ class _AgentMaker:
             step=self.plan.step,
             payees=len(self.blueprint.edges.payees),
             critic=bool(learning.critic),
-            names_tick=learning.rule == "global-reinforce",
+            names_tick=self.credit == Credit.ACTION_TICK,
             resets=bool(learning.resets),
             normalize=bool(learning.normalize),
             return_size=learning.return_size or 0.0,

@@ -12,17 +12,17 @@ from numpy.typing import NDArray
 
 from weightmax.agents.credit import Credit
 from weightmax.agents.errors import InputError
-from weightmax.building import cnr_layout, limits
 from weightmax.building.compatibility import translated
 from weightmax.building.groups import groups_of
 from weightmax.building.network import topology_of
-from weightmax.config.defaults import filled_in, resolved
+from weightmax.building.rules import Rule, rule_of
+from weightmax.config.defaults import check_schedules, filled_in, resolved
 from weightmax.config.settings import Settings
 from weightmax.envs.hosted import Env, make_env
 from weightmax.envs.spaces import Actions, actions_of
 from weightmax.jit.simd import padded
 from weightmax.plugins.imports import import_for_env
-from weightmax.runtime.graph.topology import Topology, layered
+from weightmax.runtime.graph.topology import Topology
 from weightmax.runtime.interventions.settings import with_dormant_edges
 from weightmax.runtime.interventions.timeline import Timeline, timeline_of
 from weightmax.runtime.timing.edges import Edges, edges_of
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Blueprint:
     settings: Settings
+    rule: Rule
     env: Env
     actions: Actions
     topology: Topology
@@ -47,10 +48,7 @@ class Blueprint:
 
     @property
     def credit(self) -> Credit:
-        learning = self.settings.learning
-        if learning.rule == "global-reinforce":
-            return Credit.ACTION_TICK
-        return Credit[learning.credit.upper()]
+        return self.rule.credit(self.settings.learning)
 
     @property
     def by_receipt(self) -> bool:
@@ -154,7 +152,7 @@ class Blueprint:
 def blueprint_of(
     settings: Settings, graph: "Graph | Topology | None" = None, env: Env | None = None
 ) -> Blueprint:
-    given = settings
+    given, rule = settings, rule_of(settings)
     if env is not None:
         if not isinstance(env, gymnasium.Env):
             raise InputError(
@@ -171,34 +169,29 @@ def blueprint_of(
         settings = replace(settings, env=replace(settings.env, options=options))
     if settings.steps is None and settings.episodes is None:
         settings = replace(settings, steps=getattr(env.unwrapped, "usual_steps", None))
-    if cnr := settings.learning.rule == "cnr":
-        settings = cnr_layout.settings_for(settings, env)
+    settings = rule.prepare(settings, env)
     actions = actions_of(env.action_space)
     outputs = len(actions.units)
-    usual = partial(layered, hidden=settings.network.hidden, outputs=outputs)
-    if cnr:
-        usual = partial(cnr_layout.usual_topology, env=env)
+    usual = partial(rule.topology, settings, env, outputs)
     topology = topology_of(settings, graph, env, outputs, usual)
     topology = with_dormant_edges(topology, settings.interventions, settings.seed)
-    if cnr:
-        cnr_layout.check_topology(topology, env)
+    rule.check_topology(topology, env)
     settings = resolved(translated(settings, topology), env, topology)
+    check_schedules(settings, topology)
     learning = settings.learning
-    timing = cnr_layout.timing_for(settings.timing) if cnr else settings.timing
+    timing = rule.timing(settings.timing)
     edges = edges_of(
         topology,
         timing,
         settings.seed,
         critic=bool(learning.critic),
-        pay_everyone=learning.rule == "global-reinforce",
+        pay_everyone=rule.broadcasts,
         feedback_discount=learning.feedback_discount,
         lookahead=settings.critic.lookahead if learning.critic else 0,
     )
     timeline = timeline_of(settings.interventions, topology, edges, timing, settings.seed)
     plan = timeline.plan(topology, timing, settings.seed, learning.gather)
     from_graph = graph is not None or settings.network.graph is not None
-    blueprint = Blueprint(
-        settings, env, actions, topology, edges, timeline, plan, from_graph, given
+    return Blueprint(
+        settings, rule, env, actions, topology, edges, timeline, plan, from_graph, given
     )
-    limits.check(blueprint)
-    return blueprint

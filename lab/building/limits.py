@@ -1,26 +1,23 @@
 """Refusing an experiment that is too large, before its memory is allocated."""
 
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from weightmax.agents.contract import Reward
 from weightmax.agents.errors import InputError
+from weightmax.building.blueprint import Blueprint
 from weightmax.runtime.graph.topology import MOST_EDGES
 from weightmax.runtime.post.calendar import Event
-
-if TYPE_CHECKING:
-    from weightmax.building.blueprint import Blueprint
 
 MOST_BYTES = 8 * 2**30
 """For each of the ledgers, the spikes under way and the rewards that wait to be read."""
 
 _BYTES_PER_OPEN_REWARD = 2.0 * (Reward.dtype.itemsize + 8)
-"""Trays come in powers of two, and each place has an index beside it."""
+"""Queues come in powers of two, and each place has an index beside it."""
 
 
-def check(blueprint: "Blueprint") -> None:
+def check(blueprint: Blueprint) -> None:
     _check_bytes(
         "the ledgers",
         blueprint.ledger_bytes,

@@ -7,17 +7,17 @@ found by running. `Simulation.notes` joins the two kinds, and each `Result` carr
 
 import sys
 import warnings
-from collections.abc import Iterator
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from weightmax.agents.credit import Credit
-from weightmax.building import cnr_layout
 from weightmax.building.blueprint import Blueprint
+from weightmax.building.rules import RULES, rule_of
 from weightmax.config.defaults import resolved
-from weightmax.config.settings import Critic, Settings
+from weightmax.config.settings import Settings
 
 
 class RunWarning(UserWarning):
@@ -45,7 +45,7 @@ def beforehand(blueprint: Blueprint) -> list[str]:
         notes.append(f"no sensor reaches {unreached} of the neurons")
     if settings.timing.mode == "reactive" and (never_woken := topology.unstirred):
         notes.append(f"only feedback reaches {never_woken} of the neurons, so they never fire")
-    return notes + _idle_settings(blueprint) + cnr_layout.notes(settings, blueprint.env)
+    return notes + _idle_settings(blueprint) + blueprint.rule.notes(blueprint.env)
 
 
 def on_expired_rewards(blueprint: Blueprint, expired: int, steps: int) -> list[str]:
@@ -67,46 +67,70 @@ def on_expired_rewards(blueprint: Blueprint, expired: int, steps: int) -> list[s
     return [note]
 
 
+def unused(settings: Settings) -> dict[str, str]:
+    """The settings and whole tables that the other settings leave with no effect, and when so.
+
+    For example `{"timing.period": "unless timing.mode is 'clocked'", "critic": ...}`.
+    """
+    timing, learning, rule = settings.timing, settings.learning, rule_of(settings)
+    idle = dict.fromkeys(rule.ignores, f"under {rule.subject}")
+    for name, other in RULES.items():
+        if other.section and other.section != rule.section:
+            idle[other.section] = f"without {other(name).subject}"
+    if timing.mode != "clocked":
+        for name in ("period", "drift", "clock", "slowdown"):
+            idle[f"timing.{name}"] = "unless timing.mode is 'clocked'"
+    else:
+        idle["timing.window"] = "on clocks"
+        if not timing.stragglers:
+            idle["timing.slowdown"] = "without timing.stragglers"
+    credit, under_credit = rule.credit(learning), f"under learning.credit = {learning.credit!r}"
+    if credit in (Credit.ALIGNED, Credit.TRACE):
+        idle["learning.gather"] = under_credit
+    if credit == Credit.TRACE:
+        idle["learning.ledger"] = under_credit
+    if learning.critic is False:
+        idle["critic"] = "without learning.critic"
+    return idle
+
+
+def _unused_on_this_graph(blueprint: Blueprint) -> dict[str, str]:
+    idle = {}
+    for way in ("spike", "reward"):
+        phases = [getattr(phase, way) for phase in (blueprint.edges, *blueprint.timeline.acts)]
+        if not any(links.jitter.any() for links in phases if links):
+            idle[f"timing.{way}.tail"] = "without jitter"
+        if not any(links.loss.any() for links in phases if links):
+            idle[f"timing.{way}.burst"] = "without loss"
+    if not blueprint.topology.cyclic:
+        idle["learning.feedback_discount"] = "on a graph without cycles"
+    return idle
+
+
 def _idle_settings(blueprint: Blueprint) -> list[str]:
-    settings, topology = blueprint.settings, blueprint.topology
-    plain = replace(settings, critic=Critic())
-    usual, notes = Settings(critic=resolved(plain, blueprint.env, topology).critic), []
-    for keys, when in _idle(blueprint):
-        changed = [key for key in keys if attrgetter(key)(settings) != attrgetter(key)(usual)]
-        if changed:
-            notes.append(
-                f"{', '.join(changed)} {'have' if changed[1:] else 'has'} no effect {when}"
-            )
+    """One note for each reason why settings that differ from their defaults have no effect."""
+    settings, topology, env = blueprint.settings, blueprint.topology, blueprint.env
+    idle = unused(settings) | _unused_on_this_graph(blueprint)
+    usual = settings
+    for key in idle:
+        usual = _with(usual, key, attrgetter(key)(Settings()))
+    # A stored run's settings hold the values that were derived for it, and those are no changes.
+    usual = resolved(blueprint.rule.prepare(usual, env), env, topology)
+    changed: dict[str, list[str]] = {}
+    for entry, when in idle.items():
+        names = getattr(attrgetter(entry)(settings), "__struct_fields__", ())
+        for key in [f"{entry}.{name}" for name in names] or [entry]:
+            if attrgetter(key)(settings) != attrgetter(key)(usual):
+                changed.setdefault(when, []).append(key)
+    notes = [
+        f"{', '.join(keys)} {'have' if len(keys) > 1 else 'has'} no effect {when}"
+        for when, keys in changed.items()
+    ]
     if topology.node_attributes.get("period") and settings.timing.mode != "clocked":
         notes.append("the nodes' periods have no effect unless timing.mode is 'clocked'")
     return notes
 
 
-def _idle(blueprint: Blueprint) -> Iterator[tuple[list[str], str]]:
-    timing, learning = blueprint.settings.timing, blueprint.settings.learning
-    if timing.mode != "clocked":
-        keys = ["timing.period", "timing.drift", "timing.clock", "timing.slowdown"]
-        yield keys, "unless timing.mode is 'clocked'"
-    else:
-        yield ["timing.window"], "on clocks"
-        if not timing.stragglers:
-            yield ["timing.slowdown"], "without timing.stragglers"
-    for way in ("spike", "reward"):
-        phases = [getattr(phase, way) for phase in (blueprint.edges, *blueprint.timeline.acts)]
-        if not any(links.jitter.any() for links in phases if links):
-            yield [f"timing.{way}.tail"], "without jitter"
-        if not any(links.loss.any() for links in phases if links):
-            yield [f"timing.{way}.burst"], "without loss"
-
-    under_rule = f"under learning.rule = {learning.rule!r}"
-    if blueprint.credit == Credit.ACTION_TICK:
-        yield ["learning.credit", "learning.gather"], under_rule
-    elif blueprint.credit != Credit.RECEIPT:
-        keys = ["learning.gather"] + ["learning.ledger"] * (blueprint.credit == Credit.TRACE)
-        yield keys, f"under learning.credit = {learning.credit!r}"
-    if learning.rule not in ("weight-max", "cnr"):
-        yield ["learning.norm"], under_rule
-    if not blueprint.topology.cyclic:
-        yield ["learning.feedback_discount"], "on a graph without cycles"
-    if not learning.critic:
-        yield [f"critic.{name}" for name in Critic.__struct_fields__], "without learning.critic"
+def _with(section: Any, key: str, value: Any) -> Any:
+    name, _, rest = key.partition(".")
+    return replace(section, **{name: _with(getattr(section, name), rest, value) if rest else value})

@@ -60,10 +60,8 @@ def describe(
     blueprint = blueprint_of(load_settings(experiment, parse_changes(assignments or [])))
     check_agents(blueprint)
     settings = msgspec.to_builtins(blueprint.settings, enc_hook=str)
-    if not blueprint.settings.learning.critic:
-        del settings["critic"]
-    if blueprint.settings.learning.rule != "cnr":
-        del settings["cnr"]
+    for table in notes.unused(blueprint.settings).keys() & settings.keys():
+        del settings[table]
     print("Settings")
     print_rows(
         {

@@ -15,7 +15,7 @@ from weightmax.runtime.timing.settings import Section
 Part = TypeVar("Part", bound=Section)
 
 
-def _filled(section: Part, **defaults: Any) -> Part:
+def with_defaults(section: Part, **defaults: Any) -> Part:
     unset = {name: value for name, value in defaults.items() if getattr(section, name) is None}
     return replace(section, **unset)
 
@@ -42,29 +42,27 @@ def _steep(first: float, second: float, layers: int) -> tuple[float, ...]:
 def resolved(settings: Settings, env: Env, topology: Topology) -> Settings:
     one_step = getattr(env.unwrapped, "one_step", False)
     layers = int(topology.depth.max())
-    learning = _filled(
+    learning = with_defaults(
         settings.learning,
         critic=not one_step,
         resets=not one_step,
         normalize=not getattr(env.unwrapped, "scaled", False),
     )
-    learning = _filled(
+    learning = with_defaults(
         learning,
         return_size=30.0 if learning.critic and learning.normalize else 0.0,
         rate=_steep(3e-2, 3e-4, layers) if learning.critic else _falling(1e-2, 1e-4, layers),
     )
-    critic = _filled(settings.critic, rate=_steep(2e-2, 2e-5, len(settings.critic.hidden) + 1))
+    critic = with_defaults(
+        settings.critic, rate=_steep(2e-2, 2e-5, len(settings.critic.hidden) + 1)
+    )
     if settings.episodes is None and settings.steps is None:
         # A number of longer episodes could be over in a blink, or never end.
-        settings = _filled(settings, **{"episodes" if one_step else "steps": 200_000})
-    settings = replace(settings, learning=learning, critic=critic)
-    _check_schedules(settings, topology)
-    if learning.rule in ("ste", "backprop"):
-        _check_reference(settings, topology)
-    return settings
+        settings = with_defaults(settings, **{"episodes" if one_step else "steps": 200_000})
+    return replace(settings, learning=learning, critic=critic)
 
 
-def _check_schedules(settings: Settings, topology: Topology) -> None:
+def check_schedules(settings: Settings, topology: Topology) -> None:
     learning, critic = settings.learning, settings.critic
     ends = [
         ("learning.rate_end", learning.rate_end, "learning"),
@@ -75,24 +73,6 @@ def _check_schedules(settings: Settings, topology: Topology) -> None:
     for subject, end, section in ends:
         if getattr(settings, section).rate_steps is None and np.any(np.not_equal(end, 1)):
             raise InputError(f"{subject} needs {section}.rate_steps: over how many steps to fall")
-
-
-def _check_reference(settings: Settings, topology: Topology) -> None:
-    """The rules that backpropagate bring their own hidden units, and know no time."""
-    rule = f"learning.rule = {settings.learning.rule!r}"
-    if settings.timing.mode != "lockstep":
-        raise InputError(
-            f"{rule} is a non-local reference, and runs only with timing.mode = 'lockstep'"
-        )
-    if settings.learning.trace_decay:
-        raise InputError(f"{rule} needs learning.trace_decay = 0")
-    kinds = {"network.unit": settings.network.unit}
-    for node, kind in topology.node_attributes.get("unit", {}).items():
-        if topology.sensors <= node < topology.first_output:
-            kinds[f"the unit of node {topology.names[node]!r}"] = kind
-    for subject, kind in kinds.items():
-        if str(kind).lower() != "bernoulli":
-            raise InputError(f"{rule} has its own hidden units, but {subject} = {kind!r}")
 
 
 def by_depth(key: str, value: float | tuple[float, ...] | None, layers: int) -> tuple[float, ...]:

@@ -41,7 +41,8 @@ class Network(GraphSource, frozen=True):
 
 
 class Learning(Section, frozen=True):
-    rule: Literal["weight-max", "global-reinforce", "ste", "backprop", "cnr"] = "weight-max"
+    rule: str = "weight-max"
+    """A name in `building/rules.py`."""
     credit: Literal["receipt", "aligned", "trace"] = "receipt"
     trace_decay: Fraction = 0.0
     rate: Rate | tuple[Rate, ...] | None = None

@@ -22,7 +22,7 @@ _LARGEST_ARRAY_KEPT, _MOST_ARRAYS_KEPT = 256, 64
 
 def header_of(simulation: Simulation, selection: Selection) -> dict[str, Any]:
     blueprint, society, settings = simulation.blueprint, simulation.society, simulation.settings
-    topology, plan, learning = blueprint.topology, blueprint.plan, settings.learning
+    topology, plan = blueprint.topology, blueprint.plan
     roles = ["sensor"] * topology.sensors
     roles += ["hidden"] * (topology.first_output - topology.sensors) + ["output"] * topology.outputs
     roles += ["world", "critic"][: len(society.names) - topology.count]
@@ -34,7 +34,7 @@ def header_of(simulation: Simulation, selection: Selection) -> dict[str, Any]:
         "title": settings.description or settings.env.id or "",
         "seed": settings.seed,
         "mode": settings.timing.mode,
-        "credit": "action tick" if learning.rule == "global-reinforce" else learning.credit,
+        "credit": blueprint.credit.name.lower().replace("_", " "),
         "step_ticks": society.step,
         "round_trip": round_trip_ticks(simulation),
         "look_back": look_back_ticks(simulation),

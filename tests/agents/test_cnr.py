@@ -210,7 +210,7 @@ def test_what_does_not_fit_is_refused(changes, message):
 def test_it_learns_from_bits_and_says_what_it_ignores():
     simulation = Simulation("mux6", {"learning.rule": "cnr"})
     assert simulation.run().final_return > 0.15
-    assert "ignores network.hidden, learning.rate;" in simulation.notes[0]
+    assert simulation.notes[0].startswith("network.hidden, learning.rate have no effect under")
     assert Simulation("cnr-open").notes == []
 
 
