@@ -7,23 +7,18 @@ function such an address too.
 
 import ctypes
 import functools
-import hashlib
 import logging
-import os
-import re
 import threading
-from collections.abc import Callable
-from importlib.util import find_spec
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, get_type_hints
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core.caching import FunctionCache
-from numba.core.ccallback import CFunc
-from numba.core.runtime import rtsys
 from numba.extending import intrinsic, register_jitable
+
+from weightmax.jit import cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,7 +26,6 @@ f32: Callable[[Any], float] = np.float32  # type: ignore[assignment]
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _log = logging.getLogger("weightmax.compiling")
-_compiling = threading.RLock()
 _raised = threading.local()
 
 
@@ -47,45 +41,46 @@ def routine(function: Function) -> Function:
     return register_jitable(**options)(function)  # type: ignore[no-any-return]
 
 
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Numba's own first imports all that compiling needs, which is a third of our start-up."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
 class Entry:
     """A function of structs that returns nothing, compiled when it is first needed."""
-
-    _compiled: Any
 
     def __init__(self, function: Callable[..., None]) -> None:
         self.function = function
         self.__doc__ = function.__doc__
+        self._code: cache.MachineCode | None = None
 
     @functools.cached_property
     def address(self) -> int:
+        # From Python 3.12 on, several threads can be inside a cached property at once.
+        with cache.compiler_lock:
+            self._code = self._code or self._load_or_compile()
+            return self._code.address
+
+    def _load_or_compile(self) -> cache.MachineCode:
         structs = [hint for name, hint in get_type_hints(self.function).items() if name != "return"]
-        arguments = tuple(struct.pointer_type for struct in structs)
-        folder = _cache_folder(self.function.__module__)
-        with _compiling:
-            if not (folder and any(folder.glob(f"*/*.{self.function.__name__}-*.nbi"))):
-                _log.info("compiling %s", self.function.__name__)
-            # Numba reads its cache folder from a global; other users of Numba keep theirs.
-            theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-            try:
-                self._compiled = CFunc(self.function, (arguments, numba.void), {}, _OPTIONS)
-                if folder:
-                    self._compiled._cache = _QuickCache(self.function)
-                self._compiled.compile()
-            finally:
-                numba.config.CACHE_DIR = theirs
-        return int(self._compiled.address)
+        signature = numba.void(*(struct.pointer_type for struct in structs))
+        file = cache.file_for(self.function, signature)
+        if file and (code := cache.load(file)):
+            return code
+        _log.info("compiling %s", self.function.__name__)
+        with _jit_enabled():
+            code = cache.MachineCode.of(numba.cfunc(signature, **_OPTIONS)(self.function))
+        if file:
+            cache.save(file, code)
+        return code
 
     def __call__(self, *structs: Any) -> None:
         bind(self.address, *(struct.address for struct in structs))()
+
+
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """Kernels cannot run as Python, so `NUMBA_DISABLE_JIT` applies only to users' functions."""
+    disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
+    try:
+        yield
+    finally:
+        numba.config.DISABLE_JIT = disabled
 
 
 def bind(address: int, *arguments: int, unbound: int = 0) -> Callable[..., None]:
@@ -122,7 +117,7 @@ def take_raised() -> BaseException | None:
 
 def _call(typing: Any, address: Any, *structs: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        values = numba.core.cgutils.unpack_tuple(builder, args[1])
+        values = [builder.extract_value(args[1], i) for i in range(len(signature.args[1]))]
         # Compiled entries return a null pointer in place of nothing; it is ignored.
         shape = ir.FunctionType(ir.VoidType(), [value.type for value in values])
         builder.call(builder.inttoptr(args[0], shape.as_pointer()), values)
@@ -132,28 +127,3 @@ def _call(typing: Any, address: Any, *structs: Any) -> Any:
 
 call: Callable[..., None] = intrinsic(_call)
 """In a kernel, run the `Entry` or `Callback` at an address: `call(address, *structs)`."""
-
-
-@functools.cache
-def _cache_folder(module: str) -> Path | None:
-    """A folder named after all the source that `module` reaches, or None for no caching.
-
-    Numba itself looks only at the entry's own file, so it would miss an edit to a callee.
-    """
-    if not module.startswith("weightmax."):
-        return None
-    sources: dict[str, bytes] = {}
-    waiting = [module]
-    while waiting:
-        name = waiting.pop()
-        if name not in sources and (spec := find_spec(name)) and spec.origin:
-            sources[name] = Path(spec.origin).read_bytes()
-            waiting += re.findall(r"^from (weightmax\.\S+)", sources[name].decode(), re.MULTILINE)
-    digest = hashlib.sha256(b"".join(sources[name] for name in sorted(sources))).hexdigest()
-    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    folder = Path(numba.config.CACHE_DIR or user_cache, "weightmax", digest[:16])
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return None
-    return folder if os.access(folder, os.W_OK) else None
