@@ -18,6 +18,7 @@ from weightmax.building.blueprint import Blueprint
 from weightmax.building.rules import RULES, rule_of
 from weightmax.config.defaults import resolved
 from weightmax.config.settings import Settings
+from weightmax.runtime.timing.settings import ATTRIBUTE_PREFIXES, NEEDS
 
 
 class RunWarning(UserWarning):
@@ -97,11 +98,9 @@ def unused(settings: Settings) -> dict[str, str]:
 def _unused_on_this_graph(blueprint: Blueprint) -> dict[str, str]:
     idle = {}
     for way in ("spike", "reward"):
-        phases = [getattr(phase, way) for phase in (blueprint.edges, *blueprint.timeline.acts)]
-        if not any(links.jitter.any() for links in phases if links):
-            idle[f"timing.{way}.tail"] = "without jitter"
-        if not any(links.loss.any() for links in phases if links):
-            idle[f"timing.{way}.burst"] = "without loss"
+        for name, needed in NEEDS.items():
+            if not blueprint.timeline.ever_has(way, needed):
+                idle[f"timing.{way}.{name}"] = f"without {needed}"
     if not blueprint.topology.cyclic:
         idle["learning.feedback_discount"] = "on a graph without cycles"
     return idle
@@ -128,6 +127,11 @@ def _idle_settings(blueprint: Blueprint) -> list[str]:
     ]
     if topology.node_attributes.get("period") and settings.timing.mode != "clocked":
         notes.append("the nodes' periods have no effect unless timing.mode is 'clocked'")
+    for way, prefix in ATTRIBUTE_PREFIXES.items():
+        for name, needed in NEEDS.items():
+            given = np.nan_to_num(topology.edge_attributes.get(prefix + name, 0)).any()
+            if given and not blueprint.timeline.ever_has(way, needed):
+                notes.append(f"the edges' {prefix}{name} has no effect without {needed}")
     return notes
 
 

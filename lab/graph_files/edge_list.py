@@ -9,7 +9,7 @@ import polars as pl
 from weightmax.agents.errors import InputError
 from weightmax.envs.text.names import key_of
 from weightmax.envs.text.tables import Table, lookalikes, read_table
-from weightmax.runtime.graph.attributes import edge_keys
+from weightmax.runtime.graph.attributes import EDGE_NUMBERS, FLAG, edge_keys
 from weightmax.runtime.graph.raw import RawGraph
 from weightmax.runtime.graph.topology import check_size
 
@@ -44,13 +44,15 @@ def read_edge_list(path: Path, weight_attribute: str) -> RawGraph:
     source, target = both.cast(pl.Enum(names)).to_physical().to_numpy().reshape(2, -1)
 
     others = [name for name in table.cells.columns if name not in ends]
-    read = edge_keys(others, weight_attribute).values()
+    keys_read = edge_keys(others, weight_attribute)
+    read = keys_read.values()
+    numeric = [key for name, key in keys_read.items() if EDGE_NUMBERS[name] is not FLAG]
     return RawGraph(
         names.to_list(),
         [{}] * len(names),
         source.astype(np.int32),
         target.astype(np.int32),
-        {name: table.numbers(name) if name in read else _extra(table, name) for name in others},
+        {name: table.numbers(name) if name in numeric else _extra(table, name) for name in others},
         table.lines,
         merge_parallel=_repeats_are_meant(table, ends, [n for n in others if n not in read]),
     )

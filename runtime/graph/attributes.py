@@ -4,15 +4,16 @@ import difflib
 import math
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
+import msgspec.inspect
 import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.envs.text.names import key_of
 from weightmax.runtime.graph.raw import RawGraph
-from weightmax.runtime.timing.settings import LONGEST_DELAY
+from weightmax.runtime.timing.settings import ATTRIBUTE_PREFIXES, CHANNEL_FIELDS, LONGEST_DELAY
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -23,15 +24,20 @@ class Limits(NamedTuple):
     whole: bool = False
 
 
-_CHANNEL = {
-    "delay": Limits(1, LONGEST_DELAY, whole=True),
-    "spread": Limits(0, LONGEST_DELAY, whole=True),
-    "jitter": Limits(0, LONGEST_DELAY, whole=True),
-    "loss": Limits(0, 1),
-}
+def _limits_of(hint: Any) -> Limits:
+    """Of a setting with this type."""
+    allowed: Any = msgspec.inspect.type_info(hint)
+    return FLAG if hint is bool else Limits(allowed.ge, allowed.le, whole=get_args(hint)[0] is int)
+
+
+FLAG = Limits(0, 1, whole=True)
+"""For an attribute that is true or false."""
 EDGE_NUMBERS = {
-    **_CHANNEL,
-    **{f"reward_{name}": limits for name, limits in _CHANNEL.items()},
+    **{
+        prefix + name: _limits_of(field.type)
+        for prefix in ATTRIBUTE_PREFIXES.values()
+        for name, field in CHANNEL_FIELDS.items()
+    },
     "initial_weight": Limits(-_FLOAT32_MAX, _FLOAT32_MAX),
 }
 NODE_NUMBERS = {
@@ -113,18 +119,25 @@ def _stripped(value: Any) -> Any:
 def _numbers(
     values: list[Any] | NDArray[np.float64], limits: Limits, key: str, owner: Callable[[int], str]
 ) -> NDArray[np.float64]:
-    numbers = values if isinstance(values, np.ndarray) else np.fromiter(map(_number, values), float)
+    read = _flag if limits is FLAG else _number
+    numbers = values if isinstance(values, np.ndarray) else np.fromiter(map(read, values), float)
     wrong = (numbers < limits.low) | (numbers > limits.high)
     if limits.whole:
         wrong |= np.floor(numbers) < numbers
     if wrong.any():
         value = values[place := int(wrong.argmax())]
         shown = f"{value:.15g}" if isinstance(value, float) else repr(value)
-        raise InputError(
-            f"{owner(place)} has {key} = {shown:.80}; expected a {'whole ' * limits.whole}number "
-            f"from {limits.low:,.7g} to {limits.high:,.7g}"
-        )
+        kind = "a whole number" if limits.whole else "a number"
+        span = f"{kind} from {limits.low:,.7g} to {limits.high:,.7g}"
+        expected = "true or false" if limits is FLAG else span
+        raise InputError(f"{owner(place)} has {key} = {shown:.80}; expected {expected}")
     return numbers
+
+
+def _flag(value: Any) -> float:
+    """As `_number`, but true and false, in any case, are 1 and 0."""
+    word = str(value).strip().lower()
+    return {"true": 1.0, "false": 0.0, "na": math.nan}.get(word, _number(value))
 
 
 def _number(value: Any) -> float:

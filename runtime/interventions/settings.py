@@ -18,24 +18,12 @@ from weightmax.agents.rng import Stream, key_for
 from weightmax.runtime.graph.paths import origins, shortest
 from weightmax.runtime.graph.selection import matching, random_share
 from weightmax.runtime.graph.topology import Topology, check_size
-from weightmax.runtime.timing.settings import ExtraTicks, Fraction, Section, Ticks
+from weightmax.runtime.timing.settings import ChannelChange, Fraction, Section
 
 Moment = Annotated[int, Meta(ge=0, le=10**9)]
 Names = str | int | tuple[str | int, ...]
 """Names of nodes, or patterns such as `h1.*`."""
 Numbers = NDArray[np.int64]
-
-
-class ChannelChange(Section, frozen=True, omit_defaults=True):
-    """The fields of `ChannelTiming`. What is left out stays as it is."""
-
-    delay: Ticks | None = None
-    spread: ExtraTicks | None = None
-    jitter: ExtraTicks | None = None
-    loss: Fraction | None = None
-    tail: Annotated[float, Meta(ge=0, le=100)] | None = None
-    burst: Annotated[float, Meta(ge=0, le=1e6)] | None = None
-    in_order: bool | None = None
 
 
 class Intervention(Section, frozen=True, omit_defaults=True):

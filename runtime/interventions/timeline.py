@@ -11,7 +11,6 @@ from weightmax.agents.errors import InputError
 from weightmax.runtime.graph.selection import matching
 from weightmax.runtime.graph.topology import Topology
 from weightmax.runtime.interventions.settings import (
-    ChannelChange,
     Intervention,
     Interventions,
     Numbers,
@@ -22,9 +21,10 @@ from weightmax.runtime.interventions.settings import (
     neurons_picked,
     share_of,
 )
-from weightmax.runtime.timing.edges import Edges, check_bursts
+from weightmax.runtime.timing.channels import Channels
+from weightmax.runtime.timing.edges import Edges
 from weightmax.runtime.timing.plan import Plan, plan_of
-from weightmax.runtime.timing.settings import ChannelTiming, Links, Timing, links_of
+from weightmax.runtime.timing.settings import ChannelChange, Timing
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Act:
     intervention: Intervention
     picked: Numbers
     """Nodes to silence or revive; otherwise edges."""
-    spike: Links | None = None
+    spike: Channels | None = None
     """The timing of the picked edges from then on, if it changes."""
-    reward: Links | None = None
+    reward: Channels | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,11 @@ class Timeline:
     edges: Edges
     extremes: Edges
     """Each channel with the least delay that it ever has, and jitter up to the greatest."""
+
+    def ever_has(self, way: str, field: str) -> bool:
+        """Whether a field of the timing is above 0 at any time, on any channel of a direction."""
+        phases = (getattr(phase, way) for phase in (self.edges, *self.acts))
+        return any(channels.columns[field].any() for channels in phases if channels)
 
     def plan(self, topology: Topology, timing: Timing, seed: int, gather: int | None) -> Plan:
         """The step and the waits of the starting timing, with ledgers for the worst."""
@@ -110,19 +115,18 @@ def _channels_picked(
 class _ChannelHistory:
     """One direction of every edge, followed through its changes."""
 
-    def __init__(self, links: Links, way: str) -> None:
+    def __init__(self, links: Channels, way: str) -> None:
         self.first, self.way, self.changed = links, way, False
         self.columns: dict[str, Any] = {}
 
     def change(
         self, key: str, one: Intervention, picked: Numbers, reliable: NDArray[np.bool_]
-    ) -> Links | None:
+    ) -> Channels | None:
         if (change := getattr(one, self.way)) == ChannelChange():
             return None
         if not self.changed:
             self.changed, first = True, self.first
-            names = ChannelChange.__struct_fields__
-            self.columns = {name: getattr(first, name).astype(float) for name in names}
+            self.columns = {name: column.copy() for name, column in first.columns.items()}
             self.columns["delay"] -= first.drawn
             self.least, self.most = first.delay.copy(), first.worst
         for name, value in msgspec.structs.asdict(change).items():
@@ -130,16 +134,18 @@ class _ChannelHistory:
                 self.columns[name][picked] = value
         self.columns["loss"][picked[reliable]] = 0
         own = {name: column[picked] for name, column in self.columns.items()}
-        links = links_of(ChannelTiming(), self.first.key[picked], own)
-        check_bursts(links, f"{key}.{self.way}")
+        links = Channels.of(self.first.key[picked], own)
+        links.check_bursts(lambda _: f"{key}.{self.way}.burst")
         self.least[picked] = np.minimum(self.least[picked], links.delay)
         self.most[picked] = np.maximum(self.most[picked], links.worst)
         return links
 
-    def extremes(self) -> Links:
+    def extremes(self) -> Channels:
         if not self.changed:
             return self.first
         first, jitter = self.first, self.most - self.least
         # Neurons' waits follow from spread + jitter, and stay as they began.
         spread = first.spread + first.jitter - jitter
-        return replace(first, delay=self.least, jitter=jitter, spread=spread)
+        return replace(
+            first, columns=first.columns | {"delay": self.least, "jitter": jitter, "spread": spread}
+        )

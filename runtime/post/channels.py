@@ -7,7 +7,7 @@ import numpy as np
 from weightmax.agents.rng import below, draw, uniform
 from weightmax.jit.compile import kernel
 from weightmax.jit.structs import Float32, Int32, Key, Struct
-from weightmax.runtime.timing.settings import Links
+from weightmax.runtime.timing.channels import Channels
 
 LOST = -1
 
@@ -52,9 +52,9 @@ def arrival(channel: Channel, now: int) -> int:
     return due
 
 
-def timing_columns(links: Links) -> dict[str, Any]:
+def timing_columns(links: Channels) -> dict[str, Any]:
     """The fields of `Channel` that its timing sets. Bursts follow Gilbert's two-state model."""
-    bursty = (links.burst > 0) & (links.loss > 0) & (links.loss < 1)
+    bursty = links.bursty
     recovery = 1 / np.where(bursty, links.burst, 1)
     onset = recovery * links.loss / np.where(bursty, 1 - links.loss, 1)
     return {

@@ -9,7 +9,8 @@ from weightmax.agents.errors import InputError
 from weightmax.agents.rng import Stream, key_for
 from weightmax.runtime.graph.paths import Indices, longest, origins
 from weightmax.runtime.graph.topology import Topology
-from weightmax.runtime.timing.settings import ChannelTiming, Links, Timing, links_of
+from weightmax.runtime.timing.channels import Channels, columns_of
+from weightmax.runtime.timing.settings import ATTRIBUTE_PREFIXES, CHANNEL_FIELDS, Timing
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,8 @@ class Edges:
 
     source: Indices
     target: Indices
-    spike: Links
-    reward: Links
+    spike: Channels
+    reward: Channels
     mute: NDArray[np.bool_]
     """The edge exists only to carry rewards back."""
     feedback: NDArray[np.bool_]
@@ -56,20 +57,25 @@ def edges_of(
         np.concatenate(targets, dtype=np.int32),
     )
 
-    def direction(setting: ChannelTiming, stream: Stream, prefix: str) -> Links:
-        names = ("delay", "spread", "jitter", "loss")
-        given = topology.edge_attributes
-        overrides = {name: given[prefix + name] for name in names if prefix + name in given}
-        links = links_of(setting, key_for(seed, stream, source, target), overrides)
-        links.loss[own:] = 0
-        check_bursts(links, "timing.reward" if prefix else "timing.spike")
-        return links
+    def channels(way: str, stream: Stream) -> Channels:
+        attributes = _attributes(topology, way)
+        columns = columns_of(getattr(timing, way), len(source), attributes)
+        columns["loss"][own:] = 0
+        if critic and way == "spike":
+            # The last edge carries the world's reports to the critic, in one tick.
+            columns["delay"][-1], columns["spread"][-1], columns["jitter"][-1] = 1, 0, 0
 
-    spike = direction(timing.spike, Stream.SPIKE_CHANNEL, "")
-    reward = direction(timing.reward, Stream.REWARD_CHANNEL, "reward_")
-    if critic:
-        spike.delay[-1], spike.spread[-1], spike.jitter[-1] = 1, 0, 0
-        spike.drawn[-1] = 0
+        def burst_of(edge: int) -> str:
+            if "burst" in attributes and not np.isnan(attributes["burst"][edge]):
+                return f"edge {topology.edge_name(edge)} has {ATTRIBUTE_PREFIXES[way]}burst"
+            return f"timing.{way}.burst"
+
+        made = Channels.of(key_for(seed, stream, source, target), columns)
+        made.check_bursts(burst_of)
+        return made
+
+    spike = channels("spike", Stream.SPIKE_CHANNEL)
+    reward = channels("reward", Stream.REWARD_CHANNEL)
     mute = (target >= world) & (source < world)
     mute &= (source < topology.first_output) | (target > world)
     feedback = np.pad(topology.feedback, (0, len(source) - own))
@@ -83,15 +89,10 @@ def edges_of(
     return edges
 
 
-def check_bursts(links: Links, key: str) -> None:
-    bursty = (links.burst > 0) & (links.loss > 0) & (links.loss < 1)
-    if bursty.any():
-        loss, burst = links.loss[bursty].max(), links.burst[bursty].min()
-        if burst < (least := max(1, loss / (1 - loss))):
-            raise InputError(
-                f"{key}.burst = {burst:g}: to lose {loss:g} of the messages, "
-                f"bursts must average at least {least:g} (or set 0 for independent losses)"
-            )
+def _attributes(topology: Topology, way: str) -> dict[str, NDArray[np.float64]]:
+    """The timing that the graph's edges have of their own in one direction, by field."""
+    given, prefix = topology.edge_attributes, ATTRIBUTE_PREFIXES[way]
+    return {name: given[prefix + name] for name in CHANNEL_FIELDS if prefix + name in given}
 
 
 def _refuse_lockstep_timing(topology: Topology, timing: Timing) -> None:
@@ -99,17 +100,18 @@ def _refuse_lockstep_timing(topology: Topology, timing: Timing) -> None:
     if topology.cyclic:
         edge = topology.edge_name(int(topology.feedback.argmax()))
         raise InputError(f"lockstep needs an acyclic graph, but {edge} closes a cycle; {advice}")
-    for name in ("delay", "spread", "jitter", "loss"):
-        plain = getattr(ChannelTiming(), name)
-        for way, attribute in [("spike", name), ("reward", f"reward_{name}")]:
+    for way, prefix in ATTRIBUTE_PREFIXES.items():
+        # The other fields only shape jitter and loss, so they do nothing without these.
+        for name in ("delay", "spread", "jitter", "loss"):
+            plain = CHANNEL_FIELDS[name].default
             if (value := getattr(getattr(timing, way), name)) != plain:
                 raise InputError(
                     f"timing.{way}.{name} = {value}, but lockstep derives its own timing; {advice}"
                 )
-            column = topology.edge_attributes.get(attribute, np.zeros(0))
+            column = _attributes(topology, way).get(name, np.zeros(0))
             if (odd := ~np.isnan(column) & (column != plain)).any():
                 raise InputError(
-                    f"edge {topology.edge_name(int(odd.argmax()))} has its own {attribute}, "
+                    f"edge {topology.edge_name(int(odd.argmax()))} has its own {prefix}{name}, "
                     f"but lockstep derives its own timing; {advice}"
                 )
     if timing.window:

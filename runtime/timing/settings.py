@@ -1,14 +1,9 @@
-"""Timing as users set it, and as each edge then has it. Time is in whole ticks."""
+"""Timing as users set it. Time is in whole ticks."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import msgspec
-import numpy as np
 from msgspec import Meta
-from numpy.typing import NDArray
-
-from weightmax.agents.rng import below, key_at
 
 LONGEST_DELAY = 1_000_000
 
@@ -22,15 +17,44 @@ class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
 
 class ChannelTiming(Section, frozen=True):
+    """A channel is one direction of one edge, and this is the only list of what it can have.
+
+    The attributes of a graph's edges, the keys of a `retime` and the arrays from which the post is
+    built all derive from it. So a new field needs a line here, and its effect in the post.
+    """
+
     delay: Ticks = 1
     spread: ExtraTicks = 0
+    """Up to this many more ticks, drawn once for each edge."""
     jitter: ExtraTicks = 0
+    """Up to this many more ticks, drawn for each message."""
     loss: Fraction = 0.0
     tail: Annotated[float, Meta(ge=0, le=100)] = 0.0
     """Above 0, jitter is heavy-tailed: k or more with probability (1 + k)^-tail, up to `jitter`."""
     burst: Annotated[float, Meta(ge=0, le=1e6)] = 0.0
     """From 1 up, the mean number of messages that are lost in a row."""
     in_order: bool = False
+    """No message overtakes an earlier one."""
+
+
+CHANNEL_FIELDS = {field.name: field for field in msgspec.structs.fields(ChannelTiming)}
+"""Each has a `type`, which carries its limits, and a `default`."""
+
+NEEDS = {"tail": "jitter", "burst": "loss"}
+"""The fields that only shape another, and do nothing where that one is 0."""
+
+ATTRIBUTE_PREFIXES = {"spike": "", "reward": "reward_"}
+"""By direction, what stands before a field's name in the attributes of a graph's edges."""
+
+ChannelChange: Any = msgspec.defstruct(
+    "ChannelChange",
+    [(name, field.type | None, None) for name, field in CHANNEL_FIELDS.items()],
+    bases=(Section,),
+    module=__name__,
+    frozen=True,
+    omit_defaults=True,
+)
+"""What a `retime` sets: the same fields, with None for those that stay as they are."""
 
 
 class Timing(Section, frozen=True):
@@ -45,44 +69,3 @@ class Timing(Section, frozen=True):
     slowdown: Annotated[float, Meta(ge=1, le=1000)] = 4.0
     spike: ChannelTiming = ChannelTiming()
     reward: ChannelTiming = ChannelTiming()
-
-
-@dataclass(frozen=True)
-class Links:
-    """One direction of every edge."""
-
-    key: NDArray[np.uint64]
-    delay: NDArray[np.int64]
-    """With its spread drawn."""
-    drawn: NDArray[np.int64]
-    """The part of `delay` that came from the spread."""
-    spread: NDArray[np.int64]
-    jitter: NDArray[np.int64]
-    loss: NDArray[np.float64]
-    tail: NDArray[np.float64]
-    burst: NDArray[np.float64]
-    in_order: NDArray[np.bool_]
-
-    @property
-    def worst(self) -> NDArray[np.int64]:
-        return self.delay + self.jitter
-
-    @property
-    def steady(self) -> NDArray[np.bool_]:
-        """Every message takes the same time, and arrives."""
-        return (self.jitter == 0) & (self.loss == 0)  # type: ignore[no-any-return]
-
-
-def links_of(
-    timing: ChannelTiming, keys: NDArray[np.uint64], overrides: dict[str, NDArray[np.float64]]
-) -> Links:
-    """`overrides` covers the first edges, with NaN where the setting holds."""
-    columns: dict[str, Any] = {}
-    for name, value in msgspec.structs.asdict(timing).items():
-        columns[name] = np.full(len(keys), value)
-        if (own := overrides.get(name)) is not None:
-            np.copyto(columns[name][: len(own)], own, "unsafe", where=~np.isnan(own))
-    # Messages use the stream from place 0 up, so the spread takes the far end.
-    drawn = below(key_at(keys, 2**63), columns["spread"] + 1)
-    columns["delay"] += drawn
-    return Links(key=keys, drawn=drawn, **columns)

@@ -1,6 +1,7 @@
 """Stragglers, Poisson clocks, heavy tails, bursts and order, as a real run logs them."""
 
 from itertools import groupby
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -9,6 +10,7 @@ from test_interventions import logged, simulation
 
 import weightmax
 from weightmax.runtime.formats.trace_file import EventKind
+from weightmax.runtime.timing.settings import CHANNEL_FIELDS
 
 CLOCKED = {"timing.mode": "clocked", "timing.period": 5, "timing.drift": 0}
 
@@ -78,3 +80,65 @@ def test_in_order_a_message_waits_for_the_one_before_it():
     ordered = one_channel({"jitter": 70, "in_order": True}, 300)[1]
     assert (np.diff(free) < 0).any()
     assert ordered.tolist() == np.maximum.accumulate(free).tolist()
+
+
+ROUGH = {
+    "delay": 2,
+    "spread": 3,
+    "jitter": 40,
+    "loss": 0.2,
+    "tail": 0.5,
+    "burst": 3,
+    "in_order": True,
+}
+
+
+def with_edge_column(name, cell, changes=None):
+    """A network from an edge list in which every edge has `cell` in the column `name`."""
+    edges = [*(f"{sensor},{hidden}" for sensor in range(6) for hidden in "ab"), "a,out", "b,out"]
+    Path("net.csv").write_text(f"source,target,{name}\n" + "".join(f"{e},{cell}\n" for e in edges))
+    return weightmax.Simulation(
+        "mux6", {"network.graph": "net.csv", "learning.rate": 0.01, **(changes or {})}
+    )
+
+
+@pytest.mark.parametrize("field", CHANNEL_FIELDS)
+@pytest.mark.parametrize(("way", "prefix"), [("spike", ""), ("reward", "reward_")])
+def test_every_field_acts_as_an_edge_attribute_as_it_does_as_a_setting(field, way, prefix):
+    def arrivals(name, timing):
+        rows = logged(with_edge_column(name, ROUGH[field], {"timing": timing}), 40)
+        return [row for row in rows[EventKind[way.upper()]] if "world" not in row]
+
+    others = {name: value for name, value in ROUGH.items() if name != field}
+    as_attribute = arrivals(prefix + field, {"step": 16, way: others})
+    assert as_attribute != arrivals("comment", {"step": 16, way: others})
+    own = with_edge_column(prefix + field, ROUGH[field], {f"timing.{way}": others}).blueprint
+    usual = with_edge_column("comment", "", {f"timing.{way}": ROUGH}).blueprint
+    for name in CHANNEL_FIELDS:
+        columns = (getattr(one.edges, way).columns[name][:14].tolist() for one in (own, usual))
+        assert next(columns) == next(columns)
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"), [("TRUE", 1), ("1", 1), ("false", 0), ("0", 0), ("", 1)]
+)
+def test_in_order_is_read_as_spreadsheets_write_it(cell, value):
+    blueprint = with_edge_column("in_order", cell, {"timing.spike.in_order": not cell}).blueprint
+    assert blueprint.edges.spike.in_order[0] == value
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "words"),
+    [
+        ("in_order", "maybe", "in_order = 'maybe'; expected true or false"),
+        ("tail", "-1", "tail = -1; expected a number from 0 to 100"),
+        ("reward_burst", "2", "edge '0' -> 'a' has reward_burst = 2: to lose 0.9 .* at least 9"),
+    ],
+)
+def test_an_edge_with_impossible_timing_is_named(name, cell, words):
+    with pytest.raises(weightmax.InputError, match=words):
+        with_edge_column(name, cell, {"timing.reward.loss": 0.9})
+
+
+def test_a_tail_on_edges_without_jitter_is_noted():
+    assert "the edges' tail has no effect without jitter" in with_edge_column("tail", 1).notes
