@@ -18,7 +18,7 @@ from weightmax.runtime.formats import archive
 from weightmax.simulation import Simulation
 from weightmax.storage import checkpoints, run_folder
 from weightmax.storage.checkpoints import Checkpoint
-from weightmax.traces import Fingerprints, Recorder, Selection
+from weightmax.traces import Recorder, ReplayCheckpointer, Selection
 
 if TYPE_CHECKING:
     from weightmax.runtime.graph.convert import Graph
@@ -184,9 +184,11 @@ def _finish(
 ) -> Result:
     """Interrupts are being deferred, so the simulation may stop short of its end."""
     simulation.watchers.append(checkpoints.Checkpointer(folder, checkpoint_every))
-    fingerprints = Fingerprints(simulation, folder) if simulation.pace is None else nullcontext()
+    for_replays = (
+        ReplayCheckpointer(simulation, folder) if simulation.pace is None else nullcontext()
+    )
     with _reporting(folder, simulation):
-        with fingerprints, recorder or nullcontext(), showing_progress(simulation, progress):
+        with for_replays, recorder or nullcontext(), showing_progress(simulation, progress):
             result = replace(simulation.run(), folder=folder)
             if not simulation.finished:
                 checkpoints.save(folder, simulation)

@@ -104,11 +104,13 @@ def load(folder: Path) -> Checkpoint | None:
 
 
 def restore(simulation: Simulation, checkpoint: Checkpoint) -> bool:
-    """Load the dump into a new simulation of the same layout, and say if that was enough.
+    """Load the dump into a new simulation, and say if that was enough.
 
     An environment is brought back by playing its episode again. That fails if it is not repeatable
     or remembers earlier episodes, and the simulation is then of no more use.
     """
+    if checkpoint.layout != layout_of(simulation) or not checkpoint.dump:
+        return False
     parts = {name: archive.unpack(packed) for name, packed in checkpoint.dump.items()}
     run = parts.pop("run")
     simulation.history = [(run["returns"], run["lengths"].astype(np.int64))]

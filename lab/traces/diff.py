@@ -1,22 +1,25 @@
 """Comparing two runs: by their traces if those can tell, and otherwise by replaying both."""
 
 import copy
+import math
 import tempfile
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import permutations, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
-from weightmax.agents.errors import InputError
+from weightmax.agents.errors import InputError, SimulationError
 from weightmax.traces.difference import Difference, first_difference
 from weightmax.traces.finding import Source, path_of, stored_traces
-from weightmax.traces.selection import FOREVER, Span, merged, overlap
+from weightmax.traces.selection import Span, merged, overlap
 from weightmax.traces.trace import Trace
 
 if TYPE_CHECKING:
-    from weightmax.config.settings import Settings
+    from weightmax.simulation import Simulation
     from weightmax.traces.replay import Replay
+
+_MESSAGES_IN_A_STRETCH = 2_000_000
 
 
 @dataclass
@@ -38,22 +41,28 @@ def diff_runs(one: Source, other: Source, **options: Any) -> Comparison:
         if len(traces) < 2:
             raise InputError("a trace file cannot be compared with a run folder that has no trace")
         return _compare_traces(*traces)
-    from weightmax.traces.fingerprints import stored_hashes
-    from weightmax.traces.replay import Replay
+    from weightmax.traces.replay_checkpoints import stored_hashes
 
     ours, theirs = map(stored_hashes, paths)
     comparison = Comparison()
     if len(traces) == 2 and all(t.selection.keeps_all and t.holds([(0, 1)]) for t in traces):
         comparison = _compare_traces(*traces)
-    comparison.hashes_agree = bool(ours) and ours == theirs
+    # Runs store fingerprints at different steps, depending on how fast they went.
+    same_end = bool(ours and theirs) and max(ours) == max(theirs)
+    comparison.hashes_agree = same_end and all(
+        theirs.get(at, own) == own for at, own in ours.items()
+    )
     if comparison.spans:
         unbroken, difference = comparison.spans[0], comparison.difference
         ended = unbroken[1] - 1 in [trace.last_tick for trace in traces]
         if difference.tick < unbroken[1] if difference else ended:
             return comparison
-    # The replays take turns, so they cannot share an `env`.
-    replays = [Replay(path, **copy.deepcopy(options)) for path in paths]
-    return _compare_replays(replays, comparison.hashes_agree)
+    for skipping in (True, False):
+        search = _Search(paths, options, skipping)
+        comparison = replace(search.run(), hashes_agree=comparison.hashes_agree)
+        if not search.misled:
+            break
+    return comparison
 
 
 def _compare_traces(ours: Trace, theirs: Trace) -> Comparison:
@@ -61,41 +70,126 @@ def _compare_traces(ours: Trace, theirs: Trace) -> Comparison:
     return Comparison(first_difference(ours, theirs), spans, None, warnings)
 
 
-def _alike_until(ours: "Settings", theirs: "Settings") -> int:
-    """A step before which two runs have the same settings."""
-    neutral: Any = {"description": "", "episodes": None, "steps": None, "interventions": {}}
-    if msgspec.structs.replace(ours, **neutral) != msgspec.structs.replace(theirs, **neutral):
-        return 0
-    pairs = [(ours.interventions, theirs.interventions), (theirs.interventions, ours.interventions)]
-    unshared = [act for own, other in pairs for key, act in own.items() if other.get(key) != act]
-    # No episode is shorter than a step.
-    return min((act.step or act.episode or 0 for act in unshared), default=FOREVER)
+class _Search:
+    """Finds the first event in which two replays differ, without recording most of them.
 
+    Recording and comparing events is many times slower than simulating. So events are compared
+    only in stretches where a difference can begin:
 
-def _compare_replays(replays: list["Replay"], hashes_agree: bool) -> Comparison:
-    """Compare a first window; then pass over what the hashes vouch for, and compare the rest.
+    - at the start, where different settings show;
+    - from each intervention that only one run has;
+    - just before the weights, the returns or the counts of messages are first seen to differ.
 
-    They vouch only while the settings are the same: other timing may leave the weights as they are.
+    On the way from one stretch to the next, the steps up to the last fingerprint that both runs
+    stored alike are skipped. The rest are simulated unrecorded, with a look at both runs' states
+    every so often. When those differ, the replays go back and compare the events that led there.
     """
-    from weightmax.traces.schedule import default_windows, look_back_ticks
 
-    ours, theirs = simulations = [replay.simulation for replay in replays]
-    block = min(default_windows(each)[0][1] * each.society.step for each in simulations)
-    end = min(replay.last_step * replay.simulation.society.step for replay in replays) + 1
-    alike = _alike_until(ours.settings, theirs.settings)
-    agreed = [step for step, _ in replays[0].hashes.items() & replays[1].hashes.items()]
-    # Weights show a difference only once its rewards have come back.
-    vouched = min(max(agreed, default=0), alike) * ours.society.step - look_back_ticks(ours)
-    comparison, start = Comparison(hashes_agree=hashes_agree), 0
-    while start < end and not comparison.difference:
-        span = start, min(start + block, end)
+    def __init__(self, paths: Sequence[Path], options: dict[str, Any], skipping: bool) -> None:
+        from weightmax.traces.schedule import look_back_ticks, messages_per_step
+
+        self._paths, self._options, self._skipping = paths, options, skipping
+        self._made: list[Replay] = []
+        self.replays = ours, theirs = [self._replay(path) for path in paths]
+        self.step_ticks = ours.simulation.society.step
+        self.end = min(each.last_step * each.simulation.society.step for each in self.replays) + 1
+        busiest = max(messages_per_step(each.simulation) for each in self.replays)
+        self.stretch = math.ceil(_MESSAGES_IN_A_STRETCH / busiest) * self.step_ticks
+        # Weights show a difference only once its rewards have come back.
+        self.lag = look_back_ticks(ours.simulation)
+        shared = (step for step in ours.hashes if step in theirs.hashes)
+        alike = takewhile(lambda step: ours.hashes[step] == theirs.hashes[step], shared)
+        self.vouched = max(alike, default=0) * self.step_ticks
+        self.reached = 0
+        """The first tick after the events that have been compared."""
+
+    def _replay(self, path: Path) -> "Replay":
+        from weightmax.traces.replay import Replay
+
+        # The replays take turns, so they cannot share an `env`.
+        self._made.append(replay := Replay(path, **copy.deepcopy(self._options)))
+        if not self._skipping:
+            replay.checkpoints = {}
+        return replay
+
+    @property
+    def misled(self) -> bool:
+        return any(replay.misled for replay in self._made)
+
+    def run(self) -> Comparison:
+        comparison = Comparison()
+        for start, stop in self._suspects():
+            # Small pieces first, since most runs that differ do so at once.
+            self.reached, length = max(start, self.reached), self.step_ticks
+            while self.reached < min(stop, self.end) and not comparison.difference:
+                span = self.reached, min(self.reached + length, stop, self.end)
+                comparison.difference = self._compare_events(span)
+                comparison.spans = merged([*comparison.spans, span])
+                self.reached, length = span[1], min(8 * length, self.stretch)
+            if comparison.difference or self.reached >= self.end:
+                break
+        comparison.warnings = [warning for replay in self.replays for warning in replay.verdict()]
+        return comparison
+
+    def _compare_events(self, span: Span) -> Difference | None:
         with tempfile.TemporaryDirectory(prefix="weightmax-") as scratch:
-            traces = [
+            ours, theirs = (
                 replay.record_ticks(span, Path(scratch, str(place)))
-                for place, replay in enumerate(replays)
-            ]
-            comparison.difference = first_difference(*traces)
-        comparison.spans = merged([*comparison.spans, span])
-        start = end if hashes_agree and alike == FOREVER else max(span[1], vouched)
-    comparison.warnings = [warning for replay in replays for warning in replay.verdict()]
-    return comparison
+                for place, replay in enumerate(self.replays)
+            )
+            return first_difference(ours, theirs)
+
+    def _suspects(self) -> Iterator[Span]:
+        """The stretches to compare. Each is looked for once the one before has been compared."""
+        yield 0, self.stretch
+        for goal in sorted({*self._unshared_interventions(), self.end}):
+            while suspect := self._look_ahead(min(goal, self.end)):
+                yield suspect
+            yield goal, goal + self.stretch
+
+    def _look_ahead(self, goal: int) -> Span | None:
+        """The ticks in which the runs' states come apart, if they do so before `goal`."""
+        agreed = max(self.vouched + 1, self.reached)
+        while agreed < goal:
+            ahead = min(agreed + self.stretch, goal)
+            if not self._alike_after(agreed, ahead):
+                self.replays = [self._replay(path) for path in self._paths]
+                return agreed - self.lag, ahead
+            agreed = ahead
+        return None
+
+    def _alike_after(self, start: int, end: int) -> bool:
+        try:
+            for replay in self.replays:
+                replay.skip_towards(start)
+                replay.advance(start - 1)
+            seen = min(replay.simulation.episodes for replay in self.replays)
+            for replay in self.replays:
+                replay.advance(end - 1)
+        except SimulationError:  # the events up to the failure tell whether both runs met it
+            return False
+        ours, theirs = (_state(replay.simulation, seen) for replay in self.replays)
+        return ours == theirs
+
+    def _unshared_interventions(self) -> Iterator[int]:
+        """The tick at which each one's step begins."""
+        for replay, other in permutations(self.replays):
+            shared = other.simulation.settings.interventions.values()
+            for act in replay.simulation.settings.interventions.values():
+                if act not in shared:
+                    step = act.step or 0
+                    if act.episode:
+                        step = self._replay(replay.folder).step_of_episode(act.episode)
+                    yield step * self.step_ticks
+
+
+def _state(simulation: "Simulation", episodes_seen: int) -> tuple[Any, ...]:
+    """Unlike a fingerprint, it takes only the new returns, so it stays quick in a long run."""
+    weights = simulation.weights().values()
+    learned = [array.tobytes() for arrays in weights for array in arrays.values()]
+    returns, unseen = list[float](), simulation.episodes - episodes_seen
+    for piece, _ in reversed(simulation.history):
+        if len(returns) >= unseen:
+            break
+        returns[:0] = piece[len(returns) - unseen :].tolist()
+    return learned, returns, simulation.society.messages()

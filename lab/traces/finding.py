@@ -118,7 +118,7 @@ def _replayed(folder: Path, need: Need, progress: bool, options: dict[str, Any])
     # A chain needs the weights of its own step alone, and snapshots of many neurons are slow.
     every = max(need.steps, 1) if need.whole and isinstance(need.steps, int) else None
     selection = Selection(steps=_widened(asked, margin, margin), every=every)
-    trace = replay.record(selection, None, progress)
+    trace = replay.record(selection, None, progress, curves=False)
     if not trace.holds(asked):
         raise InputError("; ".join(trace.warnings))
     trace.steps = asked
@@ -174,4 +174,6 @@ def recorded_replay(
     from weightmax.traces.replay import Replay, fresh_path
 
     replay = Replay(path_of(source), **options)
+    if selection.every:  # these snapshots need every step of the run
+        replay.checkpoints = {}
     return replay.record(selection, Path(out) if out else fresh_path(replay.folder), progress)

@@ -104,6 +104,15 @@ class Recorder(Watcher):
             simulation.society.listen(None)
             self._writer.close()
 
+    def follow(self, simulation: Simulation) -> None:
+        """Between two windows, go on in `simulation`: the same run, restored to a later step."""
+        self._listen(False)
+        self.simulation.watchers.remove(self)
+        self.simulation = self._schedule.simulation = simulation
+        simulation.watchers.insert(0, self)
+        self._next_decision = simulation.tick + 1
+        self.look(simulation)
+
     def summary(self) -> str:
         """What was recorded, to tell the user once the `with` block has ended."""
         windows = steps_of(tick_spans(self._writer.records), self.simulation.society.step)

@@ -1,20 +1,26 @@
-"""Making a run again from its folder, to record what was not recorded at the time."""
+"""Making a run again from its folder, to record what was not recorded at the time.
+
+A replay skips to the last checkpoint that the run kept before each window. Checkpoints only save
+time: one that cannot be read or restored is passed over, and a replay that used one and then
+failed its check is done again from step 0.
+"""
 
 import itertools
 import os
 import tempfile
 import weakref
 from collections.abc import Iterable
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from weightmax.agents.errors import SimulationError
+from weightmax.agents.errors import InputError, SimulationError
 from weightmax.progress import progress_bar
-from weightmax.storage import run_folder
-from weightmax.traces.fingerprints import FIRST_MILESTONE, stored_hashes
+from weightmax.simulation import Simulation
+from weightmax.storage import checkpoints, run_folder
 from weightmax.traces.recorder import Recorder
+from weightmax.traces.replay_checkpoints import FIRST_SPACING, stored_checkpoints, stored_hashes
 from weightmax.traces.schedule import default_windows
 from weightmax.traces.selection import FOREVER, Selection, Span, Window, merged, within_run
 from weightmax.traces.trace import Trace
@@ -27,16 +33,63 @@ class Replay:
     """
 
     def __init__(self, folder: run_folder.Folder, **options: Any) -> None:
-        self.folder = Path(folder)
-        self.simulation = run_folder.rebuild(folder, **{"engine": "compiled", **options})
+        self.folder, self._options = Path(folder), {"engine": "compiled", **options}
+        self.simulation = self._rebuilt()
         self.hashes = stored_hashes(self.folder)
         self.finished = run_folder.is_finished(self.folder)
-        self.last_step = max(self.hashes, default=FIRST_MILESTONE)
+        self.last_step = max(self.hashes, default=FIRST_SPACING)
         """For a run that did not finish, the last that is known to have been reached."""
         self.failed = not self.finished and (self.folder / run_folder.FAILURE).is_file()
         if self.failed:
             self.last_step = run_folder.read_json(self.folder / run_folder.FAILURE)["steps"]
         self._agreed, self._parted = 0, list[str]()
+        kept = stored_checkpoints(self.folder)
+        self.checkpoints = {step: kept[step] for step in kept if step in self.hashes}
+        if "env" in options and self.simulation.world.hosted:
+            self.checkpoints = {}  # a failed restore would spoil the caller's only environment
+        self._skipped = False
+
+    def _rebuilt(self) -> Simulation:
+        return run_folder.rebuild(self.folder, **self._options)
+
+    def _checkpoints_before(self, tick: int) -> list[int]:
+        """The steps of those that lie ahead of the simulation."""
+        now, step_ticks = self.simulation.tick, self.simulation.society.step
+        return [step for step in self.checkpoints if now < step * step_ticks < tick]
+
+    def skip_towards(self, tick: int) -> None:
+        """Go to the last usable checkpoint before `tick`, if any lies ahead.
+
+        `simulation` may be a new object afterwards.
+        """
+        if self._checkpoints_before(tick) and self.simulation.tick >= 0:
+            self.verdict()  # for the steps replayed so far
+        for step in reversed(self._checkpoints_before(tick)):
+            unused = self.simulation.tick < 0 and not self.simulation.watchers
+            simulation = self.simulation if unused else self._rebuilt()
+            if self._restored(simulation, step):
+                self.simulation, self._agreed, self._skipped = simulation, step, True
+                return
+            del self.checkpoints[step]
+            if unused:
+                self.simulation = self._rebuilt()
+
+    def _restored(self, simulation: Simulation, step: int) -> bool:
+        try:
+            checkpoint = checkpoints.load(self.checkpoints[step])
+            if not (checkpoint and checkpoints.restore(simulation, checkpoint)):
+                return False
+        except InputError:
+            return False
+        return simulation.result().fingerprint == self.hashes[step]
+
+    @property
+    def misled(self) -> bool:
+        """Whether it parted from the original after a checkpoint, which may have been the cause.
+
+        A checkpoint lacks what an agent or an environment keeps outside itself, in a global say.
+        """
+        return self._skipped and bool(self._parted)
 
     def windows(self, wanted: Iterable[Window]) -> list[Window]:
         """`wanted` with open ends filled in. An unfinished run may be replayed past its hashes."""
@@ -45,6 +98,18 @@ class Replay:
         closed = [window for window in wanted if window[0] >= 0 and window[1] != FOREVER]
         open_ended = [window for window in wanted if window not in closed]
         return merged(closed + within_run(open_ended, self.last_step))
+
+    def step_of_episode(self, episode: int) -> int:
+        """The step at which that many episodes had ended, or else the last. Uses up the replay."""
+        last_tick = self.last_step * self.simulation.society.step
+        self.skip_towards(last_tick)
+        simulation = self.simulation
+        with suppress(SimulationError):
+            to_go = max(episode - simulation.episodes, 0)
+            simulation.advance(episodes=to_go, ticks=last_tick - simulation.tick)
+        if simulation.episodes < episode:
+            return self.last_step
+        return int(simulation.lengths[:episode].sum())
 
     def advance(self, tick: int) -> None:
         """Up to and including `tick`, or to the run's end."""
@@ -85,31 +150,57 @@ class Replay:
             return self._parted
         return [f"no stored hash checks the replay of {self.folder} after step {self._agreed:,}"]
 
-    def record(self, selection: Selection, path: Path | None, progress: bool = False) -> Trace:
-        """Into `path`, or else into a file that lasts as long as the trace that is returned."""
-        simulation = self.simulation
-        windows = self.windows(selection.steps or default_windows(simulation))
+    def record(
+        self, selection: Selection, path: Path | None, progress: bool = False, curves: bool = True
+    ) -> Trace:
+        """Into `path`, or else into a file that lasts as long as the trace that is returned.
+
+        With `curves`, a snapshot is also taken at each checkpoint that is skipped over.
+        """
+        windows = self.windows(selection.steps or default_windows(self.simulation))
+        selection = replace(selection, steps=windows)
         scratch = None if path else tempfile.TemporaryDirectory(prefix="weightmax-")
         path = Path(scratch.name, "trace.msgpack") if scratch else path
         assert path
-        with (
-            Recorder(simulation, path, replace(selection, steps=windows)) as recorder,
-            progress_bar(simulation, "replaying") if progress else nullcontext(),
-        ):
-            recorder.warnings = [f"the replay of {self.folder} was stopped before it was checked"]
-            try:
-                self.advance(windows[-1][1] * simulation.society.step - 1)
-                recorder.warnings = self.verdict()
-            except SimulationError as error:
-                recorder.warnings = [*self._parted, f"the replay ended early: {error}"]
+        self._record(selection, path, progress, curves)
+        if self.misled:
+            path.unlink()
+            self.simulation, self.checkpoints = self._rebuilt(), {}
+            self._agreed, self._parted, self._skipped = 0, [], False
+            self._record(selection, path, progress, curves)
         trace = Trace(path)
         if scratch:
             trace.origin = self.folder
             weakref.finalize(trace, scratch.cleanup)
         return trace
 
+    def _record(self, selection: Selection, path: Path, progress: bool, curves: bool) -> None:
+        step_ticks = self.simulation.society.step
+        spans = [(start * step_ticks, stop * step_ticks) for start, stop in selection.steps or []]
+        if not curves:
+            self.skip_towards(spans[0][0])
+        with Recorder(self.simulation, path, selection) as recorder:
+            recorder.warnings = [f"the replay of {self.folder} was stopped before it was checked"]
+            try:
+                for start, end in spans:
+                    on_the_way = self._checkpoints_before(start) if curves else []
+                    for tick in [*(step * step_ticks + 1 for step in on_the_way), start]:
+                        self.skip_towards(tick)
+                        if recorder.simulation is not self.simulation:
+                            recorder.follow(self.simulation)
+                    with self._showing(progress):
+                        self.advance(end - 1)
+                with self._showing(progress):
+                    recorder.warnings = self.verdict()
+            except SimulationError as error:
+                recorder.warnings = [*self._parted, f"the replay ended early: {error}"]
+
+    def _showing(self, progress: bool) -> AbstractContextManager[None]:
+        return progress_bar(self.simulation, "replaying") if progress else nullcontext()
+
     def record_ticks(self, span: Span, path: Path) -> Trace:
         """As far as the run gets, if it is one that failed."""
+        self.skip_towards(span[0])
         self.advance(span[0] - 1)
         recorder = Recorder(self.simulation, path, steps="all", every=FOREVER - 1)
         with suppress(SimulationError) if self.failed else nullcontext(), recorder:

@@ -48,7 +48,7 @@ def default_windows(
 
 class Schedule:
     def __init__(self, simulation: "Simulation", selection: Selection) -> None:
-        self._simulation, self._every = simulation, selection.every
+        self.simulation, self._every = simulation, selection.every
         wanted = selection.steps or default_windows(simulation)
         self._windows = [window for window in wanted if window[0] >= 0]
         self._last_steps = max((-start for start, _ in wanted if start < 0), default=0)
@@ -78,16 +78,16 @@ class Schedule:
 
     def _length(self, step: int) -> float:
         """An estimate of the run's steps."""
-        settings, ended = self._simulation.settings, self._simulation.episodes
+        settings, ended = self.simulation.settings, self.simulation.episodes
         by_episodes = (settings.episodes or FOREVER) * max(step / (ended + 1), 1)
         return max(min(settings.steps or FOREVER, by_episodes), step, 1)
 
     def _look_for_the_end(self, step: int) -> None:
         """Open the last window if it is time. Episodes may vary in length, so this is a guess."""
-        settings, wanted = self._simulation.settings, self._last_steps
+        settings, wanted = self.simulation.settings, self._last_steps
         steps_left = (settings.steps or FOREVER) - step
         # The world ends an episode on the first tick of a step, and that tick is still to come.
-        played, ended = max(step - 1, 0), self._simulation.episodes
+        played, ended = max(step - 1, 0), self.simulation.episodes
         episodes_left = (settings.episodes or FOREVER) - ended - 1
         if ended > self._progress[-1][1]:
             self._progress.append((played, ended))

@@ -172,3 +172,6 @@ def diff_lines(comparison: Comparison) -> Iterator[str]:
     lines = list(events_lines(events))
     for label, line in zip(["run", *events["run"]], lines, strict=True):
         yield f"{label:>3}  {line}"
+    if len(comparison.spans) > 1 and comparison.hashes_agree is not None:
+        yield f"\nEvents were compared in ticks {spelled(comparison.spans)}."
+        yield "Between those, the weights and the returns agree."

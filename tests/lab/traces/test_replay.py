@@ -13,7 +13,7 @@ from trace_support import ROUGH, SMALL
 
 import weightmax
 from weightmax import InputError
-from weightmax.traces import TraceWarning, diff_runs, finding, recorder, schedule
+from weightmax.traces import TraceWarning, diff, diff_runs, finding, recorder
 
 LONGER = SMALL | ROUGH | {"episodes": 700}
 
@@ -120,7 +120,7 @@ def test_a_question_does_not_replay_without_bound(monkeypatch):
 
 
 def test_diff_replays_runs_to_where_they_part(monkeypatch):
-    monkeypatch.setattr(schedule, "default_windows", lambda _: [(0, 50)])
+    monkeypatch.setattr(diff, "_MESSAGES_IN_A_STRETCH", 4000)
     cut = {"interventions.late": {"step": 600, "action": "silence", "neurons": ["h1.2"]}}
     weightmax.run("mux6", LONGER, out="a")
     weightmax.run("mux6", LONGER | cut, out="b")
@@ -133,7 +133,7 @@ def test_diff_replays_runs_to_where_they_part(monkeypatch):
 
 
 def test_diff_does_not_take_equal_weights_for_equal_events(monkeypatch):
-    monkeypatch.setattr(schedule, "default_windows", lambda _: [(0, 50)])
+    monkeypatch.setattr(diff, "_MESSAGES_IN_A_STRETCH", 4000)
     slower = {"interventions.late": {"step": 300, "action": "retime", "spike": {"delay": 2}}}
     changes = SMALL | {"episodes": 600, "timing.step": 32}
     one = weightmax.run("mux6", changes, out="a", trace={"steps": ":20"})
