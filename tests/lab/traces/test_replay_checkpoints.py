@@ -151,7 +151,7 @@ def test_diff_skips_to_the_event_that_whole_traces_give(change, simulated):
     comparison = diff_runs(one, other)
     assert_frame_equal(comparison.difference.events, expected.events)
     assert not comparison.warnings
-    assert sum(simulated) < 2000
+    assert sum(simulated) < one.steps  # two whole replays would be twice that
     bare = diff_runs(without_checkpoints("a"), without_checkpoints("b"))
     assert_frame_equal(bare.difference.events, expected.events)
     assert sum(end - start for start, end in bare.spans) < 200 * 16
