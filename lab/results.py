@@ -55,11 +55,7 @@ class Result:
     @property
     def fingerprint(self) -> str:
         """A hash of the final weights and the returns."""
-        digest = hashlib.sha256(self.returns.tobytes())
-        for arrays in self.weights.values():
-            for name in sorted(arrays):
-                digest.update(arrays[name].tobytes())
-        return digest.hexdigest()[:16]
+        return fingerprint_of(hashlib.sha256(self.returns.tobytes()), self.weights)
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -76,3 +72,12 @@ class Result:
             "fingerprint": self.fingerprint,
             "notes": self.notes,
         }
+
+
+def fingerprint_of(returns_digest: "hashlib._Hash", weights: Weights) -> str:
+    """From a SHA-256 that has taken in the returns. It is left as it was, to take in more."""
+    digest = returns_digest.copy()
+    for arrays in weights.values():
+        for name in sorted(arrays):
+            digest.update(arrays[name].tobytes())
+    return digest.hexdigest()[:16]

@@ -147,6 +147,15 @@ class Simulation:
     def lengths(self) -> NDArray[np.int64]:
         return np.concatenate([lengths for _, lengths in self.history])
 
+    def episodes_since(self, first: int) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+        """`returns[first:]` and `lengths[first:]`, in a time that does not grow with `first`."""
+        start, earlier = len(self.history) - 1, self.episodes - len(self.history[-1][0])
+        while earlier > first:
+            start -= 1
+            earlier -= len(self.history[start][0])
+        returns, lengths = map(np.concatenate, zip(*self.history[start:], strict=True))
+        return returns[first - earlier :], lengths[first - earlier :]
+
     @property
     def finished(self) -> bool:
         """Whether the experiment's `episodes` or `steps` has been reached."""

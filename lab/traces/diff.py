@@ -109,7 +109,7 @@ class _Search:
         # The replays take turns, so they cannot share an `env`.
         self._made.append(replay := Replay(path, **copy.deepcopy(self._options)))
         if not self._skipping:
-            replay.checkpoints = {}
+            replay.checkpoints = []
         return replay
 
     @property
@@ -187,9 +187,5 @@ def _state(simulation: "Simulation", episodes_seen: int) -> tuple[Any, ...]:
     """Unlike a fingerprint, it takes only the new returns, so it stays quick in a long run."""
     weights = simulation.weights().values()
     learned = [array.tobytes() for arrays in weights for array in arrays.values()]
-    returns, unseen = list[float](), simulation.episodes - episodes_seen
-    for piece, _ in reversed(simulation.history):
-        if len(returns) >= unseen:
-            break
-        returns[:0] = piece[len(returns) - unseen :].tolist()
-    return learned, returns, simulation.society.messages()
+    returns, _ = simulation.episodes_since(episodes_seen)
+    return learned, returns.tobytes(), simulation.society.messages()

@@ -175,5 +175,5 @@ def recorded_replay(
 
     replay = Replay(path_of(source), **options)
     if selection.every:  # these snapshots need every step of the run
-        replay.checkpoints = {}
+        replay.checkpoints = []
     return replay.record(selection, Path(out) if out else fresh_path(replay.folder), progress)

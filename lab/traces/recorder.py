@@ -178,7 +178,7 @@ class Recorder(Watcher):
             return
         columns = snapshot_of(simulation)
         if simulation.episodes > self._returns_seen:
-            returns = simulation.returns[self._returns_seen :]
+            returns, _ = simulation.episodes_since(self._returns_seen)
             columns["return"], self._returns_seen = returns.mean(keepdims=True), simulation.episodes
         self._writer.write("snapshot", now, now, columns)
 

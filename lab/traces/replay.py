@@ -15,12 +15,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from weightmax.agents.errors import InputError, SimulationError
+from weightmax.agents.errors import SimulationError
 from weightmax.progress import progress_bar
 from weightmax.simulation import Simulation
-from weightmax.storage import checkpoints, run_folder
+from weightmax.storage import run_folder
 from weightmax.traces.recorder import Recorder
-from weightmax.traces.replay_checkpoints import FIRST_SPACING, stored_checkpoints, stored_hashes
+from weightmax.traces.replay_checkpoints import (
+    FIRST_SPACING,
+    Fingerprinter,
+    ReplayCheckpoints,
+    stored_hashes,
+)
 from weightmax.traces.schedule import default_windows
 from weightmax.traces.selection import FOREVER, Selection, Span, Window, merged, within_run
 from weightmax.traces.trace import Trace
@@ -43,10 +48,11 @@ class Replay:
         if self.failed:
             self.last_step = run_folder.read_json(self.folder / run_folder.FAILURE)["steps"]
         self._agreed, self._parted = 0, list[str]()
-        kept = stored_checkpoints(self.folder)
-        self.checkpoints = {step: kept[step] for step in kept if step in self.hashes}
+        self._kept, self._fingerprinter = ReplayCheckpoints(self.folder), Fingerprinter()
+        self.checkpoints = [step for step in self._kept.folders() if step in self.hashes]
+        """The steps that it may skip to."""
         if "env" in options and self.simulation.world.hosted:
-            self.checkpoints = {}  # a failed restore would spoil the caller's only environment
+            self.checkpoints = []  # a failed restore would spoil the caller's only environment
         self._skipped = False
 
     def _rebuilt(self) -> Simulation:
@@ -67,21 +73,16 @@ class Replay:
         for step in reversed(self._checkpoints_before(tick)):
             unused = self.simulation.tick < 0 and not self.simulation.watchers
             simulation = self.simulation if unused else self._rebuilt()
-            if self._restored(simulation, step):
+            if self._kept.restore(simulation, step) and self._matches(simulation, step):
                 self.simulation, self._agreed, self._skipped = simulation, step, True
                 return
-            del self.checkpoints[step]
+            self.checkpoints.remove(step)
+            self._fingerprinter = Fingerprinter()
             if unused:
                 self.simulation = self._rebuilt()
 
-    def _restored(self, simulation: Simulation, step: int) -> bool:
-        try:
-            checkpoint = checkpoints.load(self.checkpoints[step])
-            if not (checkpoint and checkpoints.restore(simulation, checkpoint)):
-                return False
-        except InputError:
-            return False
-        return simulation.result().fingerprint == self.hashes[step]
+    def _matches(self, simulation: Simulation, step: int) -> bool:
+        return self._fingerprinter.of(simulation) == self.hashes[step]
 
     @property
     def misled(self) -> bool:
@@ -116,10 +117,10 @@ class Replay:
         simulation, step_ticks = self.simulation, self.simulation.society.step
         if self.finished:
             tick = min(tick, self.last_step * step_ticks)
-        for step, digest in self.hashes.items():
+        for step in self.hashes:
             if simulation.tick < step * step_ticks <= tick:
                 self._reach(step * step_ticks)
-                self._check(step, simulation.result().fingerprint == digest)
+                self._check(step, self._matches(simulation, step))
         self._reach(tick)
 
     def _reach(self, tick: int) -> None:
@@ -165,7 +166,8 @@ class Replay:
         self._record(selection, path, progress, curves)
         if self.misled:
             path.unlink()
-            self.simulation, self.checkpoints = self._rebuilt(), {}
+            self.simulation, self.checkpoints = self._rebuilt(), []
+            self._fingerprinter = Fingerprinter()
             self._agreed, self._parted, self._skipped = 0, [], False
             self._record(selection, path, progress, curves)
         trace = Trace(path)

@@ -11,11 +11,16 @@ from trace_support import ROUGH, SMALL
 
 import weightmax
 from weightmax.simulation import Simulation
+from weightmax.storage import checkpoints
 from weightmax.traces import diff, diff_runs, replay_checkpoints
-from weightmax.traces.replay_checkpoints import stored_checkpoints, stored_hashes
+from weightmax.traces.replay_checkpoints import ReplayCheckpoints, stored_hashes
 
 LONG = SMALL | ROUGH | {"episodes": 3000}
 LESION = {"interventions.hush": {"action": "silence", "step": 700, "neurons": "h2.1"}}
+CUT_AND_MENDED = {
+    "interventions.off": {"action": "silence", "episode": 300, "neurons": "h1.*"},
+    "interventions.on": {"action": "revive", "episode": 400, "neurons": "h1.*"},
+}
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +44,10 @@ def simulated(monkeypatch):
     return counts
 
 
+def kept_steps(folder):
+    return list(ReplayCheckpoints(Path(folder)).folders())
+
+
 def without_checkpoints(folder):
     return shutil.copytree(folder, f"{folder}-bare", ignore=shutil.ignore_patterns("replay"))
 
@@ -47,6 +56,7 @@ def without_checkpoints(folder):
     ("experiment", "changes"),
     [
         ("mux6", LONG | LESION),
+        ("mux6", LONG | CUT_AND_MENDED),
         ("mux6", LONG | {"timing.mode": "clocked", "learning.credit": "trace"}),
         ("paper-cartpole", SMALL | {"episodes": 1000, "steps": 3000}),
     ],
@@ -81,11 +91,30 @@ def test_snapshots_that_are_asked_for_are_all_taken():
 def test_checkpoints_are_bounded_in_number_and_in_size(monkeypatch):
     monkeypatch.setattr(replay_checkpoints, "_MOST_CHECKPOINTS", 4)
     weightmax.run("mux6", LONG, out="few")
-    assert list(stored_checkpoints(Path("few"))) == [1024, 2048]
+    assert kept_steps("few") == [1024, 2048]
     assert {256, 512, 768, 1024, 2048, 3000} < set(stored_hashes(Path("few")))
     monkeypatch.setattr(replay_checkpoints, "_MOST_BYTES", 100)
     weightmax.run("mux6", LONG, out="none")
-    assert not stored_checkpoints(Path("none"))
+    assert not kept_steps("none")
+
+
+def test_a_resumed_run_goes_on_keeping_checkpoints(monkeypatch, simulated):
+    def killed(watcher, simulation):
+        look(watcher, simulation)
+        if simulation.steps == 1536:
+            shutil.copytree("a", "b", dirs_exist_ok=True)
+        if simulation.steps == 768:
+            checkpoints.save(Path("a"), simulation)
+
+    look = replay_checkpoints.ReplayCheckpointer.look
+    with monkeypatch.context() as patch:
+        patch.setattr(replay_checkpoints.ReplayCheckpointer, "look", killed)
+        weightmax.run("mux6", LONG, out="a")
+    weightmax.resume("b")
+    assert kept_steps("b")[-1] == 2816
+    events = weightmax.load_trace("b", "2900:").events()
+    assert sum(simulated) == 3000 - 2816
+    assert_frame_equal(events, weightmax.load_trace("a", "2900:").events())
 
 
 def test_a_short_run_keeps_none(monkeypatch):
@@ -125,7 +154,7 @@ def test_a_replay_that_a_checkpoint_misleads_is_done_again_from_step_0(monkeypat
     monkeypatch.setitem(gymnasium.registry, spec.id, spec)
     changes = {"env.id": spec.id, "episodes": 1000, "network.hidden": [2]}
     original = weightmax.load_trace(weightmax.run({}, changes, out="a", trace={"steps": "900:"}))
-    assert 768 in stored_checkpoints(Path("a"))
+    assert 768 in kept_steps("a")
     replayed = weightmax.record_trace("a", "900:")
     assert not replayed.warnings
     assert_frame_equal(replayed.events(), original.events())
