@@ -66,11 +66,11 @@ def _warn(warnings: Iterable[str]) -> None:
 
 
 def _open(source: Path, steps: str | int | None, **needed: Any) -> "Trace":
-    from weightmax.traces.finding import Need, find_trace
+    from weightmax.traces.loading import Requirement, find_trace
     from weightmax.traces.text import origin
 
     with quiet_stdout():
-        trace = find_trace(source, Need(steps, **needed), progress=True)
+        trace = find_trace(source, Requirement(steps, **needed), progress=True)
     say(f"From {origin(trace)}.")
     _warn(trace.warnings)
     return trace
@@ -87,7 +87,7 @@ def record(
     imports: Imports = None,
 ) -> None:
     """Replay a run and keep its trace. The status is 1 if the replay could not be confirmed."""
-    from weightmax.traces.finding import recorded_replay
+    from weightmax.traces.loading import recorded_replay
     from weightmax.traces.selection import Selection
     from weightmax.traces.text import origin
 

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from weightmax.runtime.formats.trace_file import Columns, EventKind, Record, TraceFile
+from weightmax.runtime.formats.trace_file import Columns, EventKind, IndexEntry, TraceFile
 
 _CHUNK = 2**32
 
@@ -27,7 +27,7 @@ class Letters:
         """Whether there are values to read. Version 1 kept only the first of each letter."""
         self._values_in = functools.lru_cache(4)(functools.partial(_values_in, file))
 
-    def addresses(self, rows: Columns, chunk: Record | None) -> Columns:
+    def addresses(self, rows: Columns, chunk: IndexEntry | None) -> Columns:
         """The column that `values` needs, for all the rows of one chunk."""
         if not self.whole:
             return {}

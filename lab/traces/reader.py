@@ -1,12 +1,19 @@
-"""Reading a trace a chunk at a time, as the NumPy columns that queries work on."""
+"""Reading a trace a chunk at a time, as the NumPy columns that queries work on.
+
+The file says when each message was sent and when it was due. What became of a reward is told by a
+later credit, so the reader looks ahead for that as it goes. Columns become data frames, with names
+in place of nodes, only when they are handed to a user.
+"""
 
 import bisect
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from enum import IntEnum
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
@@ -14,16 +21,15 @@ from weightmax.runtime.formats.trace_file import (
     EVENT_TYPES,
     Columns,
     EventKind,
-    Record,
+    IndexEntry,
     TraceFile,
     tick_spans,
 )
-from weightmax.traces.fates import credits_among, settled
-from weightmax.traces.frames import framer
+from weightmax.traces.columns import NEVER, Indices, TickIndex, joined, pair_key, taken
 from weightmax.traces.letters import Letters
-from weightmax.traces.rows import NEVER, Indices, Timeline, joined, lane, taken
 from weightmax.traces.selection import (
     FOREVER,
+    KINDS,
     Names,
     Selection,
     Span,
@@ -81,22 +87,24 @@ class Reader:
         return self._file.read(self._file.records[0])
 
     @functools.cached_property
-    def _deaths(self) -> Timeline | None:
+    def _deaths(self) -> TickIndex | None:
         """When each edge was found cut, or its source silent."""
         noted = [record for record in self._file.records if record.type == "dead"]
-        lanes = [lane(*self._file.read(record, ["source", "target"]).values()) for record in noted]
-        ticks = np.repeat([record.start for record in noted], [len(each) for each in lanes])
-        return Timeline(np.concatenate(lanes), ticks) if noted else None
+        groups = [
+            pair_key(*self._file.read(record, ["source", "target"]).values()) for record in noted
+        ]
+        ticks = np.repeat([record.start for record in noted], [len(each) for each in groups])
+        return TickIndex(np.concatenate(groups), ticks) if noted else None
 
     def held_until(self, spikes: Columns, replaced: Indices) -> Indices:
         """When each spike is `replaced` or, if that is sooner, when its edge dies."""
         if self._deaths is None:
             return replaced
-        edges = lane(spikes["sender"], spikes["receiver"])
+        edges = pair_key(spikes["sender"], spikes["receiver"])
         places, dies = self._deaths.bound(edges, spikes["tick"] + 1)
         return np.minimum(replaced, np.where(dies, np.append(self._deaths.ticks, 0)[places], NEVER))
 
-    def snapshot(self, record: Record, names: list[str] | None = None) -> Columns:
+    def snapshot(self, record: IndexEntry, names: list[str] | None = None) -> Columns:
         return self._file.read(record, names)
 
     def records(self, type_: str) -> list[tuple[int, Columns]]:
@@ -145,7 +153,7 @@ class Reader:
 
     def batches(self, spans: list[Span]) -> Iterator[Columns]:
         """At least one, each from one chunk, with every message's fate worked out."""
-        credits: dict[Record, Columns] = {}
+        credits: dict[IndexEntry, Columns] = {}
         nothing = True
         for start, end in spans:
             closed = next(stop for _, stop in self.spans if stop >= end)
@@ -165,7 +173,7 @@ class Reader:
             rows = self._decoded(None)
             yield settled(rows, credits_among(rows), 0)
 
-    def _chunks_of(self, start: int, end: int) -> list[Record]:
+    def _chunks_of(self, start: int, end: int) -> list[IndexEntry]:
         """A chunk may hold the beginning of the tick at which it ends."""
         first = bisect.bisect_left(self._chunks, start, key=lambda chunk: chunk.end)
         return self._chunks[first : bisect.bisect_left(self._chunks, end, key=lambda c: c.start)]
@@ -181,7 +189,7 @@ class Reader:
         return credited & (self.about["credit"] != "action tick")  # type: ignore[no-any-return]
 
 
-def _decode(file: TraceFile, letters: Letters, chunk: Record | None) -> Columns:
+def _decode(file: TraceFile, letters: Letters, chunk: IndexEntry | None) -> Columns:
     rows = file.read(chunk) if chunk else {name: np.zeros(0, t) for name, t in EVENT_TYPES.items()}
     rows.pop("letter_values", None)
     rows |= letters.addresses(rows, chunk)
@@ -193,3 +201,73 @@ def _decode(file: TraceFile, letters: Letters, chunk: Record | None) -> Columns:
     due = rows["tick"] + delay
     due[delay < 0] = -1
     return rows | {"due": due, "probability": probability, "label": label}
+
+
+class Fate(IntEnum):
+    DELIVERED = 0
+    LOST = 1
+    EXPIRED = 2
+    PENDING = 3
+    """Still under way, or waiting to be credited, when the recorded window closed."""
+
+
+FATES = tuple(fate.name.lower() for fate in Fate)
+
+
+def credits_among(rows: Columns) -> Columns:
+    needed = {name: rows[name] for name in ("receiver", "label", "tick", "cause")}
+    return taken(needed, rows["kind"] == EventKind.CREDIT)
+
+
+def settled(rows: Columns, credits: Columns, closed: int) -> Columns:
+    """With `fate`, the tick at which a reward was `learned` from, and the spike `credited`.
+
+    A reward goes into the first credit under its label that is not before its arrival.
+    """
+    kind, due = rows["kind"], rows["due"]
+    fate = (due < 0) * np.uint8(Fate.LOST) + (due >= closed) * np.uint8(Fate.PENDING)
+    learned, credited = np.full(len(kind), -1), np.full(len(kind), -1, np.int32)
+    own = np.flatnonzero(kind == EventKind.CREDIT)
+    learned[own], credited[own] = rows["tick"][own], rows["cause"][own]
+
+    rewards = np.flatnonzero((kind == EventKind.REWARD) & (due >= 0))
+    index = TickIndex(pair_key(credits["receiver"], credits["label"]), credits["tick"])
+    places, found = index.bound(
+        pair_key(rows["receiver"][rewards], rows["label"][rewards]), due[rewards]
+    )
+    fate[rewards[~found]] = Fate.PENDING
+    rewards, places = rewards[found], places[found]
+    spikes = credits["cause"][index.origins][places]
+    learned[rewards], credited[rewards] = index.ticks[places], spikes
+    fate[rewards] = np.where(spikes < 0, Fate.EXPIRED, Fate.DELIVERED)
+    return rows | {"fate": fate, "learned": learned, "credited": credited}
+
+
+def labelled(column: str, names: Sequence[str]) -> pl.Expr:
+    """A column of places in `names` as those names, with null for -1."""
+    return pl.lit(pl.Series([*names, None], dtype=pl.Enum(names))).gather(column).alias(column)
+
+
+def framer(
+    names: Sequence[str], step_ticks: int, letters: Letters
+) -> Callable[[Columns], pl.DataFrame]:
+    """Names take the place of nodes, and null that of whatever a kind of event lacks."""
+    kind, cause, credited = pl.col("kind"), pl.col("cause"), pl.col("credited")
+    message = kind < EventKind.FIRING.value
+    columns = {
+        "kind": labelled("kind", KINDS),
+        "step": pl.col("tick") // step_ticks,
+        "tick": pl.col("tick"),
+        "sender": labelled("sender", names),
+        "receiver": labelled("receiver", names),
+        "number": pl.when(kind != EventKind.RESET.value).then("number"),
+        "value": pl.when(kind != EventKind.RESET.value).then("value"),
+        "arrives": pl.when(message & (pl.col("due") >= 0)).then("due"),
+        "fate": pl.when(message).then(labelled("fate", FATES)),
+        "learned": pl.when(credited >= 0).then("learned"),
+        "credited": pl.when(credited >= 0).then(credited),
+        "cause": pl.when((kind == EventKind.REWARD.value) & (cause >= 0)).then(cause),
+        "probability": pl.when(kind == EventKind.FIRING.value).then("probability"),
+        "width": pl.when(kind == EventKind.LETTER.value).then(cause),
+    }
+    return lambda rows: pl.DataFrame(rows).select(**columns, **letters.columns(rows))

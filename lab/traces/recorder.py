@@ -1,21 +1,39 @@
-"""Recording a simulation as it runs."""
+"""Recording a simulation as it runs.
 
+Inside a window, the post logs every event to a buffer. Each time that fills, the events that were
+selected are written as one chunk. Between windows nothing is logged, and the run goes at full
+speed but for its snapshots. `schedule.py` says when both happen.
+"""
+
+import itertools
 import os
 import shlex
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
+from weightmax.agents.clock import LONGEST_POISSON_GAP
+from weightmax.agents.contract import Agent
 from weightmax.agents.errors import InputError
-from weightmax.runtime.formats.trace_file import TraceFile, TraceWriter, events_kept, tick_spans
+from weightmax.agents.neuron import Neuron
+from weightmax.runtime.formats.trace_file import (
+    Columns,
+    EventKind,
+    TraceFile,
+    TraceWriter,
+    events_kept,
+    tick_spans,
+)
+from weightmax.runtime.interventions.settings import dormant
 from weightmax.runtime.post.log import Rows, Tap
 from weightmax.simulation import Simulation, Watcher
-from weightmax.traces.filter import EventFilter
-from weightmax.traces.schedule import Schedule
-from weightmax.traces.selection import Selection, spelled, steps_of
-from weightmax.traces.snapshots import header_of, picked_by_interventions, snapshot_of
+from weightmax.traces.schedule import RecordingSchedule, look_back_ticks, round_trip_ticks
+from weightmax.traces.selection import Selection, agent_mask, spelled, steps_of
 
 _ROWS_IN_A_CHUNK = 2**17
 
@@ -38,7 +56,7 @@ class Recorder(Watcher):
         self.warnings: list[str] = []
         """Stored with the index, and shown by whatever reads the trace."""
         self._filter = EventFilter(simulation, self.selection)
-        self._schedule = Schedule(simulation, self.selection)
+        self._schedule = RecordingSchedule(simulation, self.selection)
         self._tap = Tap(self._take, _ROWS_IN_A_CHUNK)
         self._earlier: TraceFile | None = None
         self._since: int | None = None
@@ -185,3 +203,131 @@ class Recorder(Watcher):
 
 def _as_given(stored: Mapping[str, Any]) -> dict[str, Any]:
     return {**stored, "steps": stored["steps"] and spelled(stored["steps"])}
+
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+class EventFilter:
+    def __init__(self, simulation: Simulation, selection: Selection) -> None:
+        self.selection, self.by_receipt = selection, simulation.blueprint.by_receipt
+        self.kinds = selection.kinds_kept()
+        names, edges = simulation.society.names, simulation.blueprint.edges
+        chosen = agent_mask(selection.agents, names)
+        self.agents = np.append(chosen, False)  # for the sender or receiver -1
+        self.payees = self.agents.copy()
+        self.payees[edges.source[chosen[edges.target]]] |= self.kinds[EventKind.REWARD]
+
+    def columns(self, rows: Rows) -> Columns:
+        if not self.selection.keeps_all:
+            rows = events_kept(rows, self._selected(rows))
+        firings = np.flatnonzero(rows["kind"] == EventKind.FIRING)
+        columns = {name: rows[name] for name in ("kind", "tick", "sender", "receiver", "number")}
+        columns["delay"] = np.maximum(rows["due"] - rows["tick"], -1)
+        columns["probability"] = rows["cause"][firings].view(np.float32)
+        rows["cause"][firings] = 0
+        columns |= {"value": rows["value"], "cause": rows["cause"]}
+        if len(rows["letter_values"]):
+            columns["letter_values"] = rows["letter_values"]
+        if not self.by_receipt:
+            columns["hops"] = rows["hops"] * (rows["kind"] == EventKind.REWARD)
+        return columns
+
+    def _selected(self, rows: Rows) -> NDArray[np.bool_]:
+        kind, sender, receiver = rows["kind"], rows["sender"], rows["receiver"]
+        credit = kind == EventKind.CREDIT
+        kept = self.agents[sender] | self.agents[receiver] | credit & self.payees[receiver]
+        kept &= self.kinds[kind]
+        if self.selection.sample < 1:
+            # A firing is kept or dropped together with its spikes and the rewards that name it.
+            owner = np.where(credit | (kind == EventKind.REWARD), receiver, sender).astype(
+                np.uint64
+            )
+            numbered = (kind != EventKind.RESET) & (kind != EventKind.LETTER)
+            key = np.where(numbered, rows["number"], rows["tick"]).astype(np.uint64)
+            key = (key + (owner << np.uint64(32)) + np.uint64(1)) * _GOLDEN
+            key = (key ^ (key >> np.uint64(32))) * _GOLDEN
+            kept &= (key < self.selection.sample * 2.0**64) | credit & (not self.by_receipt)
+        return kept  # type: ignore[no-any-return]
+
+
+_LARGEST_ARRAY_KEPT, _MOST_ARRAYS_KEPT = 256, 64
+"""Of what agents other than neurons have learned, in each snapshot."""
+
+
+def header_of(simulation: Simulation, selection: Selection) -> dict[str, Any]:
+    blueprint, society, settings = simulation.blueprint, simulation.society, simulation.settings
+    topology, plan = blueprint.topology, blueprint.plan
+    roles = ["sensor"] * topology.sensors
+    roles += ["hidden"] * (topology.first_output - topology.sensors) + ["output"] * topology.outputs
+    roles += ["world", "critic"][: len(society.names) - topology.count]
+    waits = [
+        port.gather + port.patient * int(LONGEST_POISSON_GAP * plan.period.max() + 1)
+        for port in society.ports.values()
+    ]
+    return {
+        "title": settings.description or settings.env.id or "",
+        "seed": settings.seed,
+        "mode": settings.timing.mode,
+        "credit": blueprint.credit.name.lower().replace("_", " "),
+        "step_ticks": society.step,
+        "round_trip": round_trip_ticks(simulation),
+        "look_back": look_back_ticks(simulation),
+        "longest_wait": max(*waits, int(plan.window.max()), society.step),
+        "names": society.names,
+        "roles": roles,
+        "neurons": [isinstance(society.agents.get(node), Neuron) for node in range(len(roles))],
+        "depths": topology.depth.tolist(),
+        "rows": [_rows_of(society.agents.get(node)) for node in range(topology.count)],
+        "attributes": {
+            name: [str(values.get(node, "")) for node in range(topology.count)]
+            for name, values in topology.node_attributes.items()
+        },
+        "interventions": {
+            act.key.removeprefix("interventions."): msgspec.to_builtins(act.intervention)
+            for act in blueprint.timeline.acts
+        },
+        "letters": {
+            society.names[node]: dict(port.letter_fields)
+            for node, port in society.ports.items()
+            if port.letter_width
+        },
+        "selection": asdict(selection),
+    }
+
+
+def _rows_of(agent: Agent | None) -> int:
+    weights = agent.learned().get("weights") if agent else None
+    return len(weights) if weights is not None and weights.ndim == 2 else 0
+
+
+def picked_by_interventions(simulation: Simulation) -> Columns:
+    """The nodes or edges of each, under its place in the header; and the edges not yet added."""
+    blueprint = simulation.blueprint
+    picked = {str(place): act.picked for place, act in enumerate(blueprint.timeline.acts)}
+    return picked | {"dormant": np.flatnonzero(dormant(blueprint.topology))}
+
+
+@np.errstate(all="ignore")  # a run may be on its way to diverging
+def snapshot_of(simulation: Simulation) -> Columns:
+    topology, weights = simulation.blueprint.topology, simulation.edge_weights()
+    traces = np.zeros(len(weights), np.float32)
+    columns = {
+        "weights": weights.astype(np.float32),
+        "traces": traces,
+        "norms": np.sqrt(np.bincount(topology.source, weights**2, topology.count)).astype(
+            np.float32
+        ),
+        "episodes": np.array([simulation.episodes]),
+    }
+    states: Columns = {}
+    for node in range(topology.sensors, topology.count):
+        agent = simulation.society.agents[node]
+        if isinstance(agent, Neuron):
+            rows, (first, end) = agent.trace[:, :-1], topology.first_input[node : node + 2]
+            traces[first:end] = rows[0] if len(rows) == 1 else np.linalg.norm(rows, axis=0)
+            continue
+        for name, array in agent.learned().items():
+            if array.size <= _LARGEST_ARRAY_KEPT and array.dtype.kind in "biuf":
+                states[f"state/{node}/{name}"] = array.astype(np.float64).ravel()
+    return columns | dict(itertools.islice(states.items(), _MOST_ARRAYS_KEPT))

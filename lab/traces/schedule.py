@@ -46,7 +46,7 @@ def default_windows(
     return [(0, length), (-length, FOREVER)]
 
 
-class Schedule:
+class RecordingSchedule:
     def __init__(self, simulation: "Simulation", selection: Selection) -> None:
         self.simulation, self._every = simulation, selection.every
         wanted = selection.steps or default_windows(simulation)

@@ -10,10 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from weightmax.runtime.formats.trace_file import Columns, EventKind
-from weightmax.traces.fates import FATES, Fate
-from weightmax.traces.frames import labelled
-from weightmax.traces.reader import Reader
-from weightmax.traces.rows import Indices, Timeline, joined, lane, replaced_at, taken
+from weightmax.traces.columns import Indices, TickIndex, joined, pair_key, replaced_at, taken
+from weightmax.traces.reader import FATES, Fate, Reader, labelled
 from weightmax.traces.selection import KINDS, Names, Steps, overlap
 
 AGES = ("input at firing", "firing at credit")
@@ -118,9 +116,11 @@ class _Staleness:
         firings = joined([*self._fired, firings])
         self._fired = [taken(firings, firings["tick"] >= now - self.trace.look_back)]
         paid = np.flatnonzero(self.trace.judged(rows) & chosen)
-        timeline = Timeline(lane(firings["sender"], firings["number"]), firings["tick"])
-        places, found = timeline.bound(lane(rows["receiver"][paid], rows["number"][paid]), paid * 0)
-        self.ages.add(1, rows["learned"][paid[found]] - timeline.ticks[places[found]])
+        index = TickIndex(pair_key(firings["sender"], firings["number"]), firings["tick"])
+        places, found = index.bound(
+            pair_key(rows["receiver"][paid], rows["number"][paid]), paid * 0
+        )
+        self.ages.add(1, rows["learned"][paid[found]] - index.ticks[places[found]])
 
     def _read(self, spikes: Columns, firings: Columns, now: int) -> None:
         replaced = replaced_at(spikes)
@@ -128,11 +128,11 @@ class _Staleness:
         self.overtaken += int(unread.sum())
         gone = self.trace.held_until(spikes, replaced)
         self._held = [taken(spikes, (gone > now) & ~unread)]
-        timeline = Timeline(firings["sender"], firings["tick"])
-        first, _ = timeline.bound(spikes["receiver"], spikes["due"])
-        reads = np.maximum(timeline.bound(spikes["receiver"], gone)[0] - first, 0)
+        index = TickIndex(firings["sender"], firings["tick"])
+        first, _ = index.bound(spikes["receiver"], spikes["due"])
+        reads = np.maximum(index.bound(spikes["receiver"], gone)[0] - first, 0)
         places = np.arange(reads.sum()) + np.repeat(first - (np.cumsum(reads) - reads), reads)
-        self.ages.add(0, timeline.ticks[places] - np.repeat(spikes["tick"], reads))
+        self.ages.add(0, index.ticks[places] - np.repeat(spikes["tick"], reads))
 
 
 def stats_of(trace: Reader, steps: Steps | None, agents: Names | None) -> Stats:

@@ -3,19 +3,21 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from weightmax.agents.errors import InputError
-from weightmax.traces.difference import Difference, first_difference
+from weightmax.traces.causes import why
+from weightmax.traces.columns import taken
 from weightmax.traces.export import export
-from weightmax.traces.frames import labelled
-from weightmax.traces.reader import Reader
-from weightmax.traces.rows import taken
+from weightmax.traces.reader import Reader, labelled
 from weightmax.traces.selection import Names, Steps, kind_mask, spelled
 from weightmax.traces.stats import Stats, stats_of
-from weightmax.traces.why import why
+
+if TYPE_CHECKING:
+    from weightmax.traces.diff import Difference
 
 
 class Trace(Reader):
@@ -51,8 +53,10 @@ class Trace(Reader):
         """The messages behind what `agent` learned in `step`: a tree, largest branches first."""
         return why(self, agent, step, limit, width)
 
-    def diff(self, other: "Trace") -> Difference | None:
+    def diff(self, other: "Trace") -> "Difference | None":
         """The first event in which two traces differ, over the `steps` that they share."""
+        from weightmax.traces.diff import first_difference
+
         return first_difference(self, other)
 
     def export(

@@ -11,7 +11,7 @@ from typing import Any
 
 from weightmax.agents.errors import InputError
 from weightmax.runtime.formats.archive import replacing
-from weightmax.traces.finding import Need, Source, path_of, stored_trace, warn_of
+from weightmax.traces.loading import Requirement, Source, path_of, stored_trace, warn_of
 from weightmax.traces.selection import Selection, Steps, Window, windows_of
 from weightmax.traces.trace import Trace
 from weightmax.viewer.content import MOST_MESSAGES, check_size, content_of
@@ -68,7 +68,7 @@ def write_view(
     if isinstance(source, Trace):
         trace, windows = source, source.steps if steps is None else source.windows(steps)
         trace.spans_of(steps)
-    elif stored := stored_trace(place, Need(steps)):
+    elif stored := stored_trace(place, Requirement(steps)):
         trace, windows = stored, stored.steps
     else:
         trace, windows = _replayed(place, steps, progress, options)

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.formats.trace_file import Columns, EventKind, Record
+from weightmax.runtime.formats.trace_file import Columns, EventKind, IndexEntry
 from weightmax.traces.causes import causes_of
-from weightmax.traces.rows import joined, taken
+from weightmax.traces.columns import joined, taken
 from weightmax.traces.selection import Span, Window, overlap
 from weightmax.traces.trace import Trace
 
@@ -128,13 +128,13 @@ def _scene(trace: Trace, span: Span) -> dict[str, Any]:
     }
 
 
-def _thinned(records: list[Record], size: int, most: int = 250) -> list[Record]:
+def _thinned(records: list[IndexEntry], size: int, most: int = 250) -> list[IndexEntry]:
     """Evenly chosen, and few enough if each holds `size` numbers."""
     count = min(len(records), most, max(_NUMBERS_IN_SNAPSHOTS // size, 2))
     return [records[place] for place in np.linspace(0, len(records) - 1, count).astype(int)]
 
 
-def _snapshots(trace: Trace, records: list[Record]) -> dict[str, Any]:
+def _snapshots(trace: Trace, records: list[IndexEntry]) -> dict[str, Any]:
     read = [trace.snapshot(record) for record in records]
     sizes = [{(name, len(array)) for name, array in each.items()} for each in read]
     steady = sorted(set.intersection(*sizes)) if read else []

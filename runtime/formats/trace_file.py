@@ -47,7 +47,7 @@ class EventKind(IntEnum):
     CREDIT = 5
 
 
-class Record(NamedTuple):
+class IndexEntry(NamedTuple):
     """An entry of the index. `events` completes the ticks from `start` to just before `end`."""
 
     type: str
@@ -57,7 +57,7 @@ class Record(NamedTuple):
     size: int
 
 
-def tick_spans(records: Iterable[Record]) -> list[tuple[int, int]]:
+def tick_spans(records: Iterable[IndexEntry]) -> list[tuple[int, int]]:
     """The ticks that each chunk of events completes."""
     return [(record.start, record.end) for record in records if record.start < record.end]
 
@@ -97,7 +97,7 @@ def _inflate(blob: bytes) -> Any:
 class TraceWriter:
     """Each record reaches the operating system as it is written."""
 
-    def __init__(self, path: Path, kept: Iterable[Record] | None = None) -> None:
+    def __init__(self, path: Path, kept: Iterable[IndexEntry] | None = None) -> None:
         """A new file or, given the records to keep, an old one cut off after them."""
         self._file = path.open("xb" if kept is None else "r+b")
         self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
@@ -120,7 +120,7 @@ class TraceWriter:
 
     def write(self, type_: str, start: int, end: int, columns: Columns) -> None:
         body = {name: self._deflate(_narrowed(column)) for name, column in columns.items()}
-        self.records.append(Record(type_, start, end, *self._append([type_, start, end, body])))
+        self.records.append(IndexEntry(type_, start, end, *self._append([type_, start, end, body])))
 
     def finish(self, ending: Mapping[str, Any]) -> None:
         offset, _ = self._append({"index": self._deflate({"records": self.records, **ending})})
@@ -148,7 +148,7 @@ class TraceFile:
                 self.about: dict[str, Any] = _inflate(header["about"])
                 self.ending = self._read_index()
                 listed = self.ending.pop("records") if self.ending else _whole_records(stream)
-                self.records = [Record(*entry) for entry in listed]
+                self.records = [IndexEntry(*entry) for entry in listed]
             except _MALFORMED as error:
                 raise self._damaged(error) from None
 
@@ -165,7 +165,7 @@ class TraceFile:
     def _damaged(self, error: Exception) -> InputError:
         return InputError(f"{self.path} is damaged: {error}")
 
-    def read(self, record: Record, names: Iterable[str] | None = None) -> Columns:
+    def read(self, record: IndexEntry, names: Iterable[str] | None = None) -> Columns:
         """The record's columns, or those of `names` that it has."""
         with self.path.open("rb") as file:
             file.seek(record.offset)

@@ -13,7 +13,7 @@ from trace_support import ROUGH, SMALL
 
 import weightmax
 from weightmax import InputError
-from weightmax.traces import TraceWarning, diff, diff_runs, finding, recorder
+from weightmax.traces import TraceWarning, diff, diff_runs, loading, recorder
 
 LONGER = SMALL | ROUGH | {"episodes": 700}
 
@@ -112,7 +112,7 @@ def test_a_run_that_diverged_is_replayed_up_to_its_failure():
 
 
 def test_a_question_does_not_replay_without_bound(monkeypatch):
-    monkeypatch.setattr(finding, "_MOST_REPLAYED_UNASKED", 10_000)
+    monkeypatch.setattr(loading, "_MOST_REPLAYED_UNASKED", 10_000)
     weightmax.run("mux6", LONGER, out="a")
     assert (
         "weightmax trace record a --steps 0:701" in cli("trace", "show", "a", "--steps", "all").err

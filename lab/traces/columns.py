@@ -23,7 +23,7 @@ def joined(parts: Sequence[Columns]) -> Columns:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def lane(node: Indices, label: Indices | int) -> Indices:
+def pair_key(node: Indices, label: Indices | int) -> Indices:
     """One key for a node and a number."""
     return np.left_shift(label, _NODE_BITS, dtype=np.int64) + node
 
@@ -35,29 +35,29 @@ def _searched(ordered: Indices, wanted: Indices) -> Indices:
     return np.searchsorted(ordered, wanted)
 
 
-class Timeline:
-    """Moments, each on a lane and at a tick. Their places run lane by lane, in order of time."""
+class TickIndex:
+    """Moments, each in a group and at a tick. Their places run group by group, in order of time."""
 
-    def __init__(self, lanes: Indices, ticks: Indices) -> None:
-        self._lanes, rank = np.unique(np.append(lanes, NEVER), return_inverse=True)
+    def __init__(self, groups: Indices, ticks: Indices) -> None:
+        self._groups, rank = np.unique(np.append(groups, NEVER), return_inverse=True)
         self._first = int(ticks.min(initial=NEVER))
         self._span = max(int(ticks.max(initial=0)) - self._first, 0) + 2
         keys = rank[:-1] * self._span + (ticks - self._first)
         self._keys, self.origins, self.places = np.unique(keys, True, True)
         """The first moment given for each place, and the place of each moment given."""
         self.ticks = ticks[self.origins]
-        self._starts = np.searchsorted(self._keys, np.arange(len(self._lanes) + 1) * self._span)
+        self._starts = np.searchsorted(self._keys, np.arange(len(self._groups) + 1) * self._span)
         self._first_ticks = np.append(self.ticks, NEVER)[self._starts]
 
-    def bound(self, lanes: Indices, ticks: Indices) -> tuple[Indices, NDArray[np.bool_]]:
-        """The first place on each lane that is not before its tick, and whether there is one.
+    def bound(self, groups: Indices, ticks: Indices) -> tuple[Indices, NDArray[np.bool_]]:
+        """The first place in each group that is not before its tick, and whether there is one.
 
-        Where there is none, the place is the one after the lane's last.
+        Where there is none, the place is the one after the group's last.
         """
-        rank = _searched(self._lanes, lanes)
-        known = self._lanes[rank] == lanes
+        rank = _searched(self._groups, groups)
+        known = self._groups[rank] == groups
         places = self._starts[rank]
-        # Most lanes are short, so that their first moment is the answer.
+        # Most groups are short, so that their first moment is the answer.
         later = np.flatnonzero(known & (self._first_ticks[rank] < ticks))
         rank, offset = rank[later], np.minimum(ticks[later] - self._first, self._span - 1)
         places[later] = _searched(self._keys, rank * self._span + offset)

@@ -56,7 +56,7 @@ def _widened(windows: list[Window], before: int, after: int) -> list[Window]:
 
 
 @dataclass(frozen=True)
-class Need:
+class Requirement:
     """What a trace must hold to answer a question."""
 
     steps: Steps | None = None
@@ -79,29 +79,33 @@ class Need:
         return trace.holds(_widened(trace.windows(self.steps), margin, 0))
 
 
-def stored_trace(path: Path, need: Need) -> Trace | None:
-    """The file at `path`, or the newest in that folder that meets `need`; narrowed to its steps."""
+def stored_trace(path: Path, required: Requirement) -> Trace | None:
+    """The file at `path`, or that folder's newest that has what is `required`, narrowed to it."""
     if path.is_dir():
-        trace = next(filter(need.met_by, map(Trace, stored_traces(path))), None)
+        trace = next(filter(required.met_by, map(Trace, stored_traces(path))), None)
     else:
         trace = Trace(path)
-    if trace and need.steps is not None:
-        trace.spans_of(need.steps)
-        trace.steps = trace.windows(need.steps)
+    if trace and required.steps is not None:
+        trace.spans_of(required.steps)
+        trace.steps = trace.windows(required.steps)
     return trace
 
 
-def find_trace(source: Source, need: Need, progress: bool = False, **options: Any) -> Trace:
+def find_trace(
+    source: Source, required: Requirement, progress: bool = False, **options: Any
+) -> Trace:
     """`load_trace`, leaving the trace's warnings to the caller."""
     path = path_of(source)
-    return stored_trace(path, need) or _replayed(path, need, progress, options)
+    return stored_trace(path, required) or _replayed(path, required, progress, options)
 
 
-def _replayed(folder: Path, need: Need, progress: bool, options: dict[str, Any]) -> Trace:
+def _replayed(
+    folder: Path, required: Requirement, progress: bool, options: dict[str, Any]
+) -> Trace:
     from weightmax.traces.replay import Replay
     from weightmax.traces.schedule import look_back_ticks, messages_per_step
 
-    wanted = None if need.steps is None else windows_of(need.steps)
+    wanted = None if required.steps is None else windows_of(required.steps)
     replay = Replay(folder, **options)
     if wanted is None:
         return replay.record(Selection(), None, progress)
@@ -116,7 +120,7 @@ def _replayed(folder: Path, need: Need, progress: bool, options: dict[str, Any])
         )
     margin = math.ceil(look_back_ticks(replay.simulation) / replay.simulation.society.step)
     # A chain needs the weights of its own step alone, and snapshots of many neurons are slow.
-    every = max(need.steps, 1) if need.whole and isinstance(need.steps, int) else None
+    every = max(required.steps, 1) if required.whole and isinstance(required.steps, int) else None
     selection = Selection(steps=_widened(asked, margin, margin), every=every)
     trace = replay.record(selection, None, progress, curves=False)
     if not trace.holds(asked):
@@ -139,7 +143,7 @@ def load_trace(
     temporary file. `whole` passes over traces that were filtered or that lack the causes of the
     first step. `options` go to the replay's `Simulation`.
     """
-    trace = find_trace(source, Need(steps, whole=whole), **options)
+    trace = find_trace(source, Requirement(steps, whole=whole), **options)
     warn_of(trace.warnings)
     return trace
 
