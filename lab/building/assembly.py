@@ -40,15 +40,13 @@ def assemble(blueprint: Blueprint) -> Society:
             agents[len(names)] = agent
             names.append(topology.spare_name(name))
     alarms = min(max(blueprint.plan.step, int(settings.timing.period)), _LONGEST_CALENDAR)
-    ever = blueprint.timeline.extremes
-    waits = [ever.spike.worst.max(), ever.reward.worst.max()]
     return Society(
         names,
         agents,
         edges,
         step=blueprint.plan.step,
         hop_limit=None if blueprint.by_receipt else blueprint.hop_limit,
-        horizon=int(max(alarms, *waits)),
+        horizon=max(alarms, blueprint.timeline.longest_delay),
         changing=blueprint.timeline.changing,
     )
 

@@ -26,7 +26,7 @@ from weightmax.runtime.graph.topology import Topology
 from weightmax.runtime.interventions.settings import with_dormant_edges
 from weightmax.runtime.interventions.timeline import Timeline, timeline_of
 from weightmax.runtime.timing.edges import Edges, edges_of
-from weightmax.runtime.timing.plan import Plan
+from weightmax.runtime.timing.plan import Plan, plan_of
 
 if TYPE_CHECKING:
     from weightmax.runtime.graph.convert import Graph
@@ -88,7 +88,7 @@ class Blueprint:
             labels = 2 * np.minimum(firings, self.ledger + plan.gather[:count] + period)
         elif self.credit == Credit.ACTION_TICK:
             # A broadcast comes every step, however seldom the neuron fires.
-            jitter = self.timeline.extremes.reward.jitter.max()
+            jitter = self.timeline.reward_range
             labels = np.maximum(2 * firings, (beat + jitter) // plan.step + 1)
         else:
             labels = np.full(count, self.hop_limit)
@@ -190,7 +190,16 @@ def blueprint_of(
         lookahead=settings.critic.lookahead if learning.critic else 0,
     )
     timeline = timeline_of(settings.interventions, topology, edges, timing, settings.seed)
-    plan = timeline.plan(topology, timing, settings.seed, learning.gather)
+    plan = plan_of(
+        topology,
+        edges,
+        timing,
+        settings.seed,
+        learning.gather,
+        retimed=timeline.retimed,
+        # In a one-step task a late action answers the wrong question. Release 0.1.0 allowed it.
+        never_late=getattr(env.unwrapped, "one_step", False) and settings.compatibility is None,
+    )
     from_graph = graph is not None or settings.network.graph is not None
     return Blueprint(
         settings, rule, env, actions, topology, edges, timeline, plan, from_graph, given

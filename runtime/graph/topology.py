@@ -13,8 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.graph.paths import Indices, bounds, topological_rank
-from weightmax.runtime.graph.walks import fewest_hops, strong_components
+from weightmax.runtime.graph.paths import (
+    Indices,
+    bounds,
+    fewest_hops,
+    strong_components,
+    topological_order,
+)
 
 MOST_NODES = 1_000_000
 MOST_EDGES = 30_000_000
@@ -72,8 +77,7 @@ class Topology:
     def forward(self) -> NDArray[np.int64]:
         """The other edges, which form no cycle, in topological order."""
         edges = np.flatnonzero(~self.feedback)
-        rank = topological_rank(self.count, self.source[edges], self.target[edges])
-        return edges[np.argsort(rank[self.target[edges]], kind="stable")]
+        return edges[topological_order(self.count, self.source[edges], self.target[edges])]
 
     @property
     def unstirred(self) -> int:

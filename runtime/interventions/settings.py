@@ -1,7 +1,7 @@
 """Interventions as users schedule them, and the neurons and edges that each one picks.
 
 All of it is worked out before the first tick, so that the network can be sized for its whole life.
-`surgery` carries the interventions out.
+`intervener` carries the interventions out.
 """
 
 from collections.abc import Iterator, Mapping
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.agents.rng import Stream, key_for
-from weightmax.runtime.graph.paths import origins, shortest
+from weightmax.runtime.graph.paths import fewest_hops
 from weightmax.runtime.graph.selection import matching, random_share
 from weightmax.runtime.graph.topology import Topology, check_size
 from weightmax.runtime.timing.settings import ChannelChange, Fraction, Section
@@ -158,13 +158,13 @@ def edges_picked(
 
 
 @dataclass(frozen=True, eq=False)
-class _Extended(Topology):
+class _WithDormantEdges(Topology):
     """Depths, and so rates and feedback, are those of the network without its dormant edges."""
 
     @cached_property
     def hops(self) -> NDArray[np.float64]:
-        own, start = ~dormant(self), origins(self.count, slice(self.sensors))
-        return shortest(start, self.source[own], self.target[own], 1)
+        own = ~dormant(self)
+        return fewest_hops(self.count, self.sensors, self.source[own], self.target[own])
 
 
 def with_dormant_edges(topology: Topology, interventions: Interventions, seed: int) -> Topology:
@@ -192,7 +192,7 @@ def with_dormant_edges(topology: Topology, interventions: Interventions, seed: i
                 )
             columns["initial_weight"][places] = weight
     target, source = np.divmod(codes, topology.count)
-    return _Extended(
+    return _WithDormantEdges(
         topology.names,
         topology.sensors,
         topology.outputs,

@@ -1,6 +1,6 @@
 """A run's interventions in the order in which they happen, and the room that they need."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -23,7 +23,7 @@ from weightmax.runtime.interventions.settings import (
 )
 from weightmax.runtime.timing.channels import Channels
 from weightmax.runtime.timing.edges import Edges
-from weightmax.runtime.timing.plan import Plan, plan_of
+from weightmax.runtime.timing.plan import Delays
 from weightmax.runtime.timing.settings import ChannelChange, Timing
 
 
@@ -44,27 +44,25 @@ class Timeline:
     changing: NDArray[np.bool_]
     """The edges that are dormant, or that some act touches."""
     edges: Edges
-    extremes: Edges
-    """Each channel with the least delay that it ever has, and jitter up to the greatest."""
+    retimed: Delays | None
+    """The range of each edge's delays over the whole run, if a `retime` changes any."""
+
+    @property
+    def longest_delay(self) -> int:
+        """Of any message at any time."""
+        ever = self.retimed or Delays.of(self.edges)
+        return int(max(ever.slowest_spike.max(), ever.slowest_reward.max()))
+
+    @property
+    def reward_range(self) -> int:
+        """The most by which the delays of two rewards on one channel can differ."""
+        ever = self.retimed or Delays.of(self.edges)
+        return int((ever.slowest_reward - ever.fastest_reward).max())
 
     def ever_has(self, way: str, field: str) -> bool:
         """Whether a field of the timing is above 0 at any time, on any channel of a direction."""
         phases = (getattr(phase, way) for phase in (self.edges, *self.acts))
         return any(channels.columns[field].any() for channels in phases if channels)
-
-    def plan(self, topology: Topology, timing: Timing, seed: int, gather: int | None) -> Plan:
-        """The step and the waits of the starting timing, with ledgers for the worst."""
-        first = plan_of(topology, self.edges, timing, seed, gather)
-        if self.extremes is self.edges:
-            return first
-        same_step = msgspec.structs.replace(timing, step=first.step)
-        worst = plan_of(topology, self.extremes, same_step, seed, gather)
-        return replace(
-            first,
-            action_latency=worst.action_latency,
-            worst_round_trip=worst.worst_round_trip,
-            ledger=np.maximum(first.ledger, worst.ledger),
-        )
 
 
 def timeline_of(
@@ -92,10 +90,10 @@ def timeline_of(
             act = Act(key, one, picked, *changed)
         changing[np.isin(edges.source, act.picked) if key in nodes else act.picked] = True
         acts.append(act)
-    if not (spike.changed or reward.changed):
-        return Timeline(acts, changing, edges, edges)
-    extremes = replace(edges, spike=spike.extremes(), reward=reward.extremes())
-    return Timeline(acts, changing, edges, extremes)
+    retimed = None
+    if spike.columns or reward.columns:
+        retimed = Delays(spike.fastest, spike.slowest, reward.fastest, reward.slowest)
+    return Timeline(acts, changing, edges, retimed)
 
 
 def _channels_picked(
@@ -115,37 +113,28 @@ def _channels_picked(
 class _ChannelHistory:
     """One direction of every edge, followed through its changes."""
 
-    def __init__(self, links: Channels, way: str) -> None:
-        self.first, self.way, self.changed = links, way, False
-        self.columns: dict[str, Any] = {}
+    def __init__(self, first: Channels, way: str) -> None:
+        self.first, self.way = first, way
+        self.fastest, self.slowest = first.delay.copy(), first.worst
+        self.columns: dict[str, NDArray[Any]] = {}
+        """The present timing before its spread is drawn. It is empty until the first change."""
 
     def change(
         self, key: str, one: Intervention, picked: Numbers, reliable: NDArray[np.bool_]
     ) -> Channels | None:
+        """The new timing of the `picked` edges, of which the `reliable` ones take no loss."""
         if (change := getattr(one, self.way)) == ChannelChange():
             return None
-        if not self.changed:
-            self.changed, first = True, self.first
-            self.columns = {name: column.copy() for name, column in first.columns.items()}
-            self.columns["delay"] -= first.drawn
-            self.least, self.most = first.delay.copy(), first.worst
+        if not self.columns:
+            self.columns = {name: column.copy() for name, column in self.first.columns.items()}
+            self.columns["delay"] -= self.first.drawn
         for name, value in msgspec.structs.asdict(change).items():
             if value is not None:
                 self.columns[name][picked] = value
         self.columns["loss"][picked[reliable]] = 0
         own = {name: column[picked] for name, column in self.columns.items()}
-        links = Channels.of(self.first.key[picked], own)
-        links.check_bursts(lambda _: f"{key}.{self.way}.burst")
-        self.least[picked] = np.minimum(self.least[picked], links.delay)
-        self.most[picked] = np.maximum(self.most[picked], links.worst)
-        return links
-
-    def extremes(self) -> Channels:
-        if not self.changed:
-            return self.first
-        first, jitter = self.first, self.most - self.least
-        # Neurons' waits follow from spread + jitter, and stay as they began.
-        spread = first.spread + first.jitter - jitter
-        return replace(
-            first, columns=first.columns | {"delay": self.least, "jitter": jitter, "spread": spread}
-        )
+        channels = Channels.of(self.first.key[picked], own)
+        channels.check_bursts(lambda _: f"{key}.{self.way}.burst")
+        self.fastest[picked] = np.minimum(self.fastest[picked], channels.delay)
+        self.slowest[picked] = np.maximum(self.slowest[picked], channels.worst)
+        return channels

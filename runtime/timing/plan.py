@@ -1,8 +1,50 @@
-"""What follows from the timing before anything runs: the step, clocks, waits and ledger sizes."""
+"""The planner: what follows from the timing before the first tick.
+
+No neuron can see how far it is from the world, and no kernel checks the bounds of a buffer. So
+the step, each neuron's waits and the size of its ledger are worked out here, from the whole graph.
+The room for rewards that wait to be read is sized from the ledgers too. Too large a size only
+wastes memory, but too small a one loses rewards, so each bound below takes the worst case.
+
+Every bound is a longest path over the forward edges, which form no cycle, and on to the world.
+
+1. **Waits.** A reactive neuron fires a `window` after a new spike, and a neuron `gather`s one
+   firing's rewards before it pays. Each is the greatest spread + jitter on the channels concerned.
+   A clocked neuron waits for its next beat instead of a window.
+
+2. **The step.** The `action_latency` is the longest path from a sensor to the world, where an edge
+   counts its slowest spike and its target's wait. The derived step is that long.
+
+3. **The span** of a node is how far apart the spikes of one observation can reach it: the longest
+   path to it, less the shortest. If the span fits in its window, and the window closes before the
+   next observation's spikes can come, a reactive neuron fires just once a step.
+
+4. **The round trip** runs from a firing until the last reward that names it has been learned:
+
+       trip(supplier) = max over its consumers of
+           slowest spike + held + trip(consumer) + slowest reward + the supplier's own wait
+
+   with trip(world) = 0. `held` is how long the consumer can go on reading that spike. A consumer
+   that fires once a step reads it within its window. Any other reads it until it is replaced, so
+   for the longest gap between the supplier's firings.
+
+5. **The ledger** holds every firing that can fall within one round trip. On a clock that is
+   trip / period, rounded up, plus one. A reactive neuron fires at most once in `window + 1` ticks,
+   and only within each observation's span; each fact gives a bound, and the lesser is taken.
+
+For example, take sensor -> hidden -> output, with spikes of 2 ticks and rewards of 5. There is no
+jitter, so all waits and spans are 0. An action takes three edges, so the step is 6. The world holds
+an action for a step, so trip(output) = 2 + 6 + 0 + 5 = 13, and trip(hidden) = 2 + 0 + 13 + 5 = 20.
+Both fire once a step, so their ledgers hold 13 // 6 + 1 = 3 and 20 // 6 + 1 = 4 firings.
+
+The bounds leave out three things. A lost spike lets its predecessor be read for longer. A reward
+can go round a cycle many times, and only one feedback edge and two more steps are allowed for. A
+Poisson clock can beat faster than any bound, so its ledger covers eight standard deviations. In
+each case a reward that finds its firing gone is counted as expired.
+"""
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +59,17 @@ from weightmax.runtime.timing.edges import Edges
 from weightmax.runtime.timing.settings import Timing
 
 PerNode = NDArray[Any]
+"""With one more entry than the graph has nodes, for the world."""
+PerEdge = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
 class Plan:
+    """Times are in ticks."""
+
     step: int
     action_latency: int
-    """The most ticks from an observation to its action's arrival, feedback edges aside."""
+    """The longest from an observation to its action's arrival, feedback edges aside."""
     longest_path: int
     """In hops, feedback edges aside."""
     window: PerNode
@@ -32,32 +78,90 @@ class Plan:
     """0 for a neuron that reacts to spikes."""
     phase: PerNode
     longest_beat: PerNode
-    """The most ticks between two firings on a clock."""
+    """The longest between two firings on a clock."""
     worst_round_trip: PerNode
     ledger: PerNode
     """Firings that cover `worst_round_trip`."""
     shortest_round_trip: PerNode
+    """How old a firing must be for `aligned` credit."""
     shortest_to_output: PerNode
+    """How long before an action a firing must be for a broadcast reward to credit it."""
 
     @property
     def steps_late(self) -> int:
         return math.ceil(self.action_latency / self.step) - 1
 
 
+class Delays(NamedTuple):
+    """The least and the most ticks that a message can take on each edge."""
+
+    fastest_spike: PerEdge
+    slowest_spike: PerEdge
+    fastest_reward: PerEdge
+    slowest_reward: PerEdge
+
+    @classmethod
+    def of(cls, edges: Edges) -> Self:
+        return cls(edges.spike.delay, edges.spike.worst, edges.reward.delay, edges.reward.worst)
+
+
 def plan_of(
-    topology: Topology, edges: Edges, timing: Timing, seed: int, gather: int | None
+    topology: Topology,
+    edges: Edges,
+    timing: Timing,
+    seed: int,
+    gather: int | None,
+    *,
+    retimed: Delays | None = None,
+    never_late: bool = False,
 ) -> Plan:
-    return _Planner(topology, edges, timing, seed, gather).plan()
+    """The plan for a run that starts with the timing of `edges`.
+
+    `gather` is `learning.gather`. If interventions change the timing, `retimed` spans all the
+    delays that the run will have. The ledgers cover those, while the waits stay as at the start. So
+    does a derived step, unless actions must be `never_late`.
+
+    Raises `InputError` for settings that the timing's mode cannot follow.
+    """
+    planner = _Planner(topology, edges, timing, seed, gather)
+    at_start = Delays.of(edges)
+    phases = [at_start] if retimed is None else [at_start, retimed]
+    latest = [planner.latest_firings(delays) for delays in phases]
+    latencies = [int(firings[planner.world]) for firings in latest]
+    latency = latencies[-1] if never_late else latencies[0]
+    step = timing.step or max(latency, timing.min_step)
+    if timing.mode == "lockstep" and step < latency:
+        raise InputError(
+            f"timing.step = {step} is too short for lockstep on this graph, "
+            f"which needs {latency}; leave it out to have it derived"
+        )
+    sizes = (planner.sizes(*phase, step) for phase in zip(phases, latest, strict=True))
+    trips, ledgers = zip(*sizes, strict=True)
+    return Plan(
+        step=step,
+        action_latency=latencies[-1],
+        longest_path=planner.longest_path(),
+        window=planner.window.astype(np.int64),
+        gather=planner.gather.astype(np.int64),
+        period=planner.period,
+        phase=planner.phase,
+        longest_beat=planner.longest_beat.astype(np.int64),
+        worst_round_trip=trips[-1].astype(np.int64),
+        ledger=np.max(ledgers, axis=0).astype(np.int64),
+        shortest_round_trip=planner.shortest_round_trips(step),
+        shortest_to_output=planner.shortest_to_output(),
+    )
 
 
 class _Planner:
-    """Per-node arrays here have one more entry, for the world."""
+    """The numbered parts of the derivation above. Making one settles the first, the waits."""
 
     def __init__(
         self, topology: Topology, edges: Edges, timing: Timing, seed: int, gather: int | None
     ) -> None:
         self.topology, self.edges, self.timing = topology, edges, timing
         self.world = world = topology.count
+        self.sensors, self.outputs = slice(topology.sensors), slice(topology.first_output, world)
         self.clocked = timing.mode == "clocked"
         self.actions = np.flatnonzero((edges.target == world) & ~edges.mute)
         self.forward = np.concatenate([topology.forward, self.actions])
@@ -80,154 +184,146 @@ class _Planner:
         self.period, self.phase = self._clocks(seed)
         stretch = LONGEST_POISSON_GAP if timing.clock == "poisson" else 1
         self.longest_beat = np.ceil(self.period * stretch)
-        # The longest that a neuron can sit on news before it fires.
         self.wait = (self.longest_beat if self.clocked else self.window).copy()
-        self.wait[: topology.sensors] = self.wait[world] = 0
+        """The longest from a spike's arrival to the firing that reads it."""
+        self.wait[self.sensors] = self.wait[world] = 0
 
-    def _most(self, nodes: Any, values: Any, floor: float = 0) -> PerNode:
-        most = np.full(self.world + 1, float(floor))
+    def _most(self, nodes: NDArray[np.int32], values: NDArray[Any]) -> PerNode:
+        """The greatest of the `values` at each node, or 0."""
+        most = np.zeros(self.world + 1)
         np.maximum.at(most, nodes, values.astype(float))
         return most
 
     def _clocks(self, seed: int) -> tuple[PerNode, PerNode]:
-        period = np.full(self.world + 1, self.timing.period if self.clocked else 0.0)
-        if self.timing.stragglers and not self.clocked:
-            raise InputError("timing.stragglers needs clocks to slow: set timing.mode to 'clocked'")
-        if self.clocked:
-            for node, own in self.topology.node_attributes.get("period", {}).items():
-                period[node] = own
-            keys = key_for(seed, Stream.CLOCK, np.arange(self.world + 1))
-            hidden = np.arange(self.topology.sensors, self.topology.first_output)
-            slow = random_share(hidden, self.timing.stragglers, key_at(keys[hidden], 2))
-            period[slow] *= self.timing.slowdown
-            period *= 1 + self.timing.drift * (2.0 * uniform(key_at(keys, 0)).astype(float) - 1)
-            period = np.maximum(period, 1)
-            return period, period * uniform(key_at(keys, 1))
-        return period, period
+        """Each node's period and phase."""
+        timing, count = self.timing, self.world + 1
+        if not self.clocked:
+            if timing.stragglers:
+                raise InputError(
+                    "timing.stragglers needs clocks to slow: set timing.mode to 'clocked'"
+                )
+            return np.zeros(count), np.zeros(count)
+        period = np.full(count, timing.period)
+        for node, own in self.topology.node_attributes.get("period", {}).items():
+            period[node] = own
+        keys = key_for(seed, Stream.CLOCK, np.arange(count))
+        for_drift, for_phase, for_stragglers = (key_at(keys, number) for number in range(3))
+        hidden = np.arange(self.topology.sensors, self.topology.first_output)
+        period[random_share(hidden, timing.stragglers, for_stragglers[hidden])] *= timing.slowdown
+        period *= 1 + timing.drift * (2.0 * uniform(for_drift).astype(float) - 1)
+        period = np.maximum(period, 1)
+        return period, period * uniform(for_phase)
 
-    def plan(self) -> Plan:
-        spike, sensors = self.edges.spike, slice(self.topology.sensors)
-        source, target, count = self.source, self.target, self.world + 1
-        start = origins(count, sensors, -np.inf)
+    def longest_path(self) -> int:
+        return int(longest(np.zeros(self.world + 1), self.source, self.target, 1).max())
+
+    def latest_firings(self, delays: Delays) -> PerNode:
+        """Part 2: how long after an observation each node can still be firing on it."""
         # A clocked neuron may fire on the very tick of an arrival, so it waits one tick less.
-        wait = np.maximum(self.wait - self.clocked, 0)
-        latest = longest(start, source, target, spike.worst[self.forward] + wait[target])
-        latency = int(latest[self.world])
-        step = self.timing.step or latency
-        if self.timing.mode == "lockstep" and step < latency:
-            raise InputError(
-                f"timing.step = {step} is too short for lockstep on this graph, "
-                f"which needs {latency}; leave it out to have it derived"
-            )
+        wait = np.maximum(self.wait - 1, 0) if self.clocked else self.wait
+        hop = delays.slowest_spike[self.forward] + wait[self.target]
+        start = origins(self.world + 1, self.sensors, -np.inf)
+        return longest(start, self.source, self.target, hop)
 
-        span, hurried = self._spans(step, start, latest)
-        once = (span <= self.window) & ~hurried
-        trip = self._worst_round_trips(step, span + self.wait * hurried, once)
-        to_output = self._shortest_back(self.edges.spike.delay, self.topology.first_output)
-        return Plan(
-            step=step,
-            action_latency=latency,
-            longest_path=int(longest(np.zeros(count), source, target, 1).max()),
-            window=self.window.astype(np.int64),
-            gather=self.gather.astype(np.int64),
-            period=self.period,
-            phase=self.phase,
-            longest_beat=self.longest_beat.astype(np.int64),
-            worst_round_trip=trip.astype(np.int64),
-            ledger=self._ledgers(step, trip, span, once),
-            shortest_round_trip=self._shortest_round_trips(step),
-            shortest_to_output=to_output,
-        )
+    def sizes(self, delays: Delays, latest: PerNode, step: int) -> tuple[PerNode, PerNode]:
+        """Parts 3 to 5: each node's worst round trip, and its ledger."""
+        span, overlaps = self._spans(delays, latest, step)
+        once = (span <= self.window) & ~overlaps
+        # The longest between two firings. A window left open can put one off to its end.
+        longest_gap = self.wait if self.clocked else step + span + self.wait * overlaps
+        trip = self._worst_round_trips(delays, step, longest_gap, once)
+        return trip, self._ledgers(delays, step, trip, span, once)
 
-    def _spans(self, step: int, start: PerNode, latest: PerNode) -> tuple[PerNode, PerNode]:
-        """How far apart one observation's spikes can reach each node, and which are hurried.
+    def _spans(self, delays: Delays, latest: PerNode, step: int) -> tuple[PerNode, PerNode]:
+        """Each node's span, and whether its window overlaps the next observation's spikes.
 
-        A hurried node's window can still be open when the next observation's spikes come. It then
-        passes those on early, which widens the span of every node behind it.
+        If it does, the node passes those on early, which widens the span of every node behind it.
         """
-        spike, source, target = self.edges.spike, self.source, self.target
-        last = self._most(target, latest[source] + spike.worst[self.forward])
+        source, target = self.source, self.target
+        last_arrival = self._most(target, latest[source] + delays.slowest_spike[self.forward])
+        start, fastest = origins(self.world + 1, self.sensors), delays.fastest_spike[self.forward]
 
         def span_given(waits: PerNode) -> PerNode:
-            fired = shortest(-start, source, target, spike.delay[self.forward] + waits[target])
-            return np.maximum(last - (fired - waits), 0)
+            first_firing = shortest(start, source, target, fastest + waits[target])
+            return np.maximum(last_arrival - (first_firing - waits), 0)
 
         span = span_given(self.window)
-        hurried = span + self.window >= step
-        if not self.clocked and (self.wait * hurried).any():
-            # Those behind a hurried node may be hurried in turn, so count on no window at all.
+        overlaps = span + self.window >= step
+        if not self.clocked and self.wait[overlaps].any():
+            # Those behind such a node may overlap in turn, so count on no window at all.
             span = span_given(np.zeros_like(self.window))
-            hurried = span + self.window >= step
-        return span, hurried
+            overlaps = span + self.window >= step
+        return span, overlaps
 
-    def _reward_from_world(self, delays: PerNode, step: int) -> PerNode:
-        """Ticks from a step of the world to each unit that is paid for it directly."""
-        payer = np.flatnonzero(self.edges.target == self.world + self.edges.has_critic)
-        payer = payer[: len(self.edges.payees)]
-        at_critic = self.edges.has_critic + self.edges.lookahead * step
-        return self._most(self.edges.payees, delays[payer] + at_critic)
+    def _reward_from_world(self, reward_delay: PerEdge, step: int) -> PerNode:
+        """Ticks from a step of the world to each unit that is paid for it directly; else 0."""
+        edges = self.edges
+        payer = self.world + 1 if edges.has_critic else self.world
+        paying = np.flatnonzero(edges.target == payer)[: len(edges.payees)]
+        at_critic = 1 + edges.lookahead * step if edges.has_critic else 0
+        return self._most(edges.payees, reward_delay[paying] + at_critic)
 
-    def _worst_round_trips(self, step: int, lapse: PerNode, once: PerNode) -> PerNode:
-        """From a firing until the last reward that names it has been learned.
-
-        A reactive neuron fires again within a step and its `lapse`.
-        """
+    def _worst_round_trips(
+        self, delays: Delays, step: int, longest_gap: PerNode, once: PerNode
+    ) -> PerNode:
         edges, forward, source, target = self.edges, self.forward, self.source, self.target
-        # How long after its arrival a spike can still be read, before a newer one replaces it.
-        if self.clocked:
-            held = self.wait[source]
-        else:
-            replaced = step + lapse[source]
-            held = np.where(once[target] & (target < self.world), self.window[target], replaced)
-        direct = self._reward_from_world(edges.reward.worst, step)
-        back = np.where(target == self.world, direct[source], edges.reward.worst[forward])
-        own_wait = self.gather + (self.wait if self.clocked else 0)
-        hop = edges.spike.worst[forward] + held + back + own_wait[source]
+        held = longest_gap[source]
+        if not self.clocked:
+            held = np.where(once[target] & (target < self.world), self.window[target], held)
+        direct = self._reward_from_world(delays.slowest_reward, step)
+        back = np.where(target == self.world, direct[source], delays.slowest_reward[forward])
+        # A clocked neuron reads its rewards only when it is about to fire.
+        own_wait = self.gather + self.wait if self.clocked else self.gather
+        hop = delays.slowest_spike[forward] + held + back + own_wait[source]
         start = origins(self.world + 1, slice(self.world, None), -np.inf)
         trip = longest(start, target[::-1], source[::-1], hop[::-1])
+
         # A broadcast reward reaches a hidden unit even if none of its spikes leads to an output.
-        outputs = slice(self.topology.first_output, self.world)
-        broadcast = np.where(np.arange(len(trip)) < outputs.start, direct, 0)
-        trip = np.maximum(trip, trip[outputs].max() * (broadcast > 0)) + broadcast
+        trip = np.maximum(trip, 0)
+        hidden = edges.payees[edges.payees < self.outputs.start]
+        trip[hidden] = np.maximum(trip[hidden], trip[self.outputs].max()) + direct[hidden]
         if self.topology.cyclic:
             loop = np.flatnonzero(edges.feedback)
-            around = (edges.spike.worst + edges.reward.worst)[loop] + trip[edges.target[loop]]
-            trip = np.maximum(trip, self._most(edges.source[loop], around)) + 2 * step
-        return np.asarray(trip)
+            there_and_back = delays.slowest_spike[loop] + delays.slowest_reward[loop]
+            around = self._most(edges.source[loop], there_and_back + trip[edges.target[loop]])
+            trip = np.maximum(trip, around) + 2 * step
+        return trip
 
-    def _ledgers(self, step: int, trip: PerNode, span: PerNode, once: PerNode) -> PerNode:
+    def _ledgers(
+        self, delays: Delays, step: int, trip: PerNode, span: PerNode, once: PerNode
+    ) -> PerNode:
         if self.timing.mode == "lockstep":
             return np.full(len(trip), 1 + self.edges.lookahead)
         if self.clocked:
             firings = trip / self.period
             if self.timing.clock == "poisson":
                 firings = np.minimum(trip, firings + 8 * np.sqrt(firings) + 8)
-            return np.ceil(firings).astype(np.int64) + 1
-        # Without jitter all arrivals fall on multiples of one quantum, however large it is.
-        spike = self.edges.spike
-        ticks = np.concatenate([spike.delay[self.forward], self.window.astype(np.int64), [step]])
-        quantum = 1 if spike.jitter.any() else np.gcd.reduce(ticks)
-        gap = np.maximum(self.window + 1, quantum)
-        per_step = np.where(once, 1, span // gap + 1)
-        firings = np.minimum(per_step * ((trip + span) // step + 1), trip // gap + 1)
-        return firings.astype(np.int64)  # type: ignore[no-any-return]
+            return np.asarray(np.ceil(firings) + 1)
+        shortest_gap = self.window + 1
+        if (delays.fastest_spike == delays.slowest_spike).all():
+            # Every firing then falls on a multiple of what divides all delays, waits and the step.
+            ticks = [delays.fastest_spike[self.forward], self.window.astype(np.int64), [step]]
+            shortest_gap = np.maximum(shortest_gap, np.gcd.reduce(np.concatenate(ticks)))
+        per_observation = np.where(once, 1, span // shortest_gap + 1)
+        observations = (trip + span) // step + 1
+        return np.asarray(np.minimum(per_observation * observations, trip // shortest_gap + 1))
 
-    def _shortest_back(self, length: PerNode, start: int | PerNode) -> PerNode:
-        """Each node's shortest way to an output over the graph's edges; 0 if there is none."""
-        if isinstance(start, int):
-            start = origins(self.world + 1, slice(start, self.world))
-        graph = self.topology
-        # Against the flow, so that a deep graph takes a few passes rather than one for each hop.
-        edges = np.concatenate([graph.forward[::-1], np.flatnonzero(graph.feedback)])
-        way = shortest(start, graph.target[edges], graph.source[edges], length[edges])
-        return np.where(np.isfinite(way), way, 0).astype(np.int64)
+    def shortest_to_output(self) -> PerNode:
+        return self._shortest_back(origins(self.world + 1, self.outputs), self.edges.spike.delay)
 
-    def _shortest_round_trips(self, step: int) -> PerNode:
-        """By base delays, but with the world's edges as drawn: every path shares those."""
+    def shortest_round_trips(self, step: int) -> PerNode:
+        """By the delays without their spread, but with that of the world's edges: all share it."""
         inside = self.edges.target < self.world
         ways = self.edges.spike, self.edges.reward
-        spike, reward = (way.delay - way.drawn * inside for way in ways)
+        spike, reward = (np.where(inside, way.delay - way.drawn, way.delay) for way in ways)
         outputs = self.edges.source[self.actions]
         start = np.full(self.world + 1, np.inf)
         start[outputs] = spike[self.actions] + self._reward_from_world(reward, step)[outputs]
-        return self._shortest_back(spike + reward, start)
+        return self._shortest_back(start, spike + reward)
+
+    def _shortest_back(self, start: PerNode, length: PerEdge) -> PerNode:
+        """Each node's shortest way to an output over all the graph's edges; 0 if there is none."""
+        graph = self.topology
+        source, target, lengths = graph.source, graph.target, length[: len(graph.source)]
+        way = shortest(start, target[::-1], source[::-1], lengths[::-1])
+        return np.where(np.isfinite(way), way, 0).astype(np.int64)

@@ -9,6 +9,7 @@ LONGEST_DELAY = 1_000_000
 
 Ticks = Annotated[int, Meta(ge=1, le=LONGEST_DELAY)]
 ExtraTicks = Annotated[int, Meta(ge=0, le=LONGEST_DELAY)]
+StepTicks = Annotated[int, Meta(ge=1, le=100 * LONGEST_DELAY)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 
 
@@ -59,7 +60,9 @@ ChannelChange: Any = msgspec.defstruct(
 
 class Timing(Section, frozen=True):
     mode: Literal["reactive", "clocked", "lockstep"] = "reactive"
-    step: Annotated[int, Meta(ge=1, le=100 * LONGEST_DELAY)] | None = None
+    step: StepTicks | None = None
+    min_step: StepTicks = 1
+    """A floor under the derived step. Presets use it, so that their step grows with the delays."""
     window: ExtraTicks | None = None
     period: Annotated[float, Meta(ge=1, le=LONGEST_DELAY)] = 4.0
     drift: Annotated[float, Meta(ge=0, lt=1)] = 0.2

@@ -41,7 +41,11 @@ def changed(*assignments):
 def test_a_file_as_saved_means_what_the_clean_one_does(text):
     settings = load_settings(written(text))
     assert settings == load_settings(written(CLEAN))
-    assert (settings.episodes, settings.timing.reward.delay, settings.timing.step) == (300, 16, 16)
+    assert (settings.episodes, settings.timing.reward.delay, settings.timing.min_step) == (
+        300,
+        16,
+        16,
+    )
 
 
 @pytest.mark.parametrize("name", presets())

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import weightmax
 from weightmax import InputError
 from weightmax.runtime.graph.convert import from_networkx, to_networkx
+from weightmax.runtime.graph.paths import fewest_hops, strong_components
 from weightmax.runtime.graph.topology import layered
-from weightmax.runtime.graph.walks import fewest_hops, strong_components
 
 
 def chain(nodes=None, **attributes):
