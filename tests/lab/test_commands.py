@@ -99,7 +99,7 @@ def test_presets_and_demos_are_listed_with_a_line_each():
 
 
 def test_describe_gives_resolved_settings_sizes_and_latencies():
-    outcome = cli("describe", "mux6", "--set", "timing.spike.delay=5")
+    outcome = cli("describe", "mux6", "--set", "timing.spike.delay=5", "--set", "timing.step=16")
     rows = dict(re.findall(r"^  (\S.*?)  +(.*)$", outcome.out, re.MULTILINE))
     assert rows["timing.spike.delay"] == "5"
     assert rows["learning.critic"] == "false"

@@ -30,7 +30,9 @@ def test_both_engines_evaluate_alike(trained):
 
 
 def test_other_timing_and_lesions_can_be_tried(trained):
-    late = cli("evaluate", trained.folder, "--set", "timing.spike.delay=16", "--json").json
+    slow = ["evaluate", trained.folder, "--set", "timing.spike.delay=16", "--json"]
+    assert cli(*slow).json["mean_return"] > 0.85
+    late = cli(*slow, "--set", "timing.step=16").json
     assert abs(late["mean_return"]) < 0.1
     lesion = {"action": "silence", "step": 0, "depth": 2}
     assert abs(weightmax.evaluate(trained, {"interventions.x": lesion}).mean_return) < 0.1

@@ -11,7 +11,7 @@ from weightmax.runtime.formats.trace_file import EventKind
 from weightmax.runtime.post.log import Tap
 
 # Signed units never send 0, so every edge earns a reward at every step.
-SMALL = {"network.hidden": [4, 3], "network.unit": "signed", "episodes": 60}
+SMALL = {"network.hidden": [4, 3], "network.unit": "signed", "episodes": 60, "timing.step": 16}
 MODES = {
     "reactive": {},
     "jittered": {"timing.spike.jitter": 2, "timing.reward.jitter": 20},

@@ -19,6 +19,7 @@ from weightmax.storage import checkpoints, run_folder
 ROUGH = {
     "episodes": 60,
     "network.hidden": [5, 3],
+    "timing.step": 16,
     "timing.spike": {"jitter": 2, "loss": 0.1, "burst": 3},
     "timing.reward": {"delay": 9, "jitter": 40, "tail": 0.7, "in_order": True},
 }

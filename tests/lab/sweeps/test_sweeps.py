@@ -344,7 +344,7 @@ def test_the_printed_table_has_the_tasks_own_metrics():
 
 
 def test_late_actions_are_pointed_out():
-    outcome = sweep_cli("--vary", "timing.spike.delay=1,8", "--seeds", 1)
+    outcome = sweep_cli("--vary", "timing.spike.delay=1,8", "--set", "timing.step=16", "--seeds", 1)
     assert "note: at timing.spike.delay = 8, actions arrive up to 1 step late" in outcome.err
 
 
