@@ -14,9 +14,7 @@ version.
 import functools
 import hashlib
 import re
-import site
 import sys
-import sysconfig
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
@@ -25,11 +23,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 _PACKAGES = ("weightmax", *(f"weightmax.{name}" for name in ("jit", "agents", "envs", "runtime")))
-_LIBRARIES = (
-    *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
-    *site.getsitepackages(),
-    site.getusersitepackages(),
-)
 # Parsing the files would cost a tenth of a tiny run. A false match only adds a file.
 _IMPORT = re.compile(r"\n[ \t]*(?:from +([\w.]+) +)?import +(\([^)]*\)|(?:\\\r?\n|.)*)")
 
@@ -55,7 +48,8 @@ def digest(parts: Iterable[bytes]) -> str:
 
 
 def digest_of(sources: Iterable[Source]) -> str:
-    return digest(text for source in sources for text in (source.text, source.first_text))
+    texts = (text for source in sources for text in (source.text, source.first_text))
+    return digest(text.replace(b"\r\n", b"\n") for text in texts)
 
 
 def source_at(path: str) -> Source:
@@ -82,11 +76,19 @@ def product_files() -> list[str]:
 
 
 def is_users(module: str) -> bool:
-    """Whether a module is a source file that belongs neither to weightmax nor to a library."""
-    if is_product(module) or module == "__main__" or (spec := spec_of(module)) is None:
+    """Whether a module belongs neither to Python, nor to an installed library, nor to weightmax."""
+    package = module.split(".")[0]
+    if is_product(module) or package in ("", "__main__") or package in sys.stdlib_module_names:
         return False
-    place = spec.origin or next(iter(spec.submodule_search_locations or ()), "")
-    return Path(place).is_absolute() and not place.startswith(_LIBRARIES)
+    if (spec := spec_of(package)) is None:
+        return False
+    place = next(iter(spec.submodule_search_locations or ()), spec.origin)
+    return place is not None and not _holds_libraries(Path(place).parent)
+
+
+@functools.cache
+def _holds_libraries(folder: Path) -> bool:
+    return folder.name.endswith("-packages") or any(folder.glob("*.dist-info"))
 
 
 def reached_from(modules: Iterable[str], within: Callable[[str], bool]) -> dict[str, Source]:

@@ -3,15 +3,20 @@
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from types import FrameType
 from typing import Any, NoReturn
 
-_UNTOUCHED: dict[int, Any] = {
-    signal.SIGINT: signal.default_int_handler,
-    signal.SIGTERM: signal.SIG_DFL,
-}
-"""A signal with any other handler belongs to the program that we are part of."""
+
+class Terminated(SystemExit):
+    """What SIGTERM raises, as Ctrl-C raises `KeyboardInterrupt`."""
+
+    def __init__(self) -> None:
+        super().__init__(128 + signal.SIGTERM)
+
+
+def _terminate(number: int, frame: FrameType | None) -> NoReturn:
+    raise Terminated
 
 
 class Interrupt:
@@ -28,7 +33,7 @@ class Interrupt:
             self.throw()
 
     def throw(self) -> NoReturn:
-        raise KeyboardInterrupt if self.number == signal.SIGINT else SystemExit(128 + self.number)
+        raise KeyboardInterrupt if self.number == signal.SIGINT else Terminated
 
 
 def _can_raise_in(frame: FrameType | None) -> bool:
@@ -41,24 +46,42 @@ def _can_raise_in(frame: FrameType | None) -> bool:
 
 
 @contextmanager
-def deferred_interrupt(*, terminate: bool = False) -> Iterator[Interrupt]:
-    """A signal is raised on leaving the outermost such block. A second Ctrl-C is raised at once."""
-    numbers = [signal.SIGINT, signal.SIGTERM] if terminate else [signal.SIGINT]
-    if threading.current_thread() is not threading.main_thread():
-        yield Interrupt()
-        return
-    for number in _UNTOUCHED:
-        if isinstance(outer := signal.getsignal(number), Interrupt):
-            yield outer
-            return
-    interrupt = Interrupt()
-    taken = [number for number in numbers if signal.getsignal(number) == _UNTOUCHED[number]]
-    for number in taken:
-        signal.signal(number, interrupt)
+def _handled(handler: Any, replaceable: dict[int, list[Any]]) -> Iterator[None]:
+    """A signal with any other handler than those listed belongs to the program around us."""
+    on_main = threading.current_thread() is threading.main_thread()
+    taken = {
+        number: signal.signal(number, handler)
+        for number, handlers in replaceable.items()
+        if on_main and signal.getsignal(number) in handlers
+    }
     try:
-        yield interrupt
+        yield
     finally:
-        for number in taken:
-            signal.signal(number, _UNTOUCHED[number])
+        for number, earlier in taken.items():
+            signal.signal(number, earlier)
+
+
+def raising_on_terminate() -> AbstractContextManager[None]:
+    """Within this block SIGTERM raises `Terminated`, rather than ending the process unannounced."""
+    return _handled(_terminate, {signal.SIGTERM: [signal.SIG_DFL]})
+
+
+@contextmanager
+def deferred_interrupt(*, terminate: bool = False) -> Iterator[Interrupt]:
+    """A signal is raised on leaving the outermost such block. A second Ctrl-C is raised at once.
+
+    SIGTERM is held back with `terminate`, or within `raising_on_terminate`.
+    """
+    replaceable: dict[int, list[Any]] = {
+        signal.SIGINT: [signal.default_int_handler],
+        signal.SIGTERM: [_terminate, signal.SIG_DFL] if terminate else [_terminate],
+    }
+    if threading.current_thread() is threading.main_thread():
+        for number in replaceable:
+            if isinstance(outer := signal.getsignal(number), Interrupt):
+                yield outer
+                return
+    with _handled(interrupt := Interrupt(), replaceable):
+        yield interrupt
     if interrupt:
         interrupt.throw()

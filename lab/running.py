@@ -138,11 +138,12 @@ def _at_checkpoint(
     simulation = rebuild()
     if (checkpoint := checkpoints.load(folder)) is None:
         _log.warning("%s has no checkpoint, so its run starts again from step 0", folder)
+        run_folder.start_again(folder)
         return simulation
     if replay:
         cause = "replay was asked for"
     elif checkpoint.layout != checkpoints.layout_of(simulation):
-        cause = "the checkpoint comes from another version of weightmax, or from other settings"
+        cause = "the checkpoint comes from another version of weightmax or of your code"
     elif not checkpoint.dump:
         cause = "an agent keeps something that cannot be stored"
     elif checkpoints.restore(simulation, checkpoint):
@@ -152,11 +153,22 @@ def _at_checkpoint(
         if simulation.settings.env.id is None:
             raise InputError(f"{cause}; resume with a newly made `env` and replay=True")
         simulation = rebuild()
-    _replay(simulation, checkpoint, cause, progress)
-    return simulation
+    if _replays_to(checkpoint, simulation, cause, progress):
+        return simulation
+    parted = (
+        "the replay has parted from the original run, because the code, the platform or the "
+        "environment behaves differently"
+    )
+    run_folder.start_again(folder)
+    if simulation.settings.env.id is None:
+        raise InputError(f"{parted}; resume with a newly made `env` to start again from step 0")
+    _log.warning(
+        "%s; the run starts again from step 0, and nothing of the original is kept", parted
+    )
+    return rebuild()
 
 
-def _replay(simulation: Simulation, checkpoint: Checkpoint, cause: str, progress: bool) -> None:
+def _replays_to(checkpoint: Checkpoint, simulation: Simulation, cause: str, progress: bool) -> bool:
     if simulation.pace is not None:
         raise InputError(
             f"{cause}, and a run that was paced by the wall clock cannot be replayed. "
@@ -168,11 +180,7 @@ def _replay(simulation: Simulation, checkpoint: Checkpoint, cause: str, progress
         simulation.advance(
             ticks=checkpoint.tick + 1, steps=settings.steps, episodes=settings.episodes
         )
-    if simulation.result().fingerprint != checkpoint.fingerprint:
-        _log.warning(
-            "the replay has parted from the original run, because the code, the platform or the "
-            "environment behaves differently; the result will be that of the replay"
-        )
+    return simulation.result().fingerprint == checkpoint.fingerprint
 
 
 def _finish(

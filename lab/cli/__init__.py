@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so `--help` is quick."""
 
+import io
 import logging
 import os
 import sys
@@ -94,6 +95,8 @@ def main(arguments: list[str] | None = None) -> None:
     log = logging.getLogger("weightmax.compiling")
     log.setLevel(logging.INFO)
     log.handlers = [_CompileNotice()]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A Windows code page lacks most letters.
     try:
         try:
             app(arguments, prog_name="weightmax")

@@ -1,14 +1,17 @@
 """Arguments and output that several commands share."""
 
 import json
-import re
+import logging
 import sys
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from weightmax.escaping import printable
 
 if TYPE_CHECKING:
     from weightmax.results import Result
@@ -28,11 +31,6 @@ Out = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 
 
-def printable(text: str) -> str:
-    """Users' text with its control characters spelled out, so that no terminal obeys them."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
-
-
 def say(text: str) -> None:
     """A remark on standard error."""
     print(printable(text), file=sys.stderr)
@@ -43,6 +41,36 @@ def quiet_stdout() -> Iterator[None]:
     """Send whatever an environment or agent prints to standard error instead."""
     with redirect_stdout(sys.stderr):
         yield
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"note: {record.getMessage()}")
+
+
+@contextmanager
+def notes_shown() -> Iterator[None]:
+    """A run's notes, and what is logged about its folder, each as a line on standard error."""
+    from weightmax.building.notes import RunWarning
+
+    show_other = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any) -> None:
+        if category is RunWarning:
+            say(f"note: {message}")
+        else:
+            show_other(message, category, *where)
+
+    log, handler = logging.getLogger("weightmax.runs"), _Notes()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        with warnings.catch_warnings(action="default", category=RunWarning):
+            warnings.showwarning = show  # type: ignore[assignment]
+            yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(logging.NOTSET)
 
 
 def print_rows(rows: Mapping[str, Any], indent: str = "") -> None:

@@ -1,12 +1,8 @@
 """The commands that look at an experiment or run it."""
 
 import json
-import logging
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -17,10 +13,10 @@ from weightmax.cli.common import (
     ExperimentName,
     Out,
     RunFolder,
+    notes_shown,
     print_result,
     print_rows,
     quiet_stdout,
-    say,
 )
 from weightmax.cli.imports import Imports
 from weightmax.cli.traces import (
@@ -33,6 +29,7 @@ from weightmax.cli.traces import (
     trace_filters,
 )
 from weightmax.config import preset_files
+from weightmax.escaping import printable
 
 Pace = Annotated[
     float | None,
@@ -73,37 +70,7 @@ def describe(
     print("\nSizes and latencies")
     print_rows(blueprint.sizes(), "  ")
     for note in notes.beforehand(blueprint):
-        print(f"\nNote: {note}")
-
-
-class _Notes(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        say(f"note: {record.getMessage()}")
-
-
-@contextmanager
-def _notes_shown() -> Iterator[None]:
-    """A run's notes, and what is logged about its folder, each as a line on standard error."""
-    from weightmax.building.notes import RunWarning
-
-    show_other = warnings.showwarning
-
-    def show(message: Warning | str, category: type[Warning], *where: Any) -> None:
-        if category is RunWarning:
-            say(f"note: {message}")
-        else:
-            show_other(message, category, *where)
-
-    log, handler = logging.getLogger("weightmax.runs"), _Notes()
-    log.setLevel(logging.INFO)
-    log.addHandler(handler)
-    try:
-        with warnings.catch_warnings(action="default", category=RunWarning):
-            warnings.showwarning = show  # type: ignore[assignment]
-            yield
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(logging.NOTSET)
+        print(printable(f"\nNote: {note}"))
 
 
 def run(
@@ -140,7 +107,7 @@ def run(
         sample=trace_sample,
         every=trace_every,
     )
-    with quiet_stdout(), _notes_shown():
+    with quiet_stdout(), notes_shown():
         changes = parse_changes(assignments or [])
         simulation = Simulation(experiment, changes, seed=seed, engine=engine, pace=pace)
         result = running.start(simulation, make_folder, filters, checkpoint_every, progress=True)
@@ -162,7 +129,7 @@ def resume(
     """Finish a run that was stopped or killed, as though it never had been."""
     from weightmax import running
 
-    with quiet_stdout(), _notes_shown():
+    with quiet_stdout(), notes_shown():
         result = running.resume(
             folder, engine=engine, replay=replay, checkpoint_every=checkpoint_every, progress=True
         )
@@ -182,7 +149,7 @@ def evaluate(
     from weightmax import evaluation
     from weightmax.config.loading import parse_changes
 
-    with quiet_stdout(), _notes_shown():
+    with quiet_stdout(), notes_shown():
         changes = parse_changes(assignments or [])
         result = evaluation.evaluate(
             folder, changes, seed=seed, engine=engine, pace=pace, progress=True

@@ -14,12 +14,13 @@ from weightmax.cli.common import (
     Assignments,
     EngineName,
     ExperimentName,
-    printable,
+    notes_shown,
     quiet_stdout,
     say,
 )
 from weightmax.cli.imports import Imports
-from weightmax.escaping import visible
+from weightmax.escaping import printable, visible
+from weightmax.interrupts import Terminated
 
 if TYPE_CHECKING:
     from weightmax.sweeps import Sweep
@@ -107,6 +108,7 @@ def sweep(
     try:
         with (
             quiet_stdout(),
+            notes_shown(),
             warnings.catch_warnings(action="ignore", category=sweeps.FailedRunsWarning),
         ):
             result = sweeps.sweep(
@@ -123,9 +125,9 @@ def sweep(
                 out=out or (lambda: run_folder.fresh_folder(f"{Path(experiment).stem}-sweep")),
                 progress=True,
             )
-    except KeyboardInterrupt as interrupt:
+    except (KeyboardInterrupt, Terminated) as interrupt:
         say(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]))
-        raise typer.Exit(130) from None
+        raise typer.Exit(getattr(interrupt, "code", 130)) from None
     _print_sweep(result, as_json)
     if with_report:
         from weightmax import reports
@@ -135,10 +137,6 @@ def sweep(
 
 
 def _print_sweep(result: "Sweep", as_json: bool) -> None:
-    for note in result.notes[:5]:
-        say(f"note: {note}")
-    if len(result.notes) > 5:
-        say(f"note: the report has {len(result.notes) - 5} more notes")
     for run in result.failures:
         say(f"failed: {result.label(run)}: {run.error}")
     if as_json:

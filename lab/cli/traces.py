@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from weightmax.cli.common import AsJson, RunFolder, printable, quiet_stdout, say
+from weightmax.cli.common import AsJson, RunFolder, quiet_stdout, say
 from weightmax.cli.imports import Imports
+from weightmax.escaping import printable
 
 if TYPE_CHECKING:
     from weightmax.traces.trace import Trace

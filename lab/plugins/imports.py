@@ -10,7 +10,7 @@ import re
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import reduce
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
@@ -20,6 +20,7 @@ from typing import Any
 
 from weightmax.agents.errors import InputError
 from weightmax.envs.text.names import nearest
+from weightmax.jit import sources
 
 _MODULE = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 
@@ -44,11 +45,12 @@ def allow_import(*modules: str | os.PathLike[str] | ModuleType) -> None:
             raise InputError(f"cannot import {given!r}: expected a module or a .py file{advice}")
         else:
             _allow_name(given)
+    sources.reached_from(_allowed, sources.is_users)  # so that a later edit is noticed
 
 
-def allowed_imports() -> list[str]:
-    """What to pass to `allow_import` in a worker process, so that it allows the same."""
-    return [source for name, source in _allowed.items() if name != "__main__"]
+def allowed_imports() -> dict[str, str]:
+    """By module, what to pass to `allow_import` in another process so that it allows the same."""
+    return {name: source for name, source in _allowed.items() if name != "__main__"}
 
 
 def trust(given: Any) -> None:
@@ -105,6 +107,17 @@ def find(name: str, subject: str) -> Any:
     if module == "__main__":  # which a worker process cannot import
         handed_over[name] = thing
     return thing
+
+
+def loaded(name: Any) -> Any:
+    """What `module:Name` stands for if it is in memory, or else `name`. Nothing is imported."""
+    if not isinstance(name, str) or ":" not in name:
+        return name
+    module, _, path = name.partition(":")
+    with suppress(InputError):
+        if name in handed_over or (module in _allowed and module in sys.modules):
+            return find(name, "")
+    return getattr(sys.modules.get(module), "__dict__", {}).get(path, name)
 
 
 def import_for_env(env_id: str) -> None:

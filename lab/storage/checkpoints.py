@@ -4,10 +4,8 @@ The dump mirrors the memory of the code that wrote it, so it is read only under 
 The rest never changes form. From it any release can reach the same tick by replaying the run.
 """
 
-import functools
 import hashlib
 import time
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -18,20 +16,13 @@ from weightmax.agents.errors import InputError
 from weightmax.envs.digest import state_digest
 from weightmax.runtime.formats import archive
 from weightmax.simulation import Simulation, Watcher
-from weightmax.storage import run_folder
+from weightmax.storage import identity, run_folder
 
 FILE = "checkpoint.msgpack.zst"
 EVERY = 30.0
 """Seconds between checkpoints, by default."""
 
 _FORMAT, _VERSION = "weightmax checkpoint", 1
-_PACKAGES = (
-    "weightmax",
-    "weightmax.jit",
-    "weightmax.agents",
-    "weightmax.envs",
-    "weightmax.runtime",
-)
 _GREATEST_SHARE = 0.05
 """Of a run's time that goes to writing checkpoints, by default."""
 
@@ -45,17 +36,10 @@ class Checkpoint(msgspec.Struct):
     dump: dict[str, bytes]
 
 
-@functools.cache
-def _code_digest() -> bytes:
-    """Of all the source, since a field can change its meaning and keep its type."""
-    folders = (Path(str(resources.files(package))) for package in _PACKAGES)
-    sources = [file.read_bytes() for folder in folders for file in sorted(folder.rglob("*.py"))]
-    return hashlib.sha256(b"".join(sources)).digest()
-
-
 def layout_of(simulation: Simulation) -> str:
     """A hash of all that shapes the state. When a run ends, and where its files lie, do not."""
-    blueprint, digest = simulation.blueprint, hashlib.sha256(_code_digest())
+    blueprint, digest = simulation.blueprint, hashlib.sha256()
+    digest.update((identity.product_code() + identity.own_code(simulation)).encode())
     shaping = msgspec.structs.asdict(simulation.settings)
     for name in ("description", "episodes", "steps", "env"):
         del shaping[name]

@@ -8,10 +8,8 @@ import json
 import math
 import os
 import platform
-import shlex
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -23,6 +21,7 @@ from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.config.loading import Changes
+from weightmax.escaping import quoted
 from weightmax.plugins.imports import allowed_imports
 from weightmax.results import Result
 from weightmax.runtime.formats import archive
@@ -36,6 +35,7 @@ Folder = str | os.PathLike[str]
 Shape = TypeVar("Shape")
 
 FAILURE = "failure.json"
+LOCK = ".weightmax.lock"
 _FORMAT = "weightmax run"
 _LIBRARIES = ("weightmax", "numpy", "numba", "gymnasium", "trio", "networkx")
 _ROW = np.dtype([("episode", np.int64), ("steps", np.int64), ("return", np.float64)])
@@ -61,11 +61,10 @@ def claim(folder: Folder) -> Path:
     """Make `folder`, unless something is in it already."""
     path = Path(folder)
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        stopped = (path / "run.json").is_file() and not is_finished(path)
-        raise InputError(
-            f"{path} already exists, and is never overwritten; choose another folder"
-            + f", or go on with its run by `{resume_command(path)}`" * stopped
-        )
+        advice = "choose another folder"
+        if (path / "run.json").is_file() and not is_finished(path):
+            advice += f", or go on with its run by `{resume_command(path)}`"
+        raise InputError(f"{path} already exists, and is never overwritten; {advice}")
     path.mkdir(parents=True, exist_ok=True)
     return path
 
@@ -84,18 +83,23 @@ def fresh_folder(name: str) -> Path:
 
 
 @contextmanager
-def working_in(folder: Path) -> Iterator[None]:
-    """Keep a second process out of a run, where the file system has locks. A kill releases it."""
-    with (folder / "run.json").open("rb") as record:
-        if sys.platform != "win32":
-            import fcntl
+def working_in(folder: Path, work: str = "run") -> Iterator[None]:
+    """Keep a second process out of a run or a sweep. A kill releases the lock."""
+    import filelock
 
-            try:
-                fcntl.flock(record, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError as error:
-                if isinstance(error, BlockingIOError):
-                    raise InputError(f"the run in {folder} is still going on") from None
+    lock = filelock.FileLock(folder / LOCK)
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        raise InputError(f"the {work} in {folder} is still going on") from None
+    except (OSError, NotImplementedError):
+        pass  # The file system has no locks, or the folder can only be read.
+    try:
         yield
+    finally:
+        with suppress(OSError):
+            (folder / LOCK).unlink()
+        lock.release()
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -124,17 +128,31 @@ def read_json(path: Path) -> Any:
 
 def write_start(folder: Path, simulation: "Simulation") -> None:
     """Store the inputs, so that the folder does not depend on any file outside it."""
-    versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
     record = Record(
         format=_FORMAT,
         version=VERSION,
         engine=simulation.engine_name,
         pace=simulation.pace,
-        versions=versions,
-        platform=f"{platform.system()} {platform.machine()}",
+        **_provenance(),
         **run_inputs.store(folder, simulation),
     )
     write_json(folder / "run.json", record)
+
+
+def _provenance() -> dict[str, Any]:
+    versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+    return {"versions": versions, "platform": f"{platform.system()} {platform.machine()}"}
+
+
+def start_again(folder: Path) -> None:
+    """Drop what an earlier attempt left, since today's code may take the run elsewhere.
+
+    `trace.msgpack` stays for the sake of its filters. A resumed recorder writes it anew.
+    """
+    for pattern in ("checkpoint.msgpack.zst", "hashes.json", "trace-*.msgpack", "view.html"):
+        for path in folder.glob(pattern):
+            path.unlink()
+    write_json(folder / "run.json", read_json(folder / "run.json") | _provenance())
 
 
 def write_result(folder: Path, result: Result) -> None:
@@ -197,8 +215,8 @@ def is_finished(folder: Folder) -> bool:
 
 def resume_command(folder: Folder) -> str:
     """What a user can type to go on with the run."""
-    imports = [word for module in allowed_imports() for word in ("--import", module)]
-    return shlex.join(["weightmax", "resume", os.fspath(folder), *imports])
+    imports = [word for module in allowed_imports().values() for word in ("--import", module)]
+    return " ".join(map(quoted, ["weightmax", "resume", os.fspath(folder), *imports]))
 
 
 def load_failure(folder: Path) -> tuple[Failure, NDArray[np.float64], NDArray[np.int64]]:

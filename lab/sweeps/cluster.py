@@ -7,11 +7,10 @@ from typing import Any
 from uuid import uuid4
 
 from weightmax.agents.errors import InputError
-from weightmax.sweeps.jobs import Ended, Job, Outcome, perform
-from weightmax.sweeps.luggage import Luggage
+from weightmax.sweeps.jobs import Ended, Job, Outcome, Payload, perform
 
 
-def run_on_cluster(jobs: Sequence[Job], luggage: Luggage, cluster: Any) -> Ended:
+def run_on_cluster(jobs: Sequence[Job], payload: Payload, cluster: Any) -> Ended:
     """Yield each job as it ends. `cluster` is a scheduler's address, a cluster or a client."""
     try:
         import distributed
@@ -28,7 +27,7 @@ def run_on_cluster(jobs: Sequence[Job], luggage: Luggage, cluster: Any) -> Ended
             except (OSError, ValueError, TypeError) as error:
                 raise InputError(f"no Dask scheduler answers at {cluster}: {error}") from None
         # As a task's result, unlike scattered data, it can be made again when its holder dies.
-        shared = client.submit(lambda: luggage, pure=False)
+        shared = client.submit(lambda: payload, pure=False)
         killed = []
         for job, outcome in _submitted(client, jobs, shared):
             if outcome is None:
@@ -41,13 +40,13 @@ def run_on_cluster(jobs: Sequence[Job], luggage: Luggage, cluster: Any) -> Ended
                 yield job, outcome or {"error": "its worker died, every time that it was tried"}
 
 
-def _submitted(client: Any, jobs: Sequence[Job], luggage: Any) -> Iterator[tuple[Job, Any]]:
+def _submitted(client: Any, jobs: Sequence[Job], payload: Any) -> Iterator[tuple[Job, Any]]:
     """Each job's outcome, or None if Dask gave up on it."""
     import distributed
 
     # Bound to its function, a job is not taken apart as a collection.
     calls = [partial(perform, job) for job in jobs]
-    futures = client.map(_run, calls, luggage=luggage, pure=False, key=f"weightmax-{uuid4().hex}")
+    futures = client.map(_run, calls, payload=payload, pure=False, key=f"weightmax-{uuid4().hex}")
     waiting = dict(zip(futures, jobs, strict=True))
     try:
         for future in distributed.as_completed(futures, loop=client.loop):
@@ -62,5 +61,5 @@ def _submitted(client: Any, jobs: Sequence[Job], luggage: Any) -> Iterator[tuple
         client.cancel(list(waiting))
 
 
-def _run(call: Callable[[Luggage], Outcome], luggage: Luggage) -> Outcome:
-    return call(luggage)
+def _run(call: Callable[[Payload], Outcome], payload: Payload) -> Outcome:
+    return call(payload)

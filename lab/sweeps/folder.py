@@ -1,8 +1,9 @@
-"""A sweep folder: the plan, a file for each run that has ended, and the tables.
+"""A sweep folder: its manifest, a file for each run that has ended, and the tables.
 
-docs/sweeps.md describes each file.
+docs/formats.md describes each file.
 """
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,83 +15,157 @@ from weightmax.runtime.formats import archive
 from weightmax.storage import run_folder
 from weightmax.sweeps.design import label_of, text_of
 from weightmax.sweeps.jobs import Outcome
-from weightmax.sweeps.results import Curve, Run, Sweep
+from weightmax.sweeps.results import Curve, PlannedPoint, Run, Sweep
 
-VERSION = 1
-_PLAN, _RUN = "weightmax sweep", "weightmax sweep run"
+VERSION, _RUN_VERSION = 2, 1
+TUNING = "tuning"
+_SWEEP, _RUN = "weightmax sweep", "weightmax sweep run"
 
 Outcomes = dict[tuple[int, int], Outcome]
 """By point and seed."""
 
 
-class Plan(msgspec.Struct, frozen=True):
+class DifferentSweepError(InputError):
+    def __init__(self, folder: Path, difference: str) -> None:
+        super().__init__(f"{folder} holds a different sweep ({difference}); choose another folder")
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    """`sweep.json`. Each list from `points` on has an item for each point."""
+
     name: str
     axes: list[str]
+    seeds: list[int]
+    tuned: list[str]
     points: list[dict[str, Any]]
     """What `Run.settings` holds."""
-    seeds: list[int]
     inputs: Annotated[list[dict[str, Any]], msgspec.Meta(min_length=1)]
-    """Everything that decides each point's results, with a hash in place of each file."""
-    tuned: list[str]
+    """All the settings, with a hash in place of each file, and the engine."""
+    code: list[dict[str, str]]
+    """The versions and digests of the code that gave the stored runs."""
+    derived: list[dict[str, Any]]
     notes: list[list[str]]
-    """By point, what a user should know though it is no error."""
+    """Those that are known before any run."""
 
     def sweep(self, outcomes: Outcomes, folder: Path | None) -> Sweep:
-        runs = []
-        for point, settings in enumerate(self.points):
-            for seed in self.seeds:
-                if (outcome := outcomes.get((point, seed))) is None:
-                    continue
-                if "error" in outcome:
-                    runs.append(Run(settings, seed, error=outcome["error"]))
-                else:
-                    runs.append(Run(settings, seed, outcome["summary"], Curve(*outcome["curve"])))
-        missing = len(self.points) * len(self.seeds) - len(runs)
+        runs = [
+            [
+                _run(settings, seed, outcomes[point, seed])
+                for seed in self.seeds
+                if (point, seed) in outcomes
+            ]
+            for point, settings in enumerate(self.points)
+        ]
+        inputs = [values | code for values, code in zip(self.inputs, self.code, strict=True)]
         shared = {
             key: value
-            for key, value in self.inputs[0].items()
-            if all(inputs.get(key) == value for inputs in self.inputs)
+            for key, value in inputs[0].items()
+            if all(others.get(key) == value for others in inputs)
         }
-        return Sweep(self.name, self.axes, runs, self.tuned, shared, self._notes(), missing, folder)
+        return Sweep(
+            name=self.name,
+            axes=self.axes,
+            runs=[run for of_point in runs for run in of_point],
+            tuned=self.tuned,
+            shared=shared,
+            notes=self._notes(runs),
+            missing=len(self.points) * len(self.seeds) - sum(map(len, runs)),
+            folder=folder,
+            seeds=self.seeds,
+            planned=list(map(PlannedPoint, self.points, inputs, self.derived)),
+        )
 
-    def _notes(self) -> list[str]:
-        lines = []
-        everywhere = set(self.notes[0]).intersection(*self.notes)
-        for settings, notes in zip(self.points, self.notes, strict=True):
-            place = label_of({axis: settings[axis] for axis in self.axes})
-            lines += [note if note in everywhere else f"at {place}, {note}" for note in notes]
-        return list(dict.fromkeys(lines))
+    def _notes(self, runs: list[list[Run]]) -> list[str]:
+        """Each says where it holds, unless that is everywhere. The most general come first."""
+        common, of_some_seeds = [], []
+        places = [label_of({axis: point[axis] for axis in self.axes}) for point in self.points]
+        for place, notes, of_point in zip(places, self.notes, runs, strict=True):
+            ended = [run for run in of_point if run.error is None]
+            counts = Counter(note for run in ended for note in run.summary.get("notes", ()))
+            common.append([*notes, *(note for note in counts if counts[note] == len(ended))])
+            at = f"at {place}, " if place else ""
+            of_some_seeds += [
+                f"{at}on {counts[note]} of {len(ended)} seeds, {note}"
+                for note in counts
+                if note not in common[-1]
+            ]
+        everywhere = [note for note in common[0] if all(note in notes for notes in common)]
+        of_some_points = [
+            f"at {place}, {note}"
+            for place, notes in zip(places, common, strict=True)
+            for note in notes
+            if note not in everywhere
+        ]
+        return list(dict.fromkeys([*everywhere, *of_some_points, *of_some_seeds]))
 
 
-def begin(folder: Path, plan: Plan) -> Outcomes:
-    """Claim `folder`, or find this sweep there, perhaps with fewer seeds. Returns the runs done."""
-    if (folder / "sweep.json").is_file():
-        if difference := _difference(_read_plan(folder), plan):
-            raise InputError(
-                f"{folder} holds a different sweep ({difference}); choose another folder"
-            )
-    else:
-        # A kill can leave the plan half written, and tuning comes before the plan.
-        ours = {*folder.glob(".sweep.json.*.partial"), *[folder / "tuning"] * bool(plan.tuned)}
-        if not folder.is_dir() or set(folder.iterdir()) - ours:
-            run_folder.claim(folder)
-    header = {"format": _PLAN, "version": VERSION}
-    run_folder.write_json(folder / "sweep.json", header | msgspec.structs.asdict(plan))
-    (folder / "runs").mkdir(exist_ok=True)
-    return {key: found for key, found in _read_runs(folder, plan).items() if "error" not in found}
+def _run(settings: dict[str, Any], seed: int, outcome: Outcome) -> Run:
+    if "error" in outcome:
+        return Run(settings, seed, error=outcome["error"])
+    return Run(settings, seed, outcome["summary"], Curve(*outcome["curve"]))
 
 
-def _difference(stored: Plan, plan: Plan) -> str | None:
-    if dropped := set(stored.seeds) - set(plan.seeds):
-        return f"it also has seed {min(dropped)}"
-    if stored.axes != plan.axes or len(stored.points) != len(plan.points):
-        return "it has other points"
-    for theirs, ours in zip(stored.inputs, plan.inputs, strict=True):
-        for key in ours | theirs:
-            if theirs.get(key) != ours.get(key):
-                there, here = theirs.get(key, "absent"), ours.get(key, "absent")
-                return f"{key} is {text_of(there)} there and {text_of(here)} here"
+def compatibility_of(folder: Path) -> str | None:
+    """The earlier release whose meanings the sweep in `folder` was begun with, if there is one."""
+    for place in (folder, folder / TUNING):
+        if (place / "sweep.json").is_file():
+            return _read_manifest(place).inputs[0].get("compatibility")
     return None
+
+
+def claim(folder: Path, manifest: Manifest) -> tuple[Outcomes, dict[int, str]]:
+    """Take a new `folder`, or find this sweep there, perhaps with fewer seeds.
+
+    Returns the runs that are done, and what has changed for each point that other code has run.
+    """
+    if not (folder / "sweep.json").is_file():
+        # A kill can leave the manifest half written, and tuning comes before the manifest.
+        ours = {
+            folder / run_folder.LOCK,
+            *folder.glob(".sweep.json.*.partial"),
+            *([folder / TUNING] if manifest.tuned else []),
+        }
+        if set(folder.iterdir()) - ours:
+            run_folder.claim(folder)
+        return {}, {}
+    stored, changed = _read_manifest(folder), {}
+    if dropped := set(stored.seeds) - set(manifest.seeds):
+        raise DifferentSweepError(folder, f"it also has seed {min(dropped)}")
+    if stored.axes != manifest.axes or len(stored.points) != len(manifest.points):
+        raise DifferentSweepError(folder, "it has other points")
+    for point, (theirs, ours) in enumerate(zip(stored.inputs, manifest.inputs, strict=True)):
+        other_code = manifest.code[point] != stored.code[point]
+        settings = {
+            key: f"{key} is {_shown(theirs, key)} there and {_shown(ours, key)} here"
+            for key in ours | theirs
+            if theirs.get(key) != ours.get(key)
+        }
+        for key, difference in settings.items():
+            # Another release may have other settings, or leave more of them on auto.
+            if not other_code or None not in (theirs.get(key), ours.get(key)):
+                raise DifferentSweepError(folder, difference)
+        if other_code:
+            changed[point] = _change(stored.code[point], manifest.code[point])
+            changed[point] += "".join(f"; {settings[key]}" for key in settings if key in theirs)
+    outcomes = _read_runs(folder, manifest)
+    return {key: outcome for key, outcome in outcomes.items() if "error" not in outcome}, changed
+
+
+def _shown(inputs: dict[str, Any], key: str) -> str:
+    return text_of(inputs.get(key, "absent"))
+
+
+def _change(theirs: dict[str, str], ours: dict[str, str]) -> str:
+    if "your code" not in theirs:
+        return "the sweep was begun by release 0.1.0"
+    names = [name for name in ours | theirs if theirs.get(name) != ours.get(name)]
+    return f"{' and '.join(names)} changed"
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    header = {"format": _SWEEP, "version": VERSION}
+    run_folder.write_json(folder / "sweep.json", header | msgspec.structs.asdict(manifest))
+    (folder / "runs").mkdir(exist_ok=True)
 
 
 def _run_file(folder: Path, point: int, seed: int) -> Path:
@@ -98,7 +173,7 @@ def _run_file(folder: Path, point: int, seed: int) -> Path:
 
 
 def write_run(folder: Path, point: int, seed: int, outcome: Outcome) -> None:
-    archive.save(_run_file(folder, point, seed), _RUN, VERSION, outcome)
+    archive.save(_run_file(folder, point, seed), _RUN, _RUN_VERSION, outcome)
 
 
 def write_tables(folder: Path, sweep: Sweep) -> None:
@@ -112,28 +187,51 @@ def write_tables(folder: Path, sweep: Sweep) -> None:
         sweep.table.write_parquet(file)
 
 
-def _read_plan(folder: Path) -> Plan:
+def _read_manifest(folder: Path) -> Manifest:
     path = folder / "sweep.json"
-    if not path.is_file() and (folder / "tuning" / "sweep.json").is_file():
+    if not path.is_file() and (folder / TUNING / "sweep.json").is_file():
         raise InputError(f"the sweep in {folder} is still tuning; repeat it to go on")
     if not path.is_file():
         raise InputError(f"{folder} is not a sweep folder: it has no sweep.json")
     record = run_folder.read_json(path)
-    archive.check_version(path, record, _PLAN, VERSION)
-    plan = run_folder.converted(record, Plan, path)
-    unplaced = any({*plan.axes, *plan.tuned} - point.keys() for point in plan.points)
-    if unplaced or not len(plan.points) == len(plan.inputs) == len(plan.notes):
+    archive.check_version(path, record, _SWEEP, VERSION)
+    if record["version"] == 1:
+        manifest = _migrated(
+            run_folder.converted(record | {"code": [], "derived": []}, Manifest, path)
+        )
+    else:
+        manifest = run_folder.converted(record, Manifest, path)
+    lists = (manifest.points, manifest.inputs, manifest.code, manifest.derived, manifest.notes)
+    unplaced = any({*manifest.axes, *manifest.tuned} - point.keys() for point in manifest.points)
+    if unplaced or len(set(map(len, lists))) > 1:
         raise InputError(f"{path} is damaged: its axes, points and inputs do not match")
-    return plan
+    return manifest
 
 
-def _read_runs(folder: Path, plan: Plan) -> Outcomes:
+def _migrated(old: Manifest) -> Manifest:
+    """Version 1, of release 0.1.0, kept the digests of the code among the settings."""
+
+    def is_code(key: str) -> bool:
+        return key == "weightmax" or key.startswith("the ") or key.endswith(".py")
+
+    return msgspec.structs.replace(
+        old,
+        inputs=[
+            {key: values[key] for key in values if not is_code(key)} | {"compatibility": "0.1.0"}
+            for values in old.inputs
+        ],
+        code=[{key: values[key] for key in values if is_code(key)} for values in old.inputs],
+        derived=[{} for _ in old.inputs],
+    )
+
+
+def _read_runs(folder: Path, manifest: Manifest) -> Outcomes:
     outcomes = {}
-    for point in range(len(plan.points)):
-        for seed in plan.seeds:
+    for point in range(len(manifest.points)):
+        for seed in manifest.seeds:
             if (path := _run_file(folder, point, seed)).exists():
                 try:
-                    outcomes[point, seed] = archive.load(path, _RUN, VERSION)
+                    outcomes[point, seed] = archive.load(path, _RUN, _RUN_VERSION)
                 except InputError as error:
                     error.add_note("Without that file, repeating the sweep does its run again.")
                     raise
@@ -141,7 +239,15 @@ def _read_runs(folder: Path, plan: Plan) -> Outcomes:
 
 
 def load_sweep(folder: run_folder.Folder) -> Sweep:
-    """The sweep stored in a folder, finished or not."""
+    """Open the sweep that is stored in `folder`, whether or not it has finished.
+
+    Raises:
+        InputError: The folder holds no sweep, or a file is damaged or from a later release.
+
+    Example:
+        >>> sweep = weightmax.load_sweep("runs/mux6-sweep")
+        >>> sweep.missing, sweep.summary("final_return")
+    """
     path = Path(folder)
-    plan = _read_plan(path)
-    return plan.sweep(_read_runs(path, plan), path)
+    manifest = _read_manifest(path)
+    return manifest.sweep(_read_runs(path, manifest), path)

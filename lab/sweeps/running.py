@@ -1,7 +1,7 @@
 """A sweep from start to end: check every point, do the missing runs, keep each as it ends."""
 
+import logging
 import os
-import shlex
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -11,11 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from msgspec.structs import replace
 
 from weightmax.agents.errors import InputError
 from weightmax.config.loading import Changes, Experiment, flat, load_settings
 from weightmax.config.settings import Settings
-from weightmax.storage.run_folder import Folder, claim
+from weightmax.escaping import quoted
+from weightmax.interrupts import Terminated, raising_on_terminate
+from weightmax.storage.run_folder import Folder, claim, working_in
 from weightmax.sweeps import folder as folders
 from weightmax.sweeps.cluster import run_on_cluster
 from weightmax.sweeps.design import (
@@ -29,8 +32,7 @@ from weightmax.sweeps.design import (
     points_of,
     seeds_of,
 )
-from weightmax.sweeps.jobs import Job
-from weightmax.sweeps.luggage import Luggage
+from weightmax.sweeps.jobs import Ended, Job, Payload, pickled
 from weightmax.sweeps.results import Sweep
 from weightmax.sweeps.workers import cores, run_locally
 
@@ -40,6 +42,9 @@ if TYPE_CHECKING:
 
 Out: TypeAlias = Folder | Callable[[], Folder] | None
 """A function is called for the folder once every point has been checked."""
+
+_MOST_WARNINGS = 10
+_log = logging.getLogger("weightmax.runs")
 
 
 def sweep(
@@ -59,16 +64,38 @@ def sweep(
     out: Out = None,
     progress: bool = False,
 ) -> Sweep:
-    """Run every combination of `vary` and `points` with every seed.
+    """Run an experiment at every combination of `vary` and `points`, with every seed.
 
-    `vary` gives values by dotted key. `points` is a list of changes, each with an optional
-    `label`; or several such lists by name; or a TOML file of them. `seeds` is a list, or a count
-    from the experiment's own seed up. For each point, the values in `tune` are first tried on
-    `tune_seeds`, and those with the best mean return are kept.
+    Args:
+        experiment: A preset's name, a TOML file or a table of settings.
+        changes: Values by dotted key, which hold at every point.
+        vary: The values to try, by dotted key. Each key is one axis of the grid.
+        points: An axis of linked settings, as a list of changes that may each have a `label`; or
+            several such lists by name; or a TOML file of them.
+        seeds: A list, or a count that starts at the experiment's own seed.
+        tune: Values, by dotted key, to try first at each point. Those with the best mean return
+            on `tune_seeds` are then run on `seeds`.
+        tune_seeds: A list, or a count that starts at 100 or after the last of `seeds`.
+        engine: "compiled" or "trio".
+        graph: A graph in place of the one that the settings name. Each run gets its own copy.
+        env: An environment, likewise.
+        workers: How many processes to use; by default, one for each core. With 1, the runs are
+            done in this process.
+        cluster: A Dask scheduler's address, cluster or client, in place of `workers`.
+        out: A folder to keep each run in. The same call again does only the runs that are
+            missing or failed. If the code has changed, it first checks that the others reproduce.
+        progress: Whether to show a bar in a terminal or a notebook.
 
-    `workers` defaults to all cores, and 1 runs in this process. `cluster` is a Dask scheduler's
-    address, cluster or client. A run that fails is in the result with its `error`. With a folder
-    `out`, the same call again does only the runs that are missing or failed.
+    Returns:
+        The runs. One that failed has its `error`, and raises a `FailedRunsWarning`. The first few
+        of the sweep's `notes` are each given as a `RunWarning`.
+
+    Raises:
+        InputError: A point has a mistake, or `out` holds something else. Nothing was changed.
+
+    Example:
+        >>> sweep = weightmax.sweep("mux6", vary={"timing.reward.loss": [0, 0.5]}, seeds=3)
+        >>> sweep.summary("final_return")
     """
     if workers is not None and cluster is not None:
         raise InputError("give workers or a cluster, not both")
@@ -77,6 +104,10 @@ def sweep(
     if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
         raise InputError(f"workers = {workers!r}: expected a whole number from 1 up")
     base = load_settings(experiment or {}, changes)
+    if isinstance(out, str | os.PathLike) and (release := folders.compatibility_of(Path(out))):
+        base = replace(base, compatibility=release)
+    elif not (out is None or isinstance(out, str | os.PathLike) or callable(out)):
+        raise InputError(f"out = {out!r:.80}: expected a folder")
     seeds = seeds_of(seeds, base.seed)
     design = points_of(vary, points, len(seeds))
     named = isinstance(experiment, str | os.PathLike)
@@ -84,20 +115,31 @@ def sweep(
         name=Path(experiment).stem if named else base.env.id or "sweep",  # type: ignore[arg-type]
         base=base,
         engine=engine,
-        luggage=Luggage.of(graph, env),
+        payload=Payload.of(graph, env),
         workers=workers or cores(),
         cluster=cluster,
         progress=progress,
     )
-    if not tune:
-        result = study.run(*study.prepare(design, seeds), out)
-    else:
-        tune_seeds = seeds_of(tune_seeds, max(100, max(seeds) + 1))
-        result = study.tune_and_run(design, seeds, tune, tune_seeds, out)
+    with raising_on_terminate():
+        if not tune:
+            result = study.run(*study.prepare(design, seeds), out)
+        else:
+            tune_seeds = seeds_of(tune_seeds, max(100, max(seeds) + 1))
+            result = study.tune_and_run(design, seeds, tune, tune_seeds, out)
+    _warn_about(result)
+    return result
+
+
+def _warn_about(result: Sweep) -> None:
+    from weightmax.building import notes
+
+    for note in result.notes[:_MOST_WARNINGS]:
+        notes.warn(note)
+    if (more := len(result.notes) - _MOST_WARNINGS) > 0:
+        notes.warn(f"the sweep's report, and `Sweep.notes`, have {more} more")
     if failures := result.failures:
         count = f"{len(failures)} of {len(result.runs)} runs failed"
-        warnings.warn(f"{count}; the first: {failures[0].error}", FailedRunsWarning, stacklevel=2)
-    return result
+        warnings.warn(f"{count}; the first: {failures[0].error}", FailedRunsWarning, stacklevel=3)
 
 
 class FailedRunsWarning(UserWarning):
@@ -119,39 +161,40 @@ class _Study:
     name: str
     base: Settings
     engine: str
-    luggage: Luggage
+    payload: Payload
     workers: int
     cluster: Any
     progress: bool
 
     def prepare(
         self, design: list[Point], seeds: list[int], tuned: Iterable[str] = ()
-    ) -> tuple[folders.Plan, list[Job]]:
-        settings, notes = zip(*(self._checked(point, seeds[0]) for point in design), strict=True)
-        inputs = [values | {"engine": self.engine} for values in self.luggage.pack(settings)]
-        axes = list(design[0].place)
+    ) -> tuple[folders.Manifest, list[Job]]:
+        """Build every point. That finds its mistakes, and compiles before any worker would."""
+        axes, jobs = list(design[0].place), []
         changed = dict.fromkeys(key for point in design for key in point.changes if key not in axes)
-        points, jobs = [], []
-        for number, (point, checked) in enumerate(zip(design, settings, strict=True)):
-            values = dict(flat(plain(checked)))
-            points.append(point.place | {key: values.get(key) for key in changed})
-            jobs += [Job(number, seed, checked, self.engine) for seed in seeds]
-        return folders.Plan(self.name, axes, points, seeds, inputs, [*tuned], [*notes]), jobs
-
-    def _checked(self, point: Point, seed: int) -> tuple[Settings, list[str]]:
-        """Building a point finds its mistakes, and compiles its kernels before any worker would."""
-        from weightmax.simulation import Simulation
-
-        try:
-            settings = load_settings(self.base, point.changes)
-            objects = self.luggage.unpack_objects()
-            simulation = Simulation(settings, seed=seed, engine=self.engine, warn=False, **objects)
-        except InputError as error:
-            if point.place:
-                error.add_note(f"That is at the point {label_of(point.place)}. Nothing was run.")
-            raise
-        simulation.blueprint.env.close()
-        return settings, simulation.notes
+        manifest = folders.Manifest(self.name, axes, seeds, [*tuned], [], [], [], [], [])
+        for number, point in enumerate(design):
+            try:
+                settings = load_settings(self.base, point.changes)
+                simulation = self.payload.simulation(settings, seeds[0], self.engine)
+            except InputError as error:
+                if point.place:
+                    error.add_note(
+                        f"That is at the point {label_of(point.place)}. Nothing was run."
+                    )
+                raise
+            simulation.blueprint.env.close()
+            values = dict(flat(plain(settings)))
+            manifest.points.append(point.place | {key: values.get(key) for key in changed})
+            manifest.inputs.append(self.payload.add_point(settings) | {"engine": self.engine})
+            manifest.code.append(self.payload.add_code(simulation))
+            manifest.derived.append(plain(simulation.blueprint.derived))
+            manifest.notes.append(simulation.notes)
+            sent = pickled(settings, "the settings")
+            jobs += [Job(number, seed, sent, self.engine) for seed in seeds]
+        if self.cluster is not None or self.workers > 1:
+            self.payload.check_sendable()
+        return manifest, jobs
 
     def tune_and_run(
         self, design: list[Point], seeds: list[int], tune: Vary, tune_seeds: list[int], out: Out
@@ -161,9 +204,9 @@ class _Study:
         candidates = points_of(tune, None, len(design) * len(tune_seeds))
         trials = [joined(point, candidate) for point in design for candidate in candidates]
         prepared, folder = self.prepare(trials, tune_seeds), _folder(out)
-        if folder and not (folder / "tuning").exists():
+        if folder and not (folder / folders.TUNING).exists():
             claim(folder)
-        tried = self.run(*prepared, folder, "tuning").split()
+        tried = self.run(*prepared, folder, folders.TUNING).split()
         scores = np.reshape([_score(trial) for trial in tried], (len(design), len(candidates)))
         chosen = [
             joined(point, Point({}, candidates[best].changes))
@@ -172,35 +215,74 @@ class _Study:
         tuned = dict.fromkeys(key for candidate in candidates for key in candidate.changes)
         return self.run(*self.prepare(chosen, seeds, tuned), folder)
 
-    def run(self, plan: folders.Plan, jobs: list[Job], out: Out, subfolder: str = "") -> Sweep:
-        root = _folder(out)
-        folder = root and root / subfolder
-        outcomes = folders.begin(folder, plan) if folder else {}
-        missing = [job for job in jobs if (job.point, job.seed) not in outcomes]
-        ended = (
-            run_locally(missing, self.luggage, self.workers)
-            if self.cluster is None
-            else run_on_cluster(missing, self.luggage, self.cluster)
-        )
-        try:
-            bar = _bar(self.progress, subfolder or "runs", len(outcomes), len(jobs))
-            with closing(ended), bar as advance:
-                for job, outcome in ended if missing else ():
-                    if folder:
-                        folders.write_run(folder, job.point, job.seed, outcome)
-                    outcomes[job.point, job.seed] = outcome
-                    advance()
-            result = plan.sweep(outcomes, folder)
-            if folder:
-                folders.write_tables(folder, result)
-        except (KeyboardInterrupt, InputError, OSError) as error:
-            if folder:
+    def run(
+        self, manifest: folders.Manifest, jobs: list[Job], out: Out, subfolder: str = ""
+    ) -> Sweep:
+        label = subfolder or "runs"
+        if (root := _folder(out)) is None:
+            with closing(self._ended(jobs, label)) as ended:
+                return manifest.sweep({job.key: outcome for job, outcome in ended}, None)
+        if not (folder := root / subfolder).is_dir():
+            claim(folder)
+        with working_in(folder, "sweep"):
+            outcomes, changed = folders.claim(folder, manifest)
+            try:
+                if doubted := [job for job in jobs if job.key in outcomes and job.point in changed]:
+                    outcomes |= self._reproduced(folder, doubted, outcomes, changed)
+                folders.write_manifest(folder, manifest)
+                missing = [job for job in jobs if job.key not in outcomes]
+                with closing(self._ended(missing, label, len(outcomes))) as ended:
+                    for job, outcome in ended:
+                        folders.write_run(folder, *job.key, outcome)
+                        outcomes[job.key] = outcome
+                folders.write_tables(folder, result := manifest.sweep(outcomes, folder))
+            except folders.DifferentSweepError:
+                raise
+            except (KeyboardInterrupt, Terminated, InputError, OSError) as error:
                 error.add_note(
                     f"{len(outcomes)} of {len(jobs)} runs are kept in {folder}. "
-                    f"To do the rest, repeat the sweep with --out {shlex.quote(str(root))}"
+                    f"To do the rest, repeat the sweep with --out {quoted(str(root))}"
                 )
-            raise
+                raise
         return result
+
+    def _reproduced(
+        self, folder: Path, jobs: list[Job], stored: folders.Outcomes, changed: dict[int, str]
+    ) -> folders.Outcomes:
+        """Do again the runs that other code gave, and keep them if every one comes out the same.
+
+        A sample would not do, since an edit may matter on only a few seeds. The first seed of
+        each point goes first, so that a change is soon found. Until the last, nothing is written.
+        """
+        outcomes: folders.Outcomes = {}
+        _log.info("%s, so the stored runs are done again as a check", changed[jobs[0].point])
+        with closing(self._ended(sorted(jobs, key=lambda job: job.seed), "checking")) as ended:
+            for job, outcome in ended:
+                earlier, now = stored[job.key]["summary"], outcome.get("summary", {})
+                if any(now.get(key) != earlier[key] for key in ("fingerprint", "steps")):
+                    run = f"the run of point {job.point} with seed {job.seed}"
+                    does = "gives another result" if now else f"fails: {outcome['error']}"
+                    difference = f"{changed[job.point]}, and {run} now {does}"
+                    raise folders.DifferentSweepError(folder, difference)
+                outcomes[job.key] = outcome
+        # The same run may now be counted in other ways, or have other notes.
+        for (point, seed), outcome in outcomes.items():
+            folders.write_run(folder, point, seed, outcome)
+        return outcomes
+
+    def _ended(self, jobs: list[Job], label: str, done: int = 0) -> Ended:
+        """Do these jobs under a progress bar, and yield each as it ends."""
+        if not jobs:
+            return
+        ended = (
+            run_locally(jobs, self.payload, self.workers)
+            if self.cluster is None
+            else run_on_cluster(jobs, self.payload, self.cluster)
+        )
+        with closing(ended), _bar(self.progress, label, done, done + len(jobs)) as advance:
+            for job_and_outcome in ended:
+                yield job_and_outcome
+                advance()
 
 
 @contextmanager

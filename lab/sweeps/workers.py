@@ -2,6 +2,7 @@
 
 A worker is a fresh interpreter that reads jobs from a pipe. Unlike multiprocessing's, it never
 imports the caller's script and is no fork of a threaded process, and its death harms no other.
+Unlike loky's, it never runs a stray `signal.py` in the current folder, which may be anyone's.
 """
 
 import os
@@ -16,10 +17,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from typing import Any
 
-import cloudpickle
-
-from weightmax.sweeps.jobs import Ended, Job, Outcome, perform
-from weightmax.sweeps.luggage import Luggage
+from weightmax.sweeps.jobs import Ended, Job, Outcome, Payload, perform
 
 ATTEMPTS = 3
 """A run that takes its worker down this often has failed."""
@@ -42,14 +40,14 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_locally(jobs: Sequence[Job], luggage: Luggage, count: int) -> Ended:
+def run_locally(jobs: Sequence[Job], payload: Payload, count: int) -> Ended:
     """Yield each job as it ends. One worker is this process itself."""
     if count == 1:
-        yield from ((job, perform(job, luggage, at_home=True)) for job in jobs)
+        yield from ((job, perform(job, payload)) for job in jobs)
         return
     # A worker that is killed cannot remove its temporary files.
     scratch = tempfile.TemporaryDirectory(prefix="weightmax-", ignore_cleanup_errors=True)
-    workers = [_Worker(luggage, scratch.name) for _ in range(min(count, len(jobs)))]
+    workers = [_Worker(payload, scratch.name) for _ in range(min(count, len(jobs)))]
     idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
     for worker in workers:
         idle.put(worker)
@@ -78,8 +76,8 @@ def run_locally(jobs: Sequence[Job], luggage: Luggage, count: int) -> Ended:
 class _Worker:
     """A process that is started when needed, and again if it dies."""
 
-    def __init__(self, luggage: Luggage, scratch: str) -> None:
-        self._luggage = luggage
+    def __init__(self, payload: Payload, scratch: str) -> None:
+        self._payload = payload
         self._environment = {**_ONE_THREAD, **os.environ, "TMPDIR": scratch}
         self._process: Any = None
         self._dismissed, self._starting = False, threading.Lock()
@@ -90,7 +88,7 @@ class _Worker:
             with self._starting:
                 if self._dismissed:
                     break
-                message = (job, None if self._process else self._luggage)
+                message = (job, None if self._process else self._payload)
                 self._process = self._process or subprocess.Popen(
                     [sys.executable, "-P", "-c", _START, *map(str, sys.path)],
                     stdin=subprocess.PIPE,
@@ -98,7 +96,7 @@ class _Worker:
                     env=self._environment,
                 )
             try:
-                pickle.dump(cloudpickle.dumps(message), self._process.stdin)
+                pickle.dump(message, self._process.stdin)
                 self._process.stdin.flush()
                 return pickle.load(self._process.stdout)  # type: ignore[no-any-return]
             except (EOFError, OSError, pickle.UnpicklingError):
@@ -127,7 +125,7 @@ def serve() -> None:
     # Whatever an environment reads or prints must stay out of the pipes.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    inbox: queue.SimpleQueue[tuple[Job, Payload]] = queue.SimpleQueue()
 
     def listen() -> None:
         with suppress(EOFError, pickle.UnpicklingError):
@@ -136,10 +134,10 @@ def serve() -> None:
         os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    job, luggage = pickle.loads(inbox.get())
+    job, payload = inbox.get()
     while True:
-        outcome = perform(job, luggage)
+        outcome = perform(job, payload)
         sys.stdout.flush()
         pickle.dump(outcome, replies)
         replies.flush()
-        job, _ = pickle.loads(inbox.get())
+        job, _ = inbox.get()

@@ -3,13 +3,13 @@
 import math
 import os
 import re
-import shlex
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from weightmax.agents.errors import InputError
+from weightmax.escaping import quoted
 from weightmax.traces.selection import (
     FOREVER,
     Names,
@@ -116,7 +116,7 @@ def _replayed(
         raise InputError(
             f"steps {spelled(asked)} were not recorded, and may hold {messages:,.0f} messages. Ask "
             f"for fewer, or store them: "
-            f"weightmax trace record {shlex.quote(str(folder))} --steps {spelled(asked)}"
+            f"weightmax trace record {quoted(str(folder))} --steps {spelled(asked)}"
         )
     margin = math.ceil(look_back_ticks(replay.simulation) / replay.simulation.society.step)
     # A chain needs the weights of its own step alone, and snapshots of many neurons are slow.

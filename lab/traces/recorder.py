@@ -7,7 +7,6 @@ speed but for its snapshots. `schedule.py` says when both happen.
 
 import itertools
 import os
-import shlex
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -21,6 +20,7 @@ from weightmax.agents.clock import LONGEST_POISSON_GAP
 from weightmax.agents.contract import Agent
 from weightmax.agents.errors import InputError
 from weightmax.agents.neuron import Neuron
+from weightmax.escaping import quoted
 from weightmax.runtime.formats.trace_file import (
     Columns,
     EventKind,
@@ -138,7 +138,7 @@ class Recorder(Watcher):
         if self.selection.steps is None and (
             len(windows) != 1 or windows[0][1] <= self.simulation.steps
         ):
-            folder = shlex.quote(str(self.path.parent))
+            folder = quoted(str(self.path.parent))
             said += (
                 ". With no --trace-steps only an early and a late window are kept; "
                 f"`weightmax trace record {folder} --steps A:B` replays any other"

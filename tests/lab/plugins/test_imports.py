@@ -95,7 +95,7 @@ def test_an_experiment_file_imports_nothing_that_lies_beside_it():
     path = sys.path.copy()
     assert cli("run", "e.toml", "--import", "theirs").status == 0
     assert sys.path == path
-    assert imports.allowed_imports() == [str(Path("theirs.py").resolve())]
+    assert imports.allowed_imports() == {"theirs": str(Path("theirs.py").resolve())}
 
 
 def test_a_run_folder_is_never_searched(monkeypatch):

@@ -2,6 +2,8 @@
 
 import json
 import os
+import pickle
+import py_compile
 import signal
 import socket
 import subprocess
@@ -9,12 +11,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from own_modules import forgetful_imports  # noqa: F401
 from support import cli
 from sweep_support import fingerprints, quick, wait_for, write_world
 
 import weightmax
 from weightmax.sweeps import FailedRunsWarning, workers
-from weightmax.sweeps.luggage import Luggage
+from weightmax.sweeps.jobs import Payload, pickled
 
 TROUBLE = "env.options.trouble"
 
@@ -31,7 +34,9 @@ def test_results_do_not_depend_on_the_workers():
 
 
 def test_a_killed_workers_run_is_redone_and_one_that_always_kills_fails(monkeypatch):
-    weightmax.allow_import(write_world("dying_coin"))
+    weightmax.allow_import(module := write_world("dying_coin"))
+    cached = Path(py_compile.compile(module))
+    written = cached.stat().st_mtime_ns
     monkeypatch.setattr(workers, "ATTEMPTS", 2)
     Path("other").mkdir()
     points = [{TROUBLE: "die once"}, {TROUBLE: "die", "env.options.marks": "other"}]
@@ -40,6 +45,13 @@ def test_a_killed_workers_run_is_redone_and_one_that_always_kills_fails(monkeypa
     assert Path("died").exists()
     (clean,) = fingerprints(coin(workers=1))
     assert fingerprints(sweep) == [clean, None, clean]
+    assert cached.stat().st_mtime_ns == written
+
+
+def test_a_path_is_sent_as_text_that_any_platform_can_read():
+    sent = pickled({"map": Path("a", "b.txt")}, "the settings")
+    assert type(Path()).__name__.encode() not in sent
+    assert pickle.loads(sent) == {"map": Path("a", "b.txt")}
 
 
 def test_a_script_needs_no_main_guard_and_its_own_classes_reach_the_workers():
@@ -68,7 +80,7 @@ def running(pid):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_stopping_a_sweep_ends_its_workers_and_keeps_its_runs(stop):
     arguments = ["sweep", "coin.toml", "--import", write_world(f"waiting_{stop.name}")]
     arguments += ["--vary", f"{TROUBLE}=none,wait", "--seeds", "1", "--out", "out"]
@@ -81,8 +93,8 @@ def test_stopping_a_sweep_ends_its_workers_and_keeps_its_runs(stop):
             # A terminal sends Ctrl-C to the whole group.
             (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
         said = process.stderr.read().decode()
-    if stop == signal.SIGINT:
-        assert process.returncode == 130
+    if stop != signal.SIGKILL:
+        assert process.returncode == 128 + stop
         assert "repeat the sweep with --out out" in said
         assert "Traceback" not in said
     (mark,) = Path().glob("waiting-*")
@@ -119,15 +131,14 @@ def test_a_cluster_gives_the_same_results_without_the_senders_files(cluster, mon
     arguments = ["sweep", "coin.toml", "--import", module, "--set", "network.graph=net.csv"]
     arguments += ["--vary", "timing.reward.jitter=0,9", "--seeds", 2, "--json"]
     here = cli(*arguments, "--workers", 1).json
-    pack = Luggage.pack
+    check = Payload.check_sendable
 
-    def pack_and_remove(*given):
-        inputs = pack(*given)
+    def check_and_remove(payload):
+        check(payload)
         module.unlink()
         Path("net.csv").unlink()
-        return inputs
 
-    monkeypatch.setattr(Luggage, "pack", pack_and_remove)
+    monkeypatch.setattr(Payload, "check_sendable", check_and_remove)
     there = cli(*arguments, "--cluster", cluster.scheduler_address).json
     assert len({row["fingerprint"] for row in here}) == 4
     assert [row | {"seconds": 0} for row in there] == [row | {"seconds": 0} for row in here]
@@ -137,7 +148,9 @@ def test_a_clusters_workers_do_not_keep_an_old_version_of_a_module(cluster):
     module = write_world("edited_coin")
     weightmax.allow_import(module)
     assert coin(seeds=4, cluster=cluster).values().min() > 0
-    module.write_text(module.read_text().replace("PAY = 1.0", "PAY = 0.0"))
+    module.write_text(module.read_text().replace("PAY = 1.0", "PAY = 0.00"))
+    del sys.modules["edited_coin"]
+    weightmax.allow_import(module)
     assert not coin(seeds=4, cluster=cluster).values().any()
 
 

@@ -3,7 +3,9 @@
 import csv
 import errno
 import json
+import os
 import shutil
+import signal
 import sys
 import types
 from pathlib import Path
@@ -348,6 +350,54 @@ def test_late_actions_are_pointed_out():
     assert "note: at timing.spike.delay = 8, actions arrive up to 1 step late" in outcome.err
 
 
+def test_what_the_runs_found_is_warned_of_stored_and_printed():
+    late = {"interventions.late": {"action": "silence", "share": 0.5}}
+    options = {"vary": {"interventions.late.step": [100, 5000]}, "seeds": 2, "workers": 1}
+    with pytest.warns(weightmax.RunWarning) as caught:
+        weightmax.sweep("mux6", SHORT | late, out="out", **options)
+    note = "at interventions.late.step = 5000, the run ended before 'interventions.late'"
+    assert [(str(each.message), each.filename) for each in caught] == [(note, __file__)]
+    assert weightmax.load_sweep("out").notes == [note]
+    outcome = sweep_cli("--set", "interventions.late={action=silence, share=0.5, step=5000}")
+    assert outcome.err == "note: the run ended before 'interventions.late'\n"
+
+
+def test_a_note_of_some_seeds_says_how_many():
+    lengths = [weightmax.run("cartpole", {"episodes": 1}, seed=seed).steps for seed in range(3)]
+    step = max(lengths) - 1
+    changes = {
+        "episodes": 1,
+        "interventions.late": {"action": "silence", "share": 0.5, "step": step},
+    }
+    unreached = sum(length < step for length in lengths)
+    assert weightmax.sweep("cartpole", changes, seeds=3, workers=1).notes == [
+        f"on {unreached} of 3 seeds, the run ended before 'interventions.late'"
+    ]
+
+
+@pytest.mark.parametrize("engine", ["compiled", "trio"])
+def test_a_request_to_terminate_says_how_to_go_on(engine, performed, monkeypatch):
+    def terminating(simulation, goal):
+        if len(performed) == 2:
+            os.kill(os.getpid(), signal.SIGTERM)
+        return next_stop(simulation, goal)
+
+    next_stop = weightmax.Simulation._next_stop
+    monkeypatch.setattr(weightmax.Simulation, "_next_stop", terminating)
+    outcome = sweep_cli("--set", "episodes=5", "--engine", engine, "--out", "my out")
+    assert outcome.status == 143
+    assert "1 of 5 runs are kept" in outcome.err and "--out 'my out'" in outcome.err
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+def test_a_sweep_that_is_still_going_on_cannot_be_joined(monkeypatch):
+    def perform(*_):
+        return {"error": sweep_cli("--seeds", 1, "--out", "out").err}
+
+    monkeypatch.setattr(workers, "perform", perform)
+    assert "the sweep in out is still going on" in sweep_cli("--seeds", 1, "--out", "out").err
+
+
 def test_the_tables_hold_the_results_and_no_formula():
     labels = ["=1+1", "@SUM(A1)", "-2+3", 'naïve, "quoted"\nline']
     sweep = quick(points={"+axis": [{"label": label} for label in labels]}, seeds=1, out="out")
@@ -372,7 +422,7 @@ def test_a_stored_sweep_of_version_1_opens():
     [
         ("sweep.json", lambda data: data[:-20], r"sweep\.json is damaged"),
         ("sweep.json", lambda data: data.replace(b'"seeds"', b'"beads"'), "damaged.*seeds"),
-        ("sweep.json", lambda data: data.replace(b'"version": 1', b'"version": 2'), "upgrade"),
+        ("sweep.json", lambda data: data.replace(b'"version": 1', b'"version": 3'), "upgrade"),
         ("runs/point-1-seed-0.msgpack.zst", lambda data: data[:-2], r"seed-0\S+ is damaged"),
     ],
 )
