@@ -138,7 +138,9 @@ def main(
             scores = np.array(
                 [[[(o.validity, o.earned) for o in seed] for seed in at] for at in outcomes]
             ).mean(axis=2)
-            style = {"label": name} if receipts else {"linestyle": ":", "markerfacecolor": "white"}
+            style: dict[str, Any] = (
+                {"label": name} if receipts else {"linestyle": ":", "markerfacecolor": "white"}
+            )
             for panel, samples in zip(panels, np.moveaxis(scores, 2, 0), strict=True):
                 plots.error_bars(
                     panel, delays, list(samples), color=color, marker="o", markersize=5, **style

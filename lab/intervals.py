@@ -46,7 +46,8 @@ def interval(samples: ArrayLike, limits: Limits = UNLIMITED) -> Interval:
 
     Args:
         samples: One number for each seed. Given a row for each seed, each column gets an interval.
-        limits: The least and the greatest value that is possible. The interval is cut off there.
+        limits: The least and the greatest value that is possible. The interval is cut off there,
+            unless a sample lies beyond.
 
     Returns:
         `mean`, `low` and `high`. Fewer than two samples give no interval, so its ends are NaN.
@@ -66,7 +67,9 @@ def interval(samples: ArrayLike, limits: Limits = UNLIMITED) -> Interval:
 
     mean = values.mean(axis=0)
     half = stdtrit(count - 1, 0.975) * values.std(axis=0, ddof=1) / np.sqrt(count)
-    return Interval(mean, np.clip(mean - half, *limits), np.clip(mean + half, *limits))
+    least = np.where(values.min(axis=0) < limits[0], -np.inf, limits[0])
+    greatest = np.where(values.max(axis=0) > limits[1], np.inf, limits[1])
+    return Interval(mean, np.maximum(mean - half, least), np.minimum(mean + half, greatest))
 
 
 def bin_edges(count: int, bins: int) -> NDArray[np.int64]:

@@ -57,6 +57,11 @@ class Result:
         """A hash of the final weights and the returns."""
         return fingerprint_of(hashlib.sha256(self.returns.tobytes()), self.weights)
 
+    def _repr_html_(self) -> str:
+        from weightmax.reports import notebook_html
+
+        return notebook_html(self)
+
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
         return {

@@ -127,6 +127,12 @@ def test_the_page_on_traces():
     assert len(names["ticks"]) == len(weightmax.load_trace("runs/mux6/trace.msgpack").events())
 
 
+@pytest.mark.slow
+def test_the_page_on_reports():
+    follow("reports.md", brief_sweeps(20))
+    assert Path("credit.svg").is_file() and Path("jitter/report/heat-map.pdf").is_file()
+
+
 def test_the_page_on_sweeps(capsys):
     follow("sweeps.md", brief_sweeps(20))
     assert re.search(r"-0\.\d+ \[-0\.\d+, -?0\.\d+\]", capsys.readouterr().out)

@@ -122,7 +122,7 @@ class Blueprint:
         topology, plan = self.topology, self.plan
         derived = dict(filled_in(self.given, self.settings))
         for key, values in [
-            ("timing.step", [plan.step]),
+            ("timing.step", np.array([plan.step])),
             ("timing.window", plan.window[topology.sensors : topology.count]),
             ("learning.gather", plan.gather[topology.sensors : topology.first_output]),
             ("learning.ledger", self.ledger[topology.sensors :]),

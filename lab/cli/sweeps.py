@@ -155,13 +155,16 @@ def _print_sweep(result: "Sweep", as_json: bool) -> None:
 
 def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder or a sweep folder.")],
-    measure: Annotated[str, _option("COLUMN", "What to compare a sweep by.")] = "mean_return",
+    measure: Annotated[
+        str | None,
+        _option("COLUMN", "What to compare a sweep by. Default: the task's own, or mean_return."),
+    ] = None,
     baseline: Annotated[
         list[str] | None, _option("KEY=VALUE", "What to compare with. Default: the first value.")
     ] = None,
     out: Annotated[Path | None, _option("DIR", "Default: report/ inside DIR.")] = None,
 ) -> None:
-    """Draw a run or a sweep, as PNG and SVG and on one HTML page."""
+    """Draw a run or a sweep, on one HTML page and as PNG, SVG, PDF and CSV."""
     from weightmax import reports
     from weightmax.config.loading import parse_changes
 

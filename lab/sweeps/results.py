@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.config.validation import nearest
-from weightmax.intervals import bin_edges, binned, interval
+from weightmax.intervals import Interval, bin_edges, binned, interval
+from weightmax.measures import measure_of, task_measures
 from weightmax.sweeps.design import label_of, plain, text_of
 
 if TYPE_CHECKING:
@@ -95,6 +96,16 @@ class Sweep:
     def failures(self) -> list[Run]:
         return [run for run in self.runs if run.error is not None]
 
+    def _repr_html_(self) -> str:
+        from weightmax.reports import notebook_html
+
+        return notebook_html(self)
+
+    def _interval(self, measure: str) -> Interval:
+        """Of one point, within what the measure can be."""
+        limits = measure_of(measure, self.shared | self.runs[0].settings).limits
+        return interval(list(self.by_seed(measure).values()), limits)
+
     def label(self, run: Run) -> str:
         return label_of({axis: run.settings[axis] for axis in self.axes} | {"seed": run.seed})
 
@@ -117,7 +128,7 @@ class Sweep:
         rows = []
         for point in self.split():
             values = point.by_seed(measure)
-            estimate = interval(list(values.values()))._asdict()
+            estimate = point._interval(measure)._asdict()
             estimate = {
                 name: None if np.isnan(value) else value for name, value in estimate.items()
             }
@@ -129,8 +140,7 @@ class Sweep:
 
         After `measures` come the returns, and the metrics that are particular to the task.
         """
-        metrics = [name for run in self.runs for name in run.summary.get("metrics", ())]
-        metrics = [name for name in metrics if name != "firings_per_step"]
+        metrics = task_measures(n for run in self.runs for n in run.summary.get("metrics", ()))
         measures = tuple(dict.fromkeys([*measures, "mean_return", "final_return", *metrics]))
         shown = [*self.axes, *self.tuned]
         rows = [[*shown, "seeds", *(f"{name.replace('_', ' ')} [95%]" for name in measures)]]
@@ -139,7 +149,7 @@ class Sweep:
             rows.append(
                 [text_of(point.runs[0].settings[name]) for name in shown]
                 + [f"{done} of {len(point.runs)}" if point.failures else str(done)]
-                + [_estimate(point.by_seed(name), done) for name in measures]
+                + [_estimate(point, name, done) for name in measures]
             )
         return rows
 
@@ -204,10 +214,11 @@ class Sweep:
         return edges[1:], np.array(rows)
 
 
-def _estimate(by_seed: dict[int, float], seeds: int) -> str:
+def _estimate(point: Sweep, measure: str, seeds: int) -> str:
     """A run may lack a measure: it has no return if none of its episodes ended."""
+    by_seed = point.by_seed(measure)
     fewer = f" ({len(by_seed)} of {seeds} seeds)" if 0 < len(by_seed) < seeds else ""
-    return f"{interval(list(by_seed.values()))}{fewer}"
+    return f"{point._interval(measure)}{fewer}"
 
 
 def _columns(settings: dict[str, Any]) -> dict[str, Any]:

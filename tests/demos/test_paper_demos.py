@@ -29,7 +29,7 @@ def test_the_verdict_follows_the_returns():
         paper.WEIGHT_MAX: sweep(5, 6, 7),
         paper.REINFORCE: sweep(1, 3, 2),
         paper.STE: sweep(7, 6, 5),
-        paper.BACKPROP: sweep(9, 8, 9),
+        paper.BACKPROP: sweep(9, 9, 11),
         paper.GAUSSIAN: sweep(1, 1, 1),
     }
     assert paper.verdicts({"CartPole": sweeps})[:3] == [

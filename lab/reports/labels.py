@@ -1,0 +1,71 @@
+"""Settings and their values in words that can stand on a figure."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+from functools import partial
+from pathlib import PureWindowsPath
+from typing import Any
+
+from weightmax.escaping import visible
+from weightmax.sweeps.design import text_of
+
+_NAMES = {
+    r"timing\.(spike|reward)\.(delay|spread|jitter)": r"\1 \2 (ticks per hop)",
+    r"timing\.(spike|reward)\.loss": r"\1 loss (probability per hop)",
+    r"timing\.(spike|reward)\.burst": r"\1 loss burst (messages)",
+    r"timing\.(spike|reward)\.tail": r"\1 jitter's tail (exponent)",
+    r"timing\.step": "step length (ticks)",
+    r"timing\.min_step": "shortest step (ticks)",
+    r"timing\.window": "firing window (ticks)",
+    r"timing\.period": "clock period (ticks)",
+    r"timing\.drift": "clock drift (share of the period)",
+    r"timing\.stragglers": "stragglers (share of hidden neurons)",
+    r"timing\.slowdown": "stragglers' slowdown (factor)",
+    r"learning\.gather": "gathering time (ticks)",
+    r"learning\.ledger": "ledger size (firings)",
+    r"learning\.trace_decay": "trace decay (factor per firing)",
+    r"learning\.credit": "credit assignment",
+    r"(learning|critic)\.rate_steps": r"\1 rate's fall (steps)",
+    r"(learning|critic)\.rate_end": r"final \1 rate (share of the first)",
+    r"critic\.lookahead": "critic's lookahead (steps)",
+    r"network\.hidden": "hidden layers (neurons)",
+    r"critic\.hidden": "critic's hidden layers (units)",
+    r"network\.noise": "noise (standard deviation)",
+    r"network\.groups\.(.+)\.share": r"\1 (share of the nodes)",
+    r"interventions\.(.+)\.(spike|reward)\.(delay|spread|jitter)": r"\1: \2 \3 (ticks per hop)",
+    r"interventions\.(.+)\.(spike|reward)\.loss": r"\1: \2 loss (probability per hop)",
+    r"interventions\.(.+)\.(step|episode)": r"time of \1 (\2s)",
+    r"interventions\.(.+)\.share": r"size of \1 (share picked)",
+    r"env\.id": "environment",
+    r"(?:network|interventions|env\.options)\.(.+)": r"\1",
+}
+# A whole value, or one in an unlabelled point's "key = value, key = value".
+_FILE = re.compile(r"(?:^|(?<== ))[^,=]*[/\\][^,=/\\]+\.[A-Za-z]\w{0,7}(?=$|, )")
+
+
+def axis_name(key: str) -> str:
+    """`timing.reward.delay` becomes "reward delay (ticks per hop)"."""
+    for pattern, name in _NAMES.items():
+        if found := re.fullmatch(pattern, key):
+            key = found.expand(name)
+            break
+    return visible(re.sub(r"[._]", " ", key))
+
+
+def value_names(values: Sequence[Any]) -> list[str]:
+    """Short names that still differ. A file keeps only as much of its path as tells it apart."""
+    texts = [" ".join(text_of(value).split()) for value in values]
+    for folders in range(-1, 4):
+        names = [_FILE.sub(partial(_file_name, folders), text) for text in texts]
+        if len(set(names)) == len(set(texts)):
+            break
+    names = [textwrap.fill(visible(name), 28, max_lines=3, placeholder="…") for name in names]
+    if len(set(names)) < len(names):
+        return [f"{number}: {name}" for number, name in enumerate(names, 1)]
+    return names
+
+
+def _file_name(folders: int, found: re.Match[str]) -> str:
+    path = PureWindowsPath(found[0])  # which reads both kinds of slash
+    return path.stem if folders < 0 else "/".join(path.parts[-1 - folders :])
