@@ -162,7 +162,7 @@ def why(
     """Follow an update back to the rewards, action and spikes behind it."""
     from weightmax.traces.text import why_lines
 
-    trace = _open(source, step, whole=True)
+    trace = _open(source, step, whole=True, fates=False)
     chain = trace.why(agent, step, limit=limit, width=width)
     if as_json:
         _print_json(chain)

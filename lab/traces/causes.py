@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.runtime.formats.trace_file import Columns, EventKind
-from weightmax.traces.columns import Indices, TickIndex, pair_key, replaced_at, taken
+from weightmax.traces.columns import Indices, TickIndex, joined, pair_key, replaced_at, taken
 from weightmax.traces.reader import Fate, Reader
 from weightmax.traces.selection import agent_mask
 
@@ -53,7 +53,7 @@ def payments_among(trace: Reader, rows: Columns) -> NDArray[np.bool_]:
 
 
 def causes_of(trace: Reader, rows: Columns) -> Causes:
-    """`rows` are all from one recorded window."""
+    """`rows` are from one recorded window, and hold every event of the agents asked about."""
     kind, receiver, due, cause = rows["kind"], rows["receiver"], rows["due"], rows["cause"]
     payment, reward, credit = (
         payments_among(trace, rows),
@@ -98,8 +98,22 @@ def _labels(*cases: tuple[NDArray[np.bool_], Indices | int]) -> Indices:
     return np.select([holds for holds, _ in cases], [label for _, label in cases], _SIGNALS)
 
 
+@dataclass(frozen=True)
+class _AgentEvents:
+    """What one agent sent and received: all that is needed to link its acts to their causes."""
+
+    rows: Columns
+    causes: Causes
+    weight: NDArray[np.float64]
+    """Of each spike in the nearest snapshot; NaN if its receiver has no weights."""
+    size: NDArray[np.float64]
+
+
 @dataclass(eq=False)
 class _Branch:
+    """A message in the tree: a `row` among its receiver's `events`."""
+
+    events: _AgentEvents
     row: int
     share: float
     """Of the size of all that its parent used."""
@@ -107,6 +121,8 @@ class _Branch:
     """The product of the shares from the root."""
     parent: "_Branch | None"
     causes: int = 0
+    probability: float = np.nan
+    """Of the firing that made it."""
     repeated: bool = False
     branches: list["_Branch"] = field(default_factory=list)
 
@@ -127,57 +143,79 @@ def why(trace: Reader, agent: str, step: int, limit: int, width: int) -> pl.Data
     start, end = step * trace.step_ticks, (step + 1) * trace.step_ticks
     opened = next(first for first, stop in trace.spans if stop > start)
     chain = _Chain(trace, max(start - trace.look_back, opened), end, width)
-    return chain.frame(chain.grow(chain.updates(nodes[0], start), limit))
+    return chain.frame(chain.grow(nodes[0], start, limit))
 
 
 class _Chain:
+    """Walks back from agent to agent, and works out the causes of only those that it visits."""
+
     def __init__(self, trace: Reader, start: int, end: int, width: int) -> None:
-        self.trace, self.width = trace, width
-        self.rows = rows = trace.rows((start, end))
-        self.start, self.end, self.causes = start, end, causes_of(trace, rows)
-        self.weight = self._weights(end - trace.step_ticks)
-        self.size = np.abs(rows["value"] * np.nan_to_num(self.weight, nan=1.0))
-
-    def _weights(self, tick: int) -> NDArray[np.float64]:
-        """By row: a spike's weight in the nearest snapshot, if its receiver has weights."""
-        trace, rows = self.trace, self.rows
-        weight = np.full(len(rows["kind"]), np.nan)
+        self.trace, self.start, self.end, self.width = trace, start, end, width
+        self._events, self._visited = trace.by_agent((start, end)), dict[int, _AgentEvents]()
+        self._edges = pair_key(trace.edges["source"], trace.edges["target"])
+        self._weights, self._has_weights = np.zeros(0), np.zeros_like(trace.neurons)
         if trace.snapshots:
+            tick = end - trace.step_ticks
             nearest = min(trace.snapshots, key=lambda record: abs(record.start - tick))
-            edges = pair_key(trace.edges["source"], trace.edges["target"])
-            weights, weighing = (
-                trace.snapshot(nearest, ["weights"])["weights"],
-                trace.neurons.copy(),
-            )
-            weighing[trace.edges["target"][weights != 0]] = True
-            read = (rows["kind"] == EventKind.SPIKE) & weighing[rows["receiver"]]
-            edge = np.searchsorted(edges, pair_key(rows["sender"][read], rows["receiver"][read]))
-            weight[read] = weights[edge]
-        return weight
+            self._weights = trace.snapshot(nearest, ["weights"])["weights"]
+            self._has_weights |= trace.neurons
+            self._has_weights[trace.edges["target"][self._weights != 0]] = True
 
-    def updates(self, node: int, start: int) -> Indices:
-        """The payments that `node` took in from `start` on."""
-        rows = self.rows
+    def _events_of(self, node: int) -> _AgentEvents:
+        if node not in self._visited:
+            rows = self._events.of(node)
+            weight = np.full(len(rows["kind"]), np.nan)
+            read = (rows["kind"] == EventKind.SPIKE) & self._has_weights[rows["receiver"]]
+            edges = pair_key(rows["sender"][read], rows["receiver"][read])
+            weight[read] = self._weights[np.searchsorted(self._edges, edges)]
+            size = np.abs(rows["value"] * np.nan_to_num(weight, nan=1.0))
+            self._visited[node] = _AgentEvents(rows, causes_of(self.trace, rows), weight, size)
+        return self._visited[node]
+
+    def _payments(self, node: int, start: int) -> Indices:
+        """Those that `node` took in from `start` on."""
+        events = self._events_of(node)
+        rows = events.rows
         taken_in = np.where(rows["kind"] == EventKind.REWARD, rows["learned"], rows["due"])
-        paid = self.causes.payment & (rows["kind"] != EventKind.CREDIT) & (rows["receiver"] == node)
+        paid = (
+            events.causes.payment & (rows["kind"] != EventKind.CREDIT) & (rows["receiver"] == node)
+        )
         paid &= (start <= taken_in) & (taken_in < self.end) & (rows["fate"] == Fate.DELIVERED)
         return np.flatnonzero(paid)
 
-    def _fork(self, parent: _Branch, rows: Indices) -> list[_Branch]:
-        parent.causes, whole = len(rows), float(self.size[rows].sum())
+    def _fork(self, parent: _Branch, events: _AgentEvents, rows: Indices) -> list[_Branch]:
+        """The largest of `rows`, which are the causes of `parent`."""
+        size = events.size
+        whole = float(size[rows].sum())
         # An input of 0 adds nothing to a weighted sum, but an action of 0 is still a cause.
-        rows = rows[self.size[rows] > 0 if whole else np.isnan(self.weight[rows])]
-        largest = rows[np.argsort(-self.size[rows], kind="stable")[: self.width]].tolist()
-        shares = [self.size[row] / whole if whole else 1 / len(rows) for row in largest]
+        rows = rows[size[rows] > 0 if whole else np.isnan(events.weight[rows])]
+        largest = rows[np.argsort(-size[rows], kind="stable")[: self.width]].tolist()
+        shares = [size[row] / whole if whole else 1 / len(rows) for row in largest]
         return [
-            _Branch(row, share, parent.reach * share, parent)
+            _Branch(events, row, share, parent.reach * share, parent)
             for row, share in zip(largest, shares, strict=True)
         ]
 
-    def grow(self, updates: Indices, limit: int) -> _Branch:
+    def _open(self, branch: _Branch, opened: set[tuple[int, int]]) -> list[_Branch]:
+        """Look up the act that made `branch`, and return its causes unless it is among `opened`."""
+        received = branch.events.rows
+        sender = int(received["sender"][branch.row])
+        events = self._events_of(sender)
+        row = int(np.searchsorted(events.rows["id"], received["id"][branch.row]))
+        causes, act = events.causes.of(row), int(events.causes.made_by[row])
+        firing = (events.causes.made_by == act) & (events.rows["kind"] == EventKind.FIRING)
+        if firing.any():
+            branch.probability = events.rows["probability"][firing][-1]
+        branch.causes, branch.repeated = len(causes), (sender, act) in opened and len(causes) > 0
+        opened.add((sender, act))
+        return [] if branch.repeated else self._fork(branch, events, causes)
+
+    def grow(self, node: int, start: int, limit: int) -> _Branch:
         """Follow the largest branch to its end, then the largest left, up to `limit` messages."""
-        root = _Branch(-1, 1.0, 1.0, None)
-        ahead, waiting, opened = self._fork(root, updates), list[_Branch](), set[int]()
+        payments = self._payments(node, start)
+        root = _Branch(self._events_of(node), -1, 1.0, 1.0, None, len(payments))
+        ahead = self._fork(root, root.events, payments)
+        waiting, opened = list[_Branch](), set[tuple[int, int]]()
         for _ in range(limit):
             waiting += ahead
             if not waiting:
@@ -187,37 +225,33 @@ class _Chain:
             waiting.remove(branch)
             assert branch.parent
             branch.parent.branches.append(branch)
-            causes, act = self.causes.of(branch.row), int(self.causes.made_by[branch.row])
-            branch.repeated = act in opened and len(causes) > 0
-            opened.add(act)
-            ahead = [] if branch.repeated else self._fork(branch, causes)
+            ahead = self._open(branch, opened)
         return root
 
     def frame(self, root: _Branch) -> pl.DataFrame:
-        listed: list[tuple[int, int, float, int, bool]] = []
-        waiting = [(-1, root, 0)]
+        """A row for each message, with its causes listed under it."""
+        listed: list[_Branch] = []
+        tree: list[tuple[int, float, int, bool]] = []
+        waiting = [(0, each, root.causes) for each in reversed(root.branches)]
         while waiting:
             depth, branch, siblings = waiting.pop()
-            listed.append((branch.row, depth, branch.share, siblings, branch.repeated))
+            listed.append(branch)
+            tree.append((depth, branch.share, siblings, branch.repeated))
             waiting += [(depth + 1, each, branch.causes) for each in reversed(branch.branches)]
-        schema = {"row": int, "depth": int, "share": float, "among": int, "repeated": bool}
-        tree = pl.DataFrame(listed[1:], schema, orient="row")
-        places = tree["row"].to_numpy()
-        rows = taken(self.rows, places)
-        firings = np.flatnonzero(self.rows["kind"] == EventKind.FIRING)
-        chance = dict(
-            zip(self.causes.made_by[firings], self.rows["probability"][firings], strict=True)
-        )
-        chances = [chance.get(act, np.nan) for act in self.causes.made_by[places]]
+        messages = (taken(each.events.rows, slice(each.row, each.row + 1)) for each in listed)
+        rows = joined([taken(root.events.rows, slice(0)), *messages])
         # Only sensors, and agents that cannot be seen into, act without a cause.
         caused = self.trace.neurons[rows["sender"]] | (rows["sender"] >= self.trace.world)
-        uncaused = np.array([not len(self.causes.of(row)) for row in places], bool)
+        uncaused = np.array([not each.causes for each in listed], bool)
+        chances = np.array([each.probability for each in listed], np.float32)
+        weights = np.array([each.events.weight[each.row] for each in listed], np.float64)
+        schema = {"depth": int, "share": float, "among": int, "repeated": bool}
         return (
-            tree.drop("row")
+            pl.DataFrame(tree, schema, orient="row")
             .hstack(self.trace.frame(rows))
             .with_columns(
-                probability=pl.Series(chances, dtype=pl.Float32).fill_nan(None),
-                weight=pl.Series(self.weight[places]).fill_nan(None),
+                probability=pl.Series(chances, nan_to_null=True),
+                weight=pl.Series(weights, nan_to_null=True),
                 misplaced=pl.Series(self.trace.misplaced(rows)),
                 cut=pl.Series(caused & uncaused & (self.start > 0)),
             )

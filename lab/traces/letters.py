@@ -27,13 +27,10 @@ class Letters:
         """Whether there are values to read. Version 1 kept only the first of each letter."""
         self._values_in = functools.lru_cache(4)(functools.partial(_values_in, file))
 
-    def addresses(self, rows: Columns, chunk: IndexEntry | None) -> Columns:
-        """The column that `values` needs, for all the rows of one chunk."""
-        if not self.whole:
-            return {}
-        widths = np.where(rows["kind"] == EventKind.LETTER, rows["cause"], 0)
-        start = self._file.records.index(chunk) * _CHUNK if chunk else 0
-        return {"address": start + np.cumsum(widths) - widths}
+    def addresses(self, widths: NDArray[Any], chunk: IndexEntry | None) -> NDArray[np.int64]:
+        """Of all the letters of one chunk, given their widths."""
+        start = self._file.records.index(chunk) * _CHUNK if chunk and len(widths) else 0
+        return start + np.cumsum(widths, dtype=np.int64) - widths  # type: ignore[no-any-return]
 
     def values(self, rows: Columns) -> list[list[float]]:
         """For each letter among `rows`, if the trace is `whole`; otherwise nothing."""

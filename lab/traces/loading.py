@@ -4,7 +4,7 @@ import math
 import os
 import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -64,6 +64,8 @@ class Requirement:
     kinds: Names | None = None
     whole: bool = False
     """Every event, and the causes of the first step."""
+    fates: bool = True
+    """Whether a replay must go on until it is known what became of the last step's messages."""
 
     def met_by(self, trace: Trace) -> bool:
         if not trace.spans or (self.whole and not trace.selection.keeps_all):
@@ -75,7 +77,7 @@ class Requirement:
         open_ended = any(start < 0 or stop == FOREVER for start, stop in windows_of(self.steps))
         if open_ended and trace.last_tick is None:
             return False
-        margin = math.ceil(trace.look_back / trace.step_ticks) * self.whole
+        margin = math.ceil(trace.look_back / trace.step_ticks) if self.whole else 0
         return trace.holds(_widened(trace.windows(self.steps), margin, 0))
 
 
@@ -103,13 +105,12 @@ def _replayed(
     folder: Path, required: Requirement, progress: bool, options: dict[str, Any]
 ) -> Trace:
     from weightmax.traces.replay import Replay
-    from weightmax.traces.schedule import look_back_ticks, messages_per_step
+    from weightmax.traces.schedule import look_back_ticks, messages_per_step, round_trip_ticks
 
     wanted = None if required.steps is None else windows_of(required.steps)
     replay = Replay(folder, **options)
     if wanted is None:
         return replay.record(Selection(), None, progress)
-    # The steps before hold the causes, and those after tell what became of the rewards.
     asked = replay.windows(wanted)
     messages = sum(stop - start for start, stop in asked) * messages_per_step(replay.simulation)
     if messages > _MOST_REPLAYED_UNASKED:
@@ -118,10 +119,14 @@ def _replayed(
             f"for fewer, or store them: "
             f"weightmax trace record {quoted(str(folder))} --steps {spelled(asked)}"
         )
-    margin = math.ceil(look_back_ticks(replay.simulation) / replay.simulation.society.step)
-    # A chain needs the weights of its own step alone, and snapshots of many neurons are slow.
-    every = max(required.steps, 1) if required.whole and isinstance(required.steps, int) else None
-    selection = Selection(steps=_widened(asked, margin, margin), every=every)
+    # The steps before hold the causes, and those after tell what became of the rewards.
+    step_ticks = replay.simulation.society.step
+    before = math.ceil(look_back_ticks(replay.simulation) / step_ticks)
+    after = math.ceil(round_trip_ticks(replay.simulation) / step_ticks) if required.fates else 0
+    selection = Selection(steps=_widened(asked, before, after))
+    if required.whole and isinstance(step := required.steps, int):
+        # A chain of causes needs the weights of its own step alone.
+        selection, replay.only_snapshots = replace(selection, every=max(step, 1)), [step]
     trace = replay.record(selection, None, progress, curves=False)
     if not trace.holds(asked):
         raise InputError("; ".join(trace.warnings))

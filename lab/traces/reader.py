@@ -22,6 +22,7 @@ from weightmax.runtime.formats.trace_file import (
     Columns,
     EventKind,
     IndexEntry,
+    StoredColumn,
     TraceFile,
     tick_spans,
 )
@@ -43,6 +44,9 @@ from weightmax.traces.selection import (
     windows_of,
     within_run,
 )
+
+_NO_EVENTS = {name: StoredColumn(np.zeros(0, wide), 0, wide) for name, wide in EVENT_TYPES.items()}
+_KIND_THAT_HAS = {"probability": EventKind.FIRING, "address": EventKind.LETTER}
 
 
 class Reader:
@@ -77,7 +81,7 @@ class Reader:
         """The run's folder instead, if the file is a temporary replay."""
         self.letters = Letters(file)
         self.frame = framer(self.names, self.step_ticks, self.letters)
-        self._decoded = functools.lru_cache(4)(functools.partial(_decode, file, self.letters))
+        self._decoded = functools.lru_cache(4)(functools.partial(_all_rows, file, self.letters))
 
     @functools.cached_property
     def edges(self) -> Columns:
@@ -137,6 +141,10 @@ class Reader:
             )
         return overlap([(a * self.step_ticks, b * self.step_ticks) for a, b in windows], self.spans)
 
+    def by_agent(self, span: Span) -> "EventsByAgent":
+        records: Sequence[IndexEntry | None] = self._chunks_of(*span) or [None]
+        return EventsByAgent([_Chunk(self._file, self.letters, each) for each in records], span)
+
     def check_kept(self, agents: Names | None, kinds: Names | None) -> None:
         if not self.selection.keeps(agents, kinds, self.names):
             raise InputError(
@@ -189,18 +197,68 @@ class Reader:
         return credited & (self.about["credit"] != "action tick")  # type: ignore[no-any-return]
 
 
-def _decode(file: TraceFile, letters: Letters, chunk: IndexEntry | None) -> Columns:
-    rows = file.read(chunk) if chunk else {name: np.zeros(0, t) for name, t in EVENT_TYPES.items()}
-    rows.pop("letter_values", None)
-    rows |= letters.addresses(rows, chunk)
-    delay, probability = rows.pop("delay"), np.zeros(len(rows["kind"]), np.float32)
-    probability[rows["kind"] == EventKind.FIRING] = rows.pop("probability")
-    label = rows["number"]
-    if "hops" in rows:
-        label = np.where(rows["kind"] == EventKind.REWARD, rows.pop("hops"), label)
-    due = rows["tick"] + delay
-    due[delay < 0] = -1
-    return rows | {"due": due, "probability": probability, "label": label}
+class _Chunk:
+    """One record of events, from which all rows or only some are decoded. None has no events."""
+
+    def __init__(self, file: TraceFile, letters: Letters, record: IndexEntry | None) -> None:
+        self.columns = file.stored(record, [*EVENT_TYPES, "hops"]) if record else _NO_EVENTS.copy()
+        # These two have an entry only for each row of one kind.
+        kind = self.columns["kind"]
+        firings = np.flatnonzero(kind.equals(EventKind.FIRING))
+        self._sparse = {"probability": (firings, self.columns.pop("probability").widened())}
+        if letters.whole:
+            places = np.flatnonzero(kind.equals(EventKind.LETTER))
+            widths = self.columns["cause"].widened(places)
+            self._sparse["address"] = places, letters.addresses(widths, record)
+
+    def rows(self, which: Indices | None = None) -> Columns:
+        picked = slice(None) if which is None else which
+        rows = {name: column.widened(picked) for name, column in self.columns.items()}
+        for name, (places, values) in self._sparse.items():
+            rows[name] = np.zeros(len(rows["kind"]), values.dtype)
+            if which is None:
+                rows[name][places] = values
+            else:
+                has_one = rows["kind"] == _KIND_THAT_HAS[name]
+                rows[name][has_one] = values[np.searchsorted(places, which[has_one])]
+        rows["label"] = rows["number"]
+        if "hops" in rows:
+            is_reward = rows["kind"] == EventKind.REWARD
+            rows["label"] = np.where(is_reward, rows.pop("hops"), rows["number"])
+        delay = rows.pop("delay")
+        rows["due"] = rows["tick"] + delay
+        rows["due"][delay < 0] = -1
+        return rows
+
+
+def _all_rows(file: TraceFile, letters: Letters, record: IndexEntry | None) -> Columns:
+    return _Chunk(file, letters, record).rows()
+
+
+class EventsByAgent:
+    """The events of one span of ticks, held as narrow as they were stored, to be picked by agent.
+
+    A large network has millions of events in a span, of which one agent has a few thousand.
+    """
+
+    def __init__(self, chunks: list[_Chunk], span: Span) -> None:
+        self._chunks, self._span = chunks, span
+
+    def of(self, node: int) -> Columns:
+        """What `node` sent or received, with an `id` that rises and is the same for both ends.
+
+        Only what it received has a true fate, since that of a reward is told by its payee.
+        """
+        parts = []
+        for place, chunk in enumerate(self._chunks):
+            columns = chunk.columns
+            which = np.flatnonzero(
+                columns["sender"].equals(node) | columns["receiver"].equals(node)
+            )
+            parts.append(chunk.rows(which) | {"id": which + (place << 32)})
+        rows = joined(parts)
+        rows = taken(rows, slice(*np.searchsorted(rows["tick"], self._span)))
+        return settled(rows, credits_among(rows), self._span[1])
 
 
 class Fate(IntEnum):

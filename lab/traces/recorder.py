@@ -7,7 +7,7 @@ speed but for its snapshots. `schedule.py` says when both happen.
 
 import itertools
 import os
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
@@ -55,6 +55,8 @@ class Recorder(Watcher):
         self.selection = selection or Selection.of(filters)
         self.warnings: list[str] = []
         """Stored with the index, and shown by whatever reads the trace."""
+        self.only_snapshots: Container[int] | None = None
+        """If set, the snapshots of all other steps are left out, as slow in a large network."""
         self._filter = EventFilter(simulation, self.selection)
         self._schedule = RecordingSchedule(simulation, self.selection)
         self._tap = Tap(self._take, _ROWS_IN_A_CHUNK)
@@ -193,6 +195,9 @@ class Recorder(Watcher):
     def _snapshot(self) -> None:
         simulation, now = self.simulation, self.simulation.tick + 1
         if self._writer.records[-1][:2] == ("snapshot", now):
+            return
+        wanted = self.only_snapshots
+        if wanted is not None and now // simulation.society.step not in wanted:
             return
         columns = snapshot_of(simulation)
         if simulation.episodes > self._returns_seen:

@@ -9,7 +9,7 @@ import itertools
 import os
 import tempfile
 import weakref
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -54,6 +54,8 @@ class Replay:
         if "env" in options and self.simulation.world.hosted:
             self.checkpoints = []  # a failed restore would spoil the caller's only environment
         self._skipped = False
+        self.only_snapshots: Container[int] | None = None
+        """For its recorders."""
 
     def _rebuilt(self) -> Simulation:
         return run_folder.rebuild(self.folder, **self._options)
@@ -182,6 +184,7 @@ class Replay:
         if not curves:
             self.skip_towards(spans[0][0])
         with Recorder(self.simulation, path, selection) as recorder:
+            recorder.only_snapshots = self.only_snapshots
             recorder.warnings = [f"the replay of {self.folder} was stopped before it was checked"]
             try:
                 for start, end in spans:
@@ -205,6 +208,7 @@ class Replay:
         self.skip_towards(span[0])
         self.advance(span[0] - 1)
         recorder = Recorder(self.simulation, path, steps="all", every=FOREVER - 1)
+        recorder.only_snapshots = ()
         with suppress(SimulationError) if self.failed else nullcontext(), recorder:
             self.advance(span[1] - 1)
         return Trace(path)

@@ -84,10 +84,26 @@ def _narrowed(column: NDArray[Any]) -> list[Any]:
     return [column.dtype.str, base, np.ascontiguousarray(column).data]
 
 
-def _widened(stored: list[Any], wide: DTypeLike) -> NDArray[Any]:
+class StoredColumn(NamedTuple):
+    """A column as narrow as it was stored. Picking a few entries is quicker than widening all."""
+
+    narrow: NDArray[Any]
+    base: int
+    wide: DTypeLike
+
+    def widened(self, which: NDArray[np.intp] | slice = slice(None)) -> NDArray[Any]:
+        picked = self.narrow[which]
+        if picked.dtype.kind != "u":
+            return picked
+        return np.add(picked, self.base, dtype=self.wide, casting="unsafe")  # type: ignore[no-any-return]
+
+    def equals(self, number: int) -> NDArray[np.bool_]:
+        return self.narrow == int(number) - self.base  # type: ignore[no-any-return]
+
+
+def _stored_column(stored: list[Any], wide: DTypeLike) -> StoredColumn:
     dtype, base, raw = stored
-    column = np.frombuffer(raw, dtype)
-    return np.add(column, base, dtype=wide, casting="unsafe") if dtype[1] == "u" else column
+    return StoredColumn(np.frombuffer(raw, dtype), base, wide)
 
 
 def _inflate(blob: bytes) -> Any:
@@ -167,13 +183,19 @@ class TraceFile:
 
     def read(self, record: IndexEntry, names: Iterable[str] | None = None) -> Columns:
         """The record's columns, or those of `names` that it has."""
+        return {name: column.widened() for name, column in self.stored(record, names).items()}
+
+    def stored(
+        self, record: IndexEntry, names: Iterable[str] | None = None
+    ) -> dict[str, StoredColumn]:
+        """`read`, without widening."""
         with self.path.open("rb") as file:
             file.seek(record.offset)
             try:
                 *_, body = msgpack.unpackb(file.read(record.size))
                 wanted = body if names is None else [name for name in names if name in body]
                 return {
-                    name: _widened(_inflate(body[name]), EVENT_TYPES.get(name, np.int64))
+                    name: _stored_column(_inflate(body[name]), EVENT_TYPES.get(name, np.int64))
                     for name in wanted
                 }
             except _MALFORMED as error:

@@ -188,7 +188,7 @@ def test_whole_numbers_round_trip(dtype, data):
     most = min(np.iinfo(dtype).max, 2**62)
     numbers = data.draw(st.lists(st.integers(-most, most - 1), max_size=5))
     stored = msgpack.unpackb(msgpack.packb(trace_file._narrowed(np.array(numbers, dtype))))
-    assert trace_file._widened(stored, dtype).tolist() == numbers
+    assert trace_file._stored_column(stored, dtype).widened().tolist() == numbers
 
 
 @pytest.mark.parametrize("kept", [-2, -9, -200, 0.5])

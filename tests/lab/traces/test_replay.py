@@ -56,8 +56,7 @@ def test_a_replayed_window_holds_the_events_of_the_original():
         replayed = weightmax.load_trace(result, steps)
         assert_frame_equal(replayed.events(), original.events(steps))
     for_a_chain = weightmax.load_trace(result, 310, whole=True)
-    assert 310 in for_a_chain.norms()["step"]
-    assert len(for_a_chain.snapshots) < 6
+    assert set(for_a_chain.norms()["step"]) == {310}
     assert sorted(Path("b").iterdir()) == before
     path = replayed.path
     del replayed
