@@ -109,6 +109,8 @@ def resume(
     `graph`, `env` and `changes` are only for passing again the objects that a folder cannot hold.
     `replay` reaches the checkpoint by running from the start, rather than by loading its state.
     """
+    from weightmax.reports import kept_current  # slow to import, and of no use to a new run
+
     path, record = Path(folder), run_folder.read_record(folder)
     _check_interval(checkpoint_every)
     if other := {*(changes or {}), *["graph"] * (graph is not None)} - set(record.pass_again):
@@ -127,7 +129,7 @@ def resume(
             return run_folder.load_run(path)
         simulation = _at_checkpoint(path, rebuild, replay, progress)
         recorder = Recorder.resume(simulation, path / _TRACE) if (path / _TRACE).exists() else None
-        with deferred_interrupt(terminate=True):
+        with kept_current(path), deferred_interrupt(terminate=True):
             (path / run_folder.FAILURE).unlink(missing_ok=True)
             return _finish(simulation, path, recorder, checkpoint_every, progress)
 

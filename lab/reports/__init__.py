@@ -12,7 +12,7 @@ from typing import Any
 
 from weightmax.agents.errors import InputError
 from weightmax.building.notes import warn
-from weightmax.reports.page import FILE, Page, mark_outdated
+from weightmax.reports.page import FILE, ReportPage, mark_outdated
 from weightmax.results import Result
 from weightmax.storage import run_folder
 from weightmax.storage.run_folder import Folder
@@ -79,7 +79,7 @@ def _load(folder: Path) -> Result | Sweep | Path:
     return folder if failed else run_folder.load_run(folder)
 
 
-def _page(source: Result | Sweep | Path, measure: Any, baseline: Any) -> Page:
+def _page(source: Result | Sweep | Path, measure: Any, baseline: Any) -> ReportPage:
     from weightmax.reports.run_page import failed_run_page, run_page
     from weightmax.reports.sweep_page import sweep_page
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from weightmax import plots
 from weightmax.measures import STEPS_PER_EPISODE
 
-EVENTS_EXPLAINED = "A dotted upright line marks an intervention."
+MARKS_EXPLAINED = "A dotted upright line marks an intervention."
 
 
 def worth_drawing(
@@ -46,7 +46,7 @@ def spans_decades(column: str, means: Any) -> bool:
     return column == STEPS_PER_EPISODE and len(known) > 0 and known.max() > 20 * known.min()
 
 
-def mark_events(axes: Axes, marks: Sequence[tuple[float, str, Any]]) -> None:
+def mark_interventions(axes: Axes, marks: Sequence[tuple[float, str, Any]]) -> None:
     """Each mark is a place, a label and a colour. Labels that would collide are joined."""
     for place, color in {(place, color) for place, _, color in marks}:
         axes.axvline(place, color=color, linewidth=1, linestyle=":")

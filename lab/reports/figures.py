@@ -20,7 +20,7 @@ from weightmax import plots
 from weightmax.intervals import Interval, Limits, interval
 from weightmax.reports import curves
 from weightmax.reports.page import Records
-from weightmax.reports.points import Axis, Point, grouped
+from weightmax.reports.points import PointResult, SweepAxis, grouped
 from weightmax.sweeps import Curve, Run
 
 MOST_LINES, MOST_PANELS, MOST_ROWS, MOST_SHEETS = 8, 12, 40, 4
@@ -38,13 +38,15 @@ class Drawing(NamedTuple):
 
 
 class _Panel(NamedTuple):
-    points: list[Point]
+    points: list[PointResult]
     title: str
     family: int
     """How many panels differ from it in the last line of the title alone, itself included."""
 
 
-def _panels(points: Sequence[Point], axes: Sequence[Axis], lines: Axis | None) -> list[_Panel]:
+def _panels(
+    points: Sequence[PointResult], axes: Sequence[SweepAxis], lines: SweepAxis | None
+) -> list[_Panel]:
     panels = []
     for group in grouped(points, axes):
         title = [f"{axis.name}: {axis.name_of(group[0])}" for axis in axes]
@@ -62,11 +64,11 @@ def _panels(points: Sequence[Point], axes: Sequence[Axis], lines: Axis | None) -
     return panels
 
 
-def _lines_per_panel(lines: Axis) -> int:
+def _lines_per_panel(lines: SweepAxis) -> int:
     return math.ceil(len(lines.levels) / math.ceil(len(lines.levels) / MOST_LINES))
 
 
-def _style(lines: Axis | None, point: Point) -> dict[str, Any]:
+def _style(lines: SweepAxis | None, point: PointResult) -> dict[str, Any]:
     """The same in every panel."""
     if lines is None:
         return {"color": plots.COLORS[0]}
@@ -80,8 +82,8 @@ def _style(lines: Axis | None, point: Point) -> dict[str, Any]:
 
 def _drawing(
     panels: list[_Panel],
-    draw: Callable[[Axes, list[Point]], tuple[str, str]],
-    lines: Axis | None,
+    draw: Callable[[Axes, list[PointResult]], tuple[str, str]],
+    lines: SweepAxis | None,
     caption: Sequence[str],
     numbers: Records,
 ) -> Drawing:
@@ -117,11 +119,13 @@ def _wrapped(text: str, width: int) -> str:
     return "\n".join(textwrap.fill(line, width) for line in text.split("\n"))
 
 
-def _seeds(points: Sequence[Point]) -> str:
+def _seeds(points: Sequence[PointResult]) -> str:
     return "one seed" if points[0].seeds == 1 else f"{points[0].seeds} seeds"
 
 
-def record(point: Point, column: str, by_seed: dict[int, float], estimate: Interval) -> Any:
+def _estimate_row(
+    point: PointResult, column: str, by_seed: dict[int, float], estimate: Interval
+) -> Any:
     """A row of numbers: the estimate, then each seed's value."""
     seeds = {f"seed {seed}": value for seed, value in by_seed.items()}
     counts = {"measure": column, "seeds": len(by_seed)}
@@ -133,14 +137,14 @@ def record(point: Point, column: str, by_seed: dict[int, float], estimate: Inter
     )
 
 
-def estimates(points: Sequence[Point], column: str) -> Records:
+def estimates(points: Sequence[PointResult], column: str) -> Records:
     return [
-        record(point, column, point.sweep.by_seed(column), point.estimate(column))
+        _estimate_row(point, column, point.sweep.by_seed(column), point.estimate(column))
         for point in points
     ]
 
 
-def _shortfalls_explained(points: Sequence[Point], column: str) -> list[str]:
+def _shortfalls_explained(points: Sequence[PointResult], column: str) -> list[str]:
     counts = [len(point.values(column)) for point in points]
     if any(0 < count < points[0].seeds for count in counts):
         return ["A red fraction says how many seeds have a value; the others are in no mean."]
@@ -150,12 +154,12 @@ def _shortfalls_explained(points: Sequence[Point], column: str) -> list[str]:
 # The measure against the first axis
 
 
-def effect(points: Sequence[Point], axes: Sequence[Axis], column: str) -> Drawing:
+def effect(points: Sequence[PointResult], axes: Sequence[SweepAxis], column: str) -> Drawing:
     across, lines = axes[0], axes[1] if len(axes) > 1 else None
     measure = points[0].measure(column)
     logarithmic = curves.spans_decades(column, [point.estimate(column).mean for point in points])
 
-    def draw(panel: Axes, shown: list[Point]) -> tuple[str, str]:
+    def draw(panel: Axes, shown: list[PointResult]) -> tuple[str, str]:
         name = across.name
         if across.is_on_a_scale:
             name += plots.scale_to(panel, across.levels)
@@ -187,8 +191,8 @@ def effect(points: Sequence[Point], axes: Sequence[Axis], column: str) -> Drawin
 
 def _draw_means(
     panel: Axes,
-    across: Axis,
-    line: list[Point],
+    across: SweepAxis,
+    line: list[PointResult],
     column: str,
     dodge: tuple[int, int],
     style: dict[str, Any],
@@ -225,12 +229,12 @@ def _draw_means(
 # The measure over two axes
 
 
-def heat_map(points: Sequence[Point], axes: Sequence[Axis], column: str) -> Drawing:
+def heat_map(points: Sequence[PointResult], axes: Sequence[SweepAxis], column: str) -> Drawing:
     across, down, *others = axes
     measure = points[0].measure(column)
     (low, high), reason = _colour_range(points, column)
 
-    def draw(panel: Axes, shown: list[Point]) -> tuple[str, str]:
+    def draw(panel: Axes, shown: list[PointResult]) -> tuple[str, str]:
         cells = np.full((len(down.levels), len(across.levels)), np.nan)
         for point in shown:
             cells[down.index(point), across.index(point)] = point.estimate(column).mean
@@ -256,7 +260,7 @@ def heat_map(points: Sequence[Point], axes: Sequence[Axis], column: str) -> Draw
     return drawing
 
 
-def _colour_range(points: Sequence[Point], column: str) -> tuple[Limits, str]:
+def _colour_range(points: Sequence[PointResult], column: str) -> tuple[Limits, str]:
     """Wide enough that differences within the noise look alike, and a sentence on that."""
     means = np.array([point.estimate(column).mean for point in points])
     low, high = np.nanmin(means), np.nanmax(means)
@@ -281,7 +285,9 @@ def _colour_range(points: Sequence[Point], column: str) -> tuple[Limits, str]:
 # Learning curves
 
 
-def learning_curves(points: Sequence[Point], axes: Sequence[Axis], column: str) -> Drawing:
+def learning_curves(
+    points: Sequence[PointResult], axes: Sequence[SweepAxis], column: str
+) -> Drawing:
     """`column` is "return" or steps per episode. Lines that are compared share a panel."""
     lines = axes[:2][-1] if axes else None
     unit, measure = _time_unit(points), points[0].measure(column)
@@ -290,17 +296,17 @@ def learning_curves(points: Sequence[Point], axes: Sequence[Axis], column: str) 
     found = {point: _curves_of(point, column, bins, unit) for point in points}
     bands = {point: interval(found[point][1], point.measure(column).limits) for point in points}
     logarithmic = curves.spans_decades(column, np.hstack([band.mean for band in bands.values()]))
-    marks = {point: _events_of(point, unit) for point in points}
+    marks = {point: _marks_of(point, unit) for point in points}
 
-    def draw(panel: Axes, shown: list[Point]) -> tuple[str, str]:
-        events, lacking = [], []
+    def draw(panel: Axes, shown: list[PointResult]) -> tuple[str, str]:
+        scheduled, lacking = [], []
         for point in sorted(shown, key=lines.index) if lines else shown:
             (x, runs), style = found[point], _style(lines, point)
             marker = "o" if len(x) == 1 else ""
             plots.band(panel, x, runs, limits=point.measure(column).limits, marker=marker, **style)
             for mark in marks[point]:
                 everywhere = all(mark in marks[other] for other in shown if len(found[other][0]))
-                events.append((*mark, plots.INK if everywhere else style["color"]))
+                scheduled.append((*mark, plots.INK if everywhere else style["color"]))
             if shortfall := point.shortfall(len(runs)):
                 lacking.append(f"{lines.name_of(point)}: {shortfall}" if lines else shortfall)
         if logarithmic:
@@ -308,7 +314,7 @@ def learning_curves(points: Sequence[Point], axes: Sequence[Axis], column: str) 
         panel.set_xlim(left=0)
         if not any(len(found[point][0]) for point in shown):
             panel.set_xticks([])
-        curves.mark_events(panel, events)
+        curves.mark_interventions(panel, scheduled)
         corner: dict[str, Any] = {"transform": panel.transAxes, "va": "top", "in_layout": False}
         panel.text(0.02, 0.98, "\n".join(lacking), color=_RED, size=8, **corner)
         return unit, f"{measure.label}, log scale" if logarithmic else measure.label
@@ -323,7 +329,7 @@ def learning_curves(points: Sequence[Point], axes: Sequence[Axis], column: str) 
     if points[0].seeds > 1:
         caption += ["The band is the 95% Student's t interval over the seeds.", _LIMITED]
     if any(marks.values()):
-        caption.append(curves.EVENTS_EXPLAINED)
+        caption.append(curves.MARKS_EXPLAINED)
     numbers = [
         point.columns
         | {"measure": column, "seeds": len(runs), unit: at, "mean": mean, "low": low, "high": high}
@@ -334,9 +340,9 @@ def learning_curves(points: Sequence[Point], axes: Sequence[Axis], column: str) 
     return _drawing(panels, draw, lines, caption, numbers)
 
 
-def _time_unit(points: Sequence[Point]) -> str:
+def _time_unit(points: Sequence[PointResult]) -> str:
     """That of the interventions, or else the one in which the runs are equally long."""
-    units = {event.unit for point in points for event in point.setup.events if event.moment}
+    units = {one.unit for point in points for one in point.setup.interventions if one.moment}
     if len(units) == 1:
         return units.pop()
     # Runs of a fixed number of steps differ in episodes, and the better ones may have fewer.
@@ -348,7 +354,7 @@ def _time_unit(points: Sequence[Point]) -> str:
     return "step" if steps < episodes or uneven else "episode"
 
 
-def _curves_of(point: Point, column: str, bins: int, unit: str) -> tuple[Any, Any]:
+def _curves_of(point: PointResult, column: str, bins: int, unit: str) -> tuple[Any, Any]:
     if column == "return":
         return point.sweep.curves(bins, f"{unit}s")
     runs = [replace(run, curve=_pace(run, unit)) for run in point.sweep.runs if run.curve]
@@ -371,23 +377,23 @@ def _pace(run: Run, unit: str) -> Curve:
     return Curve(episodes[1:], steps[1:], 1 / lengths if unit == "step" else lengths)
 
 
-def _events_of(point: Point, unit: str) -> list[tuple[float, str]]:
+def _marks_of(point: PointResult, unit: str) -> list[tuple[float, str]]:
     """Where each intervention lies that a run reached. In the other unit, that is a mean."""
     marks = []
-    for event in point.setup.events:
+    for one in point.setup.interventions:
         places = [
-            event.moment
-            if event.unit == unit
+            one.moment
+            if one.unit == unit
             else np.interp(
-                event.moment,
-                np.append(0, getattr(run.curve, f"{event.unit}s")),
+                one.moment,
+                np.append(0, getattr(run.curve, f"{one.unit}s")),
                 np.append(0, getattr(run.curve, f"{unit}s")),
             )
             for run in point.sweep.runs
-            if run.curve and event.moment <= run.summary[f"{event.unit}s"]
+            if run.curve and one.moment <= run.summary[f"{one.unit}s"]
         ]
         if places:
-            marks.append((float(np.mean(places)), event.label))
+            marks.append((float(np.mean(places)), one.label))
     return marks
 
 
@@ -396,12 +402,14 @@ def _events_of(point: Point, unit: str) -> list[tuple[float, str]]:
 
 @dataclass(frozen=True)
 class Difference:
-    point: Point
+    point: PointResult
     by_seed: dict[int, float]
     estimate: Interval
 
 
-def differences(found: list[Difference], axes: Sequence[Axis], column: str, base: str) -> Drawing:
+def differences(
+    found: list[Difference], axes: Sequence[SweepAxis], column: str, base: str
+) -> Drawing:
     measure, room = found[0].point.measure(column), MOST_ROWS * MOST_SHEETS
     names = [", ".join(axis.name_of(one.point) for axis in axes) for one in found]
     sheets = []
@@ -425,7 +433,7 @@ def differences(found: list[Difference], axes: Sequence[Axis], column: str, base
             "corrected for the number of comparisons.",
         )
         sheets.append(figure)
-    numbers = [record(one.point, column, one.by_seed, one.estimate) for one in found]
+    numbers = [_estimate_row(one.point, column, one.by_seed, one.estimate) for one in found]
     return Drawing(sheets, numbers, names[room:])
 
 

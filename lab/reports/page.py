@@ -37,7 +37,7 @@ _OUTDATED = (
 )
 
 
-class Page:
+class ReportPage:
     """Everything given to it is text, never markup. A `brief` page is for a notebook's cell."""
 
     def __init__(self, title: str, *, brief: bool = False) -> None:

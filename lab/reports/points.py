@@ -18,7 +18,7 @@ from weightmax.sweeps.results import PlannedPoint
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class SweepAxis:
     key: str
     levels: list[Any]
     """Numbers in rising order, then anything else in the order given."""
@@ -44,15 +44,15 @@ class Axis:
     def _indices(self) -> dict[str, int]:
         return {repr(level): index for index, level in enumerate(self.levels)}
 
-    def index(self, point: "Point") -> int:
+    def index(self, point: "PointResult") -> int:
         return self._indices[repr(point.place[self.key])]
 
-    def name_of(self, point: "Point") -> str:
+    def name_of(self, point: "PointResult") -> str:
         return self.names[self.index(point)]
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class PointResult:
     place: dict[str, Any]
     """Its value on each axis of the sweep."""
     setup: Setup
@@ -99,7 +99,7 @@ def with_steps_per_episode(run: Run) -> Run:
     return replace(run, summary=run.summary | {"metrics": metrics})
 
 
-def points_of(sweep: Sweep) -> list[Point]:
+def results_by_point(sweep: Sweep) -> list[PointResult]:
     """In the order given."""
 
     def identity(settings: dict[str, Any]) -> str:
@@ -117,7 +117,7 @@ def points_of(sweep: Sweep) -> list[Point]:
             given = {key: value for key, value in settings.items() if key in inputs}
             place = {axis: settings[axis] for axis in sweep.axes}
             runs = part or replace(sweep, runs=[])
-            points.append(Point(place, Setup(inputs | given, derived), runs, seeds))
+            points.append(PointResult(place, Setup(inputs | given, derived), runs, seeds))
     return points
 
 
@@ -126,20 +126,20 @@ def is_whole(sweep: Sweep) -> bool:
     return len(sweep.runs) + sweep.missing >= len(sweep.planned) * len(sweep.seeds)
 
 
-def axes_of(points: Sequence[Point]) -> list[Axis]:
+def axes_of(points: Sequence[PointResult]) -> list[SweepAxis]:
     """Those that vary, the best for a horizontal axis first: numbers, and many of them."""
     axes = []
     for key in points[0].place if points else ():
         levels = list({repr(point.place[key]): point.place[key] for point in points}.values())
         others = [level for level in levels if not _is_number(level)]
         if len(levels) > 1:
-            axes.append(Axis(key, [*sorted(filter(_is_number, levels)), *others]))
+            axes.append(SweepAxis(key, [*sorted(filter(_is_number, levels)), *others]))
     return sorted(axes, key=lambda axis: (not axis.is_numeric, -len(axis.levels)))
 
 
-def grouped(points: Sequence[Point], axes: Sequence[Axis]) -> list[list[Point]]:
+def grouped(points: Sequence[PointResult], axes: Sequence[SweepAxis]) -> list[list[PointResult]]:
     """The points at each place on these axes, in the order of their levels."""
-    groups: dict[tuple[int, ...], list[Point]] = {}
+    groups: dict[tuple[int, ...], list[PointResult]] = {}
     for point in points:
         groups.setdefault(tuple(axis.index(point) for axis in axes), []).append(point)
     return [groups[place] for place in sorted(groups)]

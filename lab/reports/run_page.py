@@ -13,9 +13,9 @@ from weightmax import plots
 from weightmax.intervals import bin_edges, interval, numbers
 from weightmax.measures import STEPS_PER_EPISODE, measure_of, task_measures
 from weightmax.reports import curves
-from weightmax.reports.page import Page, Records
+from weightmax.reports.page import Records, ReportPage
 from weightmax.reports.points import with_steps_per_episode
-from weightmax.reports.settings import GRAPH_OBJECT, Event, Setup, add_settings, flat_settings
+from weightmax.reports.settings import GRAPH_OBJECT, Scheduled, Setup, add_settings, flat_settings
 from weightmax.results import Result
 from weightmax.storage import run_folder, run_inputs
 from weightmax.sweeps import Run
@@ -23,7 +23,7 @@ from weightmax.sweeps import Run
 _MOST_BINS = 60
 
 
-def run_page(result: Result, *, brief: bool = False) -> Page:
+def run_page(result: Result, *, brief: bool = False) -> ReportPage:
     page, setup = _opening(result, brief), _setup(result)
     measures = with_steps_per_episode(Run({}, 0, result.summary())).measures
     if result.steps == result.episodes:
@@ -47,7 +47,7 @@ def run_page(result: Result, *, brief: bool = False) -> Page:
     return page
 
 
-def failed_run_page(folder: Path) -> Page:
+def failed_run_page(folder: Path) -> ReportPage:
     """A failed run has its settings and its returns up to there, but no weights or measures."""
     record = run_folder.read_record(folder)
     failure, returns, lengths = run_folder.load_failure(folder)
@@ -72,11 +72,11 @@ def failed_run_page(folder: Path) -> Page:
     return page
 
 
-def _opening(result: Result, brief: bool) -> Page:
+def _opening(result: Result, brief: bool) -> ReportPage:
     settings = result.settings
     kind = "Run without learning" if settings.learning.frozen else "Run"
     task = settings.env.id or "an environment given in Python"
-    page = Page(f"{kind} on {task}, seed {settings.seed}", brief=brief)
+    page = ReportPage(f"{kind} on {task}, seed {settings.seed}", brief=brief)
     page.text(settings.description)
     page.notes(result.notes)
     return page
@@ -104,12 +104,12 @@ def _text(value: Any) -> str:
     return f"{value:,}" if isinstance(value, int) else numbers(value)[0]
 
 
-def _add_course(page: Page, result: Result, setup: Setup) -> None:
+def _add_course(page: ReportPage, result: Result, setup: Setup) -> None:
     """The curves, and the interventions."""
     reached = [
-        event
-        for event in setup.events
-        if event.moment <= (result.steps if event.unit == "step" else result.episodes)
+        one
+        for one in setup.interventions
+        if one.moment <= (result.steps if one.unit == "step" else result.episodes)
     ]
     columns = curves.worth_drawing(
         result.returns, result.lengths, bool(task_measures(result.metrics))
@@ -127,23 +127,23 @@ def _add_course(page: Page, result: Result, setup: Setup) -> None:
         page.figure(curves.file_name(column, columns), *_curve(result, column, setup, reached))
     if columns == [STEPS_PER_EPISODE]:
         page.text(f"Every episode that ended returned {result.returns[0]:g}, so that is not drawn.")
-    if setup.events and not page.brief:
+    if setup.interventions and not page.brief:
         page.heading("Interventions")
         rows = []
-        for event in setup.events:
-            when = f"{event.unit} {event.moment:,}"
-            when = when if event in reached else f"{when}, which the run did not reach"
-            rows.append([event.name, event.action, when, event.details])
+        for one in setup.interventions:
+            when = f"{one.unit} {one.moment:,}"
+            when = when if one in reached else f"{when}, which the run did not reach"
+            rows.append([one.name, one.action, when, one.details])
         page.table(["name", "action", "after", "settings"], rows)
 
 
 def _curve(
-    result: Result, column: str, setup: Setup, events: Sequence[Event]
+    result: Result, column: str, setup: Setup, scheduled: Sequence[Scheduled]
 ) -> tuple[Figure, Records]:
     measure, ends = measure_of(column, setup.values), np.cumsum(result.lengths)
     places = [
-        event.moment if event.unit == "episode" else int(ends.searchsorted(event.moment, "right"))
-        for event in events
+        one.moment if one.unit == "episode" else int(ends.searchsorted(one.moment, "right"))
+        for one in scheduled
     ]
     edges = bin_edges(result.episodes, min(_MOST_BINS, max(1, result.episodes // 5)))
     # Moving the nearest edge onto an intervention keeps its effect out of the bin before it.
@@ -159,8 +159,8 @@ def _curve(
     axes.set_xlim(left=0)
     if logarithmic := curves.spans_decades(column, mean):
         axes.set_yscale("log")
-    curves.mark_events(
-        axes, [(place, event.label, plots.INK) for place, event in zip(places, events, strict=True)]
+    curves.mark_interventions(
+        axes, [(place, one.label, plots.INK) for place, one in zip(places, scheduled, strict=True)]
     )
     label = f"{measure.label}, log scale" if logarithmic else measure.label
     plots.finish(axes, x="episode", y=label)
@@ -170,7 +170,9 @@ def _curve(
         "at the bin's end. The band is its 95% Student's t interval over those episodes, and does "
         "not show how much seeds differ.",
     ]
-    plots.caption(figure, " ".join([*sentences, curves.EVENTS_EXPLAINED] if events else sentences))
+    plots.caption(
+        figure, " ".join([*sentences, curves.MARKS_EXPLAINED] if scheduled else sentences)
+    )
     table = {
         "episode": edges[1:],
         "step": ends[edges[1:] - 1],
@@ -182,7 +184,7 @@ def _curve(
     return figure, [{"measure": column, **dict(zip(table, row, strict=True))} for row in rows]
 
 
-def _add_settings(page: Page, setup: Setup) -> None:
+def _add_settings(page: ReportPage, setup: Setup) -> None:
     page.heading("Settings")
     # The interventions have had a table of their own.
     add_settings(page, [setup], [key for key in setup.inputs if key.startswith("interventions.")])

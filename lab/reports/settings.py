@@ -14,7 +14,7 @@ from weightmax.config.graph_source import GraphSource
 from weightmax.config.loading import flat, load_settings
 from weightmax.config.settings import Settings
 from weightmax.measures import GRID, MULTIPLEXER, SUPERVISED
-from weightmax.reports.page import Page
+from weightmax.reports.page import ReportPage
 from weightmax.runtime.timing.settings import NEEDS
 from weightmax.sweeps.design import label_of, plain, text_of
 
@@ -23,7 +23,7 @@ _DISCRETE_TASKS = (GRID, MULTIPLEXER, "CartPole-v1", "Acrobot-v1", "MountainCar-
 _ONLY_FOR_LEARNING = ("rate", "rate_end", "rate_steps", "optimizer", "weight_decay", "entropy")
 
 
-class Event(NamedTuple):
+class Scheduled(NamedTuple):
     """An intervention."""
 
     name: str
@@ -81,14 +81,14 @@ class Setup:
             yield "network.hidden"
         else:
             yield from (f"network.{name}" for name in GraphSource.__struct_fields__)
-        may_be_cyclic = graph or any(event.action == "add" for event in self.events)
+        may_be_cyclic = graph or any(one.action == "add" for one in self.interventions)
         if not (may_be_cyclic if self.cyclic is None else self.cyclic):
             yield "learning.feedback_discount"
         own_units = graph or any(key.startswith("network.groups.") for key in self.values)
         binary = get("network.unit") in ("bernoulli", "signed") and get("env.id") in _DISCRETE_TASKS
         if binary and not own_units:
             yield "network.noise"
-        if not (graph or any(event.action == "retime" for event in self.events)):
+        if not (graph or any(one.action == "retime" for one in self.interventions)):
             for way, (name, needed) in product(("spike", "reward"), NEEDS.items()):
                 if not get(f"timing.{way}.{needed}"):
                     yield f"timing.{way}.{name}"
@@ -105,9 +105,9 @@ class Setup:
             yield "timing.stragglers"
 
     @cached_property
-    def events(self) -> list[Event]:
+    def interventions(self) -> list[Scheduled]:
         """Earliest first."""
-        events = []
+        scheduled = []
         for key in self.inputs:
             if key.startswith("interventions.") and key.endswith(".action"):
                 prefix = key.removesuffix("action")
@@ -119,8 +119,8 @@ class Setup:
                 name = prefix.removeprefix("interventions.").removesuffix(".")
                 unit = "step" if "step" in fields else "episode"
                 action, moment = fields.pop("action"), fields.pop(unit)
-                events.append(Event(name, action, unit, moment, label_of(fields)))
-        return sorted(events, key=lambda event: event.moment)
+                scheduled.append(Scheduled(name, action, unit, moment, label_of(fields)))
+        return sorted(scheduled, key=lambda one: one.moment)
 
 
 def flat_settings(settings: Settings) -> dict[str, Any]:
@@ -138,7 +138,7 @@ def _is_setting(key: str) -> bool:
     return key == "start_from" or key.partition(".")[0] in Settings.__struct_fields__
 
 
-def add_settings(page: Page, setups: Sequence[Setup], skip: Sequence[str] = ()) -> None:
+def add_settings(page: ReportPage, setups: Sequence[Setup], skip: Sequence[str] = ()) -> None:
     """The settings that applied, those that differ from the defaults first.
 
     Each setting that is not in `skip` must have one value wherever it applies.

@@ -11,14 +11,14 @@ from weightmax.config.validation import nearest
 from weightmax.intervals import interval
 from weightmax.measures import STEPS_PER_EPISODE, task_measures
 from weightmax.reports import curves, figures
-from weightmax.reports.page import Page
+from weightmax.reports.page import ReportPage
 from weightmax.reports.points import (
-    Axis,
-    Point,
+    PointResult,
+    SweepAxis,
     axes_of,
     grouped,
     is_whole,
-    points_of,
+    results_by_point,
     with_steps_per_episode,
 )
 from weightmax.reports.settings import add_settings
@@ -35,9 +35,9 @@ def sweep_page(
     baseline: Mapping[str, Any] | None = None,
     *,
     brief: bool = False,
-) -> Page:
+) -> ReportPage:
     sweep = replace(sweep, runs=[with_steps_per_episode(run) for run in sweep.runs])
-    points = points_of(sweep)
+    points = results_by_point(sweep)
     axes, page = axes_of(points), _opening(sweep, brief)
     if not sweep.runs:
         return page
@@ -93,8 +93,8 @@ def _capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _opening(sweep: Sweep, brief: bool) -> Page:
-    page = Page(f"Sweep of {sweep.name}", brief=brief)
+def _opening(sweep: Sweep, brief: bool) -> ReportPage:
+    page = ReportPage(f"Sweep of {sweep.name}", brief=brief)
     seeds = sorted(sweep.seeds or {run.seed for run in sweep.runs})
     if len(seeds) > 1:
         page.text(
@@ -132,7 +132,7 @@ def _curves_worth_drawing(sweep: Sweep, own_measure: bool) -> list[str]:
     return curves.worth_drawing(np.hstack([[], *returns]), np.hstack([[], *lengths]), own_measure)
 
 
-def _add(page: Page, name: str, drawing: figures.Drawing) -> None:
+def _add(page: ReportPage, name: str, drawing: figures.Drawing) -> None:
     """The first sheet carries the numbers of them all."""
     first, *others = drawing.sheets
     page.figure(name, first, drawing.numbers)
@@ -147,9 +147,9 @@ def _add(page: Page, name: str, drawing: figures.Drawing) -> None:
 
 
 def _add_estimates(
-    page: Page, sweep: Sweep, points: Sequence[Point], columns: Sequence[str]
+    page: ReportPage, sweep: Sweep, points: Sequence[PointResult], columns: Sequence[str]
 ) -> None:
-    def cell(point: Point, column: str) -> str:
+    def cell(point: PointResult, column: str) -> str:
         count = len(point.values(column))
         if count and (shortfall := point.shortfall(count)):
             return f"{point.estimate(column)} ({shortfall})"
@@ -167,7 +167,7 @@ def _add_estimates(
 
 
 def _baseline(
-    points: Sequence[Point], axes: Sequence[Axis], column: str, given: Mapping[str, Any]
+    points: Sequence[PointResult], axes: Sequence[SweepAxis], column: str, given: Mapping[str, Any]
 ) -> dict[str, Any]:
     """By default the first value with a result, on the axis that the figures' lines differ in."""
     known = points[0].place
@@ -185,7 +185,11 @@ def _baseline(
 
 
 def _add_differences(
-    page: Page, points: Sequence[Point], axes: Sequence[Axis], column: str, baseline: dict[str, Any]
+    page: ReportPage,
+    points: Sequence[PointResult],
+    axes: Sequence[SweepAxis],
+    column: str,
+    baseline: dict[str, Any],
 ) -> None:
     others = [axis for axis in axes if axis.key not in baseline]
     compared = [axis for axis in axes if axis.key in baseline]
@@ -215,7 +219,7 @@ def _add_differences(
     )
 
 
-def _difference(point: Point, base: Point, column: str) -> figures.Difference:
+def _difference(point: PointResult, base: PointResult, column: str) -> figures.Difference:
     ours, theirs = point.sweep.by_seed(column), base.sweep.by_seed(column)
     by_seed = {seed: ours[seed] - theirs[seed] for seed in ours if seed in theirs}
     (least, greatest), (base_least, base_greatest) = (
@@ -225,17 +229,19 @@ def _difference(point: Point, base: Point, column: str) -> figures.Difference:
     return figures.Difference(point, by_seed, interval(list(by_seed.values()), limits))
 
 
-def _add_varying_settings(page: Page, points: Sequence[Point], axes: Sequence[Axis]) -> list[str]:
+def _add_varying_settings(
+    page: ReportPage, points: Sequence[PointResult], axes: Sequence[SweepAxis]
+) -> list[str]:
     """Linked, tuned and derived values, beside the axis that decides them. Returns their keys."""
 
-    def text(point: Point, key: str) -> str:
+    def text(point: PointResult, key: str) -> str:
         applied = point.setup.applied
         return text_of(applied[key]) if key in applied else "not used"
 
-    def is_decided_by(key: str, axis: Axis) -> bool:
+    def is_decided_by(key: str, axis: SweepAxis) -> bool:
         return len({(axis.index(point), text(point, key)) for point in points}) == len(axis.levels)
 
-    tables: dict[tuple[Axis, ...], list[str]] = {}
+    tables: dict[tuple[SweepAxis, ...], list[str]] = {}
     for key in dict.fromkeys(key for point in points for key in point.setup.applied):
         texts = {text(point, key) for point in points}
         # An option or an intervention that only some points have is in no others' settings.

@@ -218,6 +218,8 @@ class _Study:
     def run(
         self, manifest: folders.Manifest, jobs: list[Job], out: Out, subfolder: str = ""
     ) -> Sweep:
+        from weightmax.reports import kept_current  # which imports this package
+
         label = subfolder or "runs"
         if (root := _folder(out)) is None:
             with closing(self._ended(jobs, label)) as ended:
@@ -231,11 +233,12 @@ class _Study:
                     outcomes |= self._reproduced(folder, doubted, outcomes, changed)
                 folders.write_manifest(folder, manifest)
                 missing = [job for job in jobs if job.key not in outcomes]
-                with closing(self._ended(missing, label, len(outcomes))) as ended:
-                    for job, outcome in ended:
-                        folders.write_run(folder, *job.key, outcome)
-                        outcomes[job.key] = outcome
-                folders.write_tables(folder, result := manifest.sweep(outcomes, folder))
+                with kept_current(folder):
+                    with closing(self._ended(missing, label, len(outcomes))) as ended:
+                        for job, outcome in ended:
+                            folders.write_run(folder, *job.key, outcome)
+                            outcomes[job.key] = outcome
+                    folders.write_tables(folder, result := manifest.sweep(outcomes, folder))
             except folders.DifferentSweepError:
                 raise
             except (KeyboardInterrupt, Terminated, InputError, OSError) as error:

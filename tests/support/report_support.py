@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from weightmax.reports.points import axes_of, points_of
+from weightmax.reports.points import axes_of, results_by_point
 from weightmax.sweeps import Curve, Run, Sweep
 from weightmax.sweeps.results import PlannedPoint
 
@@ -40,7 +40,7 @@ def made_up(value, axes, seeds=4, inputs=None):
 
 
 def drawn(figure, sweep, column="mean_return"):
-    points = points_of(sweep)
+    points = results_by_point(sweep)
     return figure(points, axes_of(points), column)
 
 

@@ -4,12 +4,14 @@ import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
+import gymnasium
 import matplotlib
 import networkx as nx
 import polars
 import pytest
 from report_support import MARKUP, made_up, rows_of, text_of
 from support import cli
+from sweep_support import quick
 
 import weightmax
 from weightmax import InputError, plots
@@ -186,6 +188,53 @@ def test_a_mean_over_fewer_seeds_than_were_run_says_so():
     assert (seeds, mean.endswith("(3 of 4 seeds)"), final.endswith("]")) == ("4", True, True)
 
 
+def test_a_sweep_shows_linked_and_derived_values_its_notes_and_each_intervention(drawn):
+    points = [
+        {"label": "early", "interventions.lesion.step": 100},
+        {"label": "slow", "timing.spike.delay": 9},
+        {"label": "never", "interventions.lesion.step": 999},
+    ]
+    sweep = weightmax.sweep("mux6", {"episodes": 300} | LESION, points=points, seeds=1, workers=1)
+    text = text_of(weightmax.report(sweep, "out"))
+    assert "Note: at point = never, the run ended before 'interventions.lesion'" in text
+    heading, *rows = (line.split(" | ") for line in text.partition("Varied\n")[2].split("\n")[:4])
+    columns = dict(zip(heading, zip(*rows, strict=True), strict=True))
+    assert columns["interventions.lesion.step"] == ("100", "123", "999")
+    assert columns["timing.step"] == ("16", "36", "16")
+    assert sorted(marks(drawn[1])[0]) == [100, 123]
+
+
+def test_a_report_follows_its_sweep_and_says_when_it_is_behind(drawn, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    vary = {"timing.reward.delay": [1, 16]}
+    page = weightmax.report(quick(vary=vary, out="out"), measure="final_return")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("weightmax.sweeps.folder.write_run", interrupt)
+        quick(vary=vary, seeds=3, out="out")
+    assert "it is out of date" in text_of(page)
+    unfinished = text_of(weightmax.report("out", "elsewhere"))
+    assert "it lacks 2 of its runs" in unfinished and "(2 of 3 seeds)" in unfinished
+    quick(vary=vary, seeds=3, out="out")
+    assert "out of date" not in text_of(page)
+    rows = rows_of("out/report/effect.csv")
+    assert {(row["measure"], row["seeds"]) for row in rows} == {("final_return", "3")}
+
+
+def test_the_page_of_a_failed_run_is_drawn_again_once_it_has_been_resumed(drawn):
+    class Flaky(gymnasium.Wrapper):
+        def step(self, action):
+            raise RuntimeError("the cable came out")
+
+    with pytest.raises(weightmax.SimulationError):
+        weightmax.run({"steps": 50}, env=Flaky(gymnasium.make("CartPole-v1")), out="run")
+    page = weightmax.report("run")
+    assert "the cable came out" in text_of(page)
+    result = weightmax.resume("run", env=gymnasium.make("CartPole-v1"))
+    assert result.fingerprint in text_of(page) and "cable" not in text_of(page)
+
+
 def test_a_part_of_a_sweep_does_not_take_the_rest_for_missing(drawn):
     sweep = made_up(lambda x, y, seed: seed, {"delay": [1, 2], "rule": ["a", "b"]})
     weightmax.report(sweep.where({"rule": "b"}), "out")
@@ -197,7 +246,7 @@ def test_a_part_of_a_sweep_does_not_take_the_rest_for_missing(drawn):
     [
         ("finished-run-v1", "not recorded which values were derived"),
         ("failed-run-v1", "agent 'out0' diverged"),
-        ("sweep-1", "Paired differences from timing.reward.delay = 1"),
+        ("sweep-1", "timing.reward.delay: 1, 16"),
         ("sweep-1-lesion", "1e+38 | failed | failed"),
     ],
 )
