@@ -2,9 +2,14 @@
 
 The score is `∂ log Pr(output) / ∂a`. The two references that backpropagate, `relu` and
 `straight_through`, give the slope of their output in its place.
+
+A trained network can also run without noise. Each kind then gives way to its entry in `MEANS` in a
+hidden neuron, and in `LIKELIEST` at an output. Those do not learn, so they give no score.
 """
 
 import math
+
+import numpy as np
 
 from weightmax.agents.rng import normal, uniform
 from weightmax.jit.compile import Entry, f32, kernel
@@ -57,7 +62,10 @@ def signed(me: Choice) -> None:
 
 @Entry
 def categorical(me: Choice) -> None:
-    """One of `rows + 1` choices by softmax, the last logit being 0."""
+    """The paper's choice: one of `rows + 1` by softmax, the last logit being 0.
+
+    Among many choices the last one starves, since it has no weights with which to rise alone.
+    """
     top = f32(0)
     for row in range(me.rows):
         top = max(top, me.drive[row])
@@ -65,7 +73,7 @@ def categorical(me: Choice) -> None:
     for row in range(me.rows):
         me.score[row] = math.exp(me.drive[row] - top)
         weight_sum += me.score[row]
-    chosen, me.probability = me.rows + 0, last / weight_sum
+    chosen, me.probability = np.int64(me.rows), last / weight_sum
     left = uniform(me.random_bits)
     for row in range(me.rows):
         p = me.score[row] / weight_sum
@@ -74,6 +82,36 @@ def categorical(me: Choice) -> None:
         left -= p
         me.score[row] = f32(chosen == row) - p
     me.output = chosen
+
+
+@kernel
+def _strongest(me: Choice) -> int:
+    """The row with the greatest drive."""
+    best = 0
+    for row in range(me.rows):
+        if me.drive[row] > me.drive[best]:
+            best = row
+    return best
+
+
+@Entry
+def softmax(me: Choice) -> None:
+    """One of `rows` choices, each with its own row of weights."""
+    chosen = _strongest(me)  # it stands if rounding leaves the draw above every probability
+    top, weight_sum = me.drive[chosen], ZERO
+    for row in range(me.rows):
+        # The floor keeps scores, and the traces made from them, from becoming denormal and slow.
+        me.score[row] = math.exp(max(me.drive[row] - top, f32(-30)))
+        weight_sum += me.score[row]
+    left = uniform(me.random_bits)
+    for row in range(me.rows):
+        p = me.score[row] / weight_sum
+        if 0 <= left < p:
+            chosen = row
+        left -= p
+        me.score[row] = -p
+    me.output, me.probability = chosen, -me.score[chosen]
+    me.score[chosen] += ONE
 
 
 @kernel
@@ -115,6 +153,63 @@ def relu(me: Choice) -> None:
     me.probability = ONE
 
 
+@kernel
+def _certain(me: Choice, output: float) -> None:
+    me.output, me.probability = output, ONE
+
+
+@Entry
+def bernoulli_mean(me: Choice) -> None:
+    _certain(me, sigmoid(me.drive[0]))
+
+
+@Entry
+def signed_mean(me: Choice) -> None:
+    _certain(me, f32(2) * sigmoid(me.drive[0]) - ONE)
+
+
+@Entry
+def categorical_mean(me: Choice) -> None:
+    """Of a hidden unit, whose one row is that of choice 0."""
+    _certain(me, sigmoid(-me.drive[0]))
+
+
+@Entry
+def gaussian_mean(me: Choice) -> None:
+    _certain(me, first(softplus(splat(me.drive[0]))))
+
+
+@Entry
+def gaussian_linear_mean(me: Choice) -> None:
+    _certain(me, me.drive[0])
+
+
+@Entry
+def gaussian_tanh_mean(me: Choice) -> None:
+    _certain(me, f32(2) * sigmoid(f32(2) * me.drive[0]) - ONE)
+
+
+@Entry
+def bernoulli_likeliest(me: Choice) -> None:
+    _certain(me, ONE if me.drive[0] > 0 else ZERO)
+
+
+@Entry
+def signed_likeliest(me: Choice) -> None:
+    _certain(me, ONE if me.drive[0] > 0 else -ONE)
+
+
+@Entry
+def categorical_likeliest(me: Choice) -> None:
+    best = _strongest(me)
+    _certain(me, best if me.drive[best] >= 0 else me.rows)
+
+
+@Entry
+def softmax_likeliest(me: Choice) -> None:
+    _certain(me, _strongest(me))
+
+
 UNITS = {
     "bernoulli": bernoulli,
     "signed": signed,
@@ -124,3 +219,20 @@ UNITS = {
     "gaussian-tanh": gaussian_tanh,
 }
 """The kinds that can be named in settings and graphs."""
+
+MEANS = {
+    bernoulli: bernoulli_mean,
+    signed: signed_mean,
+    categorical: categorical_mean,
+    gaussian: gaussian_mean,
+    gaussian_linear: gaussian_linear_mean,
+    gaussian_tanh: gaussian_tanh_mean,
+    straight_through: bernoulli_mean,
+    relu: relu,
+}
+LIKELIEST = MEANS | {
+    bernoulli: bernoulli_likeliest,
+    signed: signed_likeliest,
+    categorical: categorical_likeliest,
+    softmax: softmax_likeliest,
+}

@@ -8,8 +8,9 @@ import gymnasium
 import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
 
+from weightmax.agents.errors import InputError
 from weightmax.jit.compile import Entry, bind
-from weightmax.jit.structs import Address, Doubles, Floats, Key, Struct
+from weightmax.jit.structs import Address, Doubles, Key, State, Struct
 
 
 class EnvState(Struct):
@@ -20,8 +21,8 @@ class EnvState(Struct):
     seed: Key
     action: Doubles
     """One number per output unit: the place of a discrete choice, or a value within bounds."""
-    observation: Floats
-    """Flattened as Gymnasium flattens it."""
+    observation: Doubles
+    """Flattened as Gymnasium flattens it. In float32, a large offset would swallow its changes."""
     reward: float
     terminated: bool
     truncated: bool
@@ -44,10 +45,19 @@ class KernelEnv(gymnasium.Env[Any, Any]):
         return env
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy is made anew from the same arguments, since a stage holds addresses."""
-        return self._remake, (), {"spec": self.spec}
+        """Its struct holds addresses, so a copy is made anew and then given the same episode."""
+        kept = {name: getattr(self, name) for name in ("spec", "_np_random", "_np_random_seed")}
+        return self._remake, (), (kept, self._stage.state())
 
-    def __init__(self, stage: EnvState, reset: Entry, step: Entry) -> None:
+    def __setstate__(self, state: tuple[dict[str, Any], State]) -> None:
+        vars(self).update(state[0])
+        self._stage.restore(state[1])
+
+    def __init__(
+        self, stage: EnvState, reset: Entry, step: Entry, render_mode: str | None = None
+    ) -> None:
+        if render_mode is not None:
+            raise InputError(f"render_mode = {render_mode!r}: {type(self).__name__} draws nothing")
         self._stage, self._kernels = stage, (reset, step)
 
     @property

@@ -1,6 +1,6 @@
-"""Any Gymnasium environment as a `EnvState`, stepped in Python."""
+"""Any Gymnasium environment as an `EnvState`, stepped in Python."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.envs.compiled import EnvState
-from weightmax.envs.spaces import Actions, flattener, sensor_count
+from weightmax.envs.spaces import Actions, observation_writer, sensor_count
 from weightmax.jit.compile import Callback
 from weightmax.jit.structs import State
 
@@ -39,37 +39,52 @@ class HostedEnv:
     """Its state is the episode's seed and actions, since environments cannot be copied safely."""
 
     def __init__(self, env: Env, actions: Actions) -> None:
-        self.env, self._decode = env, actions.decode
-        self._flatten = flattener(env.observation_space)
-        self._history = bytearray()
-        self._started = False
-        self._callbacks = Callback(self._reset, self._fail), Callback(self._step, self._fail)
+        self.env = env
         self.stage = EnvState(
-            reset=self._callbacks[0].address,
-            step=self._callbacks[1].address,
             action=np.zeros(len(actions.units)),
             observation=np.zeros(sensor_count(env.observation_space)),
         )
         self._fields, self._action = self.stage.header, self.stage.action
         self._observation = self.stage.observation
+        self._write = observation_writer(env.observation_space, self._observation)
+        self._history = bytearray()
+        self._started = False
+        self._step = self._stepper(actions.decode)
+        self._callbacks = Callback(self._reset, self._fail), Callback(self._step, self._fail)
+        self.stage.reset, self.stage.step = (callback.address for callback in self._callbacks)
 
     def _reset(self, _: int = 0) -> None:
         self._history.clear()
         self._started = True
         # Some environments hand the seed on to generators that take 32 bits.
-        observation, _info = self.env.reset(seed=self._fields.seed >> 33)
-        self._observation[:] = self._flatten(observation) if self._flatten else observation
+        answer = self.env.reset(seed=self._fields.seed >> 33)
+        if not (
+            isinstance(answer, tuple | list)
+            and len(answer) == 2
+            and isinstance(answer[1], Mapping | None)
+        ):
+            raise InputError(f"reset must return (observation, info), not {answer!r:.200}")
+        self._write(answer[0])
 
-    def _step(self, _: int = 0) -> None:
-        fields, action = self._fields, self._action
-        self._history += action.tobytes()
-        observation, reward, terminated, truncated, _info = self.env.step(self._decode(action))
-        self._observation[:] = self._flatten(observation) if self._flatten else observation
-        try:
-            fields.reward = reward
-        except TypeError:  # an array of one
-            fields.reward = np.asarray(reward).item()
-        fields.terminated, fields.truncated = terminated, truncated
+    def _stepper(self, decode: Callable[[NDArray[np.float64]], Any]) -> Callable[..., None]:
+        """It runs at every step, so it is a closure: local names are the quickest to reach."""
+        env, fields, action, row = self.env, self._fields, self._action, self._observation
+        write, remember, space = self._write, self._history.extend, env.observation_space
+        plain_shape = row.shape if isinstance(space, gymnasium.spaces.Box) else ()
+
+        def step(_: int = 0) -> None:
+            remember(action.tobytes())
+            answer = env.step(decode(action))
+            try:
+                observation, fields.reward, fields.terminated, fields.truncated, _info = answer
+            except (TypeError, ValueError):
+                observation, fields.reward, fields.terminated, fields.truncated = _outcome(answer)
+            if plain_shape and getattr(observation, "shape", None) == plain_shape:
+                row[...] = observation
+            else:
+                write(observation)
+
+        return step
 
     def _fail(self, _: int) -> None:
         self._fields.failed = True
@@ -93,3 +108,19 @@ class HostedEnv:
                 "it did not repeat its observations"
             )
         self.stage.restore(saved)
+
+
+def _outcome(answer: Any) -> tuple[Any, float, bool, bool]:
+    """What `step` returned, where its reward or its flags are not plain numbers."""
+    if not isinstance(answer, tuple | list) or len(answer) != 5:
+        raise InputError(
+            "step must return (observation, reward, terminated, truncated, info), "
+            f"not {answer!r:.200}"
+        )
+    numbers = []
+    for name, value in zip(("the reward", "terminated", "truncated"), answer[1:4], strict=True):
+        array = np.asarray(value)
+        if array.size != 1 or array.dtype.kind not in "biuf":
+            raise InputError(f"{name} must be one number, not {value!r:.200}")
+        numbers.append(array.item())
+    return answer[0], numbers[0], bool(numbers[1]), bool(numbers[2])

@@ -36,7 +36,7 @@ class Multiplexer(KernelEnv):
 
     one_step = True
 
-    def __init__(self, address_bits: int = 4) -> None:
+    def __init__(self, address_bits: int = 4, render_mode: str | None = None) -> None:
         whole = np.issubdtype(type(address_bits), np.integer)
         if not whole or not 1 <= address_bits <= MOST_ADDRESS_BITS:
             raise InputError(
@@ -47,4 +47,4 @@ class Multiplexer(KernelEnv):
         self.observation_space = spaces.Box(-1, 1, (size,), np.float32)
         self.action_space = spaces.Discrete(2)
         stage = MultiplexerState(address_bits=address_bits, action=[0], observation=np.zeros(size))
-        super().__init__(stage, deal_bits, judge_answer)
+        super().__init__(stage, deal_bits, judge_answer, render_mode)

@@ -1,6 +1,7 @@
 """Scaling observations and rewards by their running statistics."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from weightmax.jit.structs import Doubles, Floats, State, Struct, onward
 
 _WIDEST_READING = 5.0
 """In standard deviations."""
+_MEAN_REWARD_STEPS = 1000
+"""About how many of the latest rewards make up their running mean."""
 
 
 class Scaling(Struct):
@@ -23,26 +26,38 @@ class Scaling(Struct):
     unscaled: Doubles
     statistics: Doubles
     observed: Doubles
+    rounds_first: bool
+    """Observations are rounded to float32 before they are scaled, as release 0.1.0 did."""
     # Rewards are divided by the running size of the discounted return, if `return_size` is not 0.
     return_size: float
     discount: float
     discounted_return: float
     return_statistics: Doubles
     """Its mean square, and the number of steps that went into that."""
+    # The running mean of the reward is subtracted from it, if `subtracts_mean`.
+    subtracts_mean: bool
+    mean_reward: float
+    rewards_seen: int
 
 
-def scaling_fields(
-    space: Space[Any], normalize: bool, return_size: float, discount: float
-) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Scales:
+    """How the world is to scale what it passes on. `Scaling` explains the fields."""
+
+    normalizing: bool
+    rounds_first: bool
+    return_size: float
+    discount: float
+    subtracts_mean: bool
+
+
+def scaling_fields(space: Space[Any], scales: Scales) -> dict[str, Any]:
     unscaled = unscaled_sensors(space)
-    return {
+    return vars(scales) | {
         "sensors": len(unscaled),
-        "normalizing": normalize,
         "unscaled": unscaled,
         "statistics": np.zeros((2, len(unscaled))),
         "observed": [0],
-        "return_size": return_size,
-        "discount": discount,
         "return_statistics": [0, 0],
     }
 
@@ -58,32 +73,40 @@ def statistics_of(me: Scaling) -> State:
 
 
 @kernel
-def sense(me: Scaling, observation: Floats, readings: Floats) -> bool:
+def sense(me: Scaling, observation: Doubles, readings: Floats) -> bool:
     """Fill `readings` from the observation, and say whether they are all finite."""
     finite = True
     for i in range(me.sensors):
         readings[i] = observation[i]
-        finite &= math.isfinite(observation[i])
+        finite &= math.isfinite(readings[i])
     if me.normalizing and finite:
         means, variances = me.statistics, onward(me.statistics, me.sensors)
         me.observed[0] += me.learning
         share = 1 / me.observed[0] if me.learning else 0.0
         for i in range(me.sensors):
             if me.unscaled[i]:
-                change = observation[i] - means[i]
+                value = readings[i] if me.rounds_first else observation[i]
+                change = value - means[i]
                 means[i] += share * change
                 variances[i] = (1 - share) * (variances[i] + share * change**2)
-                reading = (observation[i] - means[i]) / math.sqrt(variances[i] + 1e-30)
+                reading = (value - means[i]) / math.sqrt(variances[i] + 1e-30)
                 readings[i] = min(max(reading, -_WIDEST_READING), _WIDEST_READING)
     return finite
 
 
 @kernel
 def scaled_reward(me: Scaling, reward: float) -> float:
-    statistics = me.return_statistics
-    if me.return_size == 0 or not me.learning:
-        return reward
-    me.discounted_return = me.discount * me.discounted_return + reward
-    statistics[1] += 1
-    statistics[0] += (me.discounted_return**2 - statistics[0]) / statistics[1]
-    return me.return_size * reward / math.sqrt(statistics[0]) if statistics[0] > 0 else reward
+    """What the network is paid for the environment's `reward`."""
+    if me.learning and me.return_size != 0:
+        statistics = me.return_statistics
+        me.discounted_return = me.discount * me.discounted_return + reward
+        statistics[1] += 1
+        statistics[0] += (me.discounted_return**2 - statistics[0]) / statistics[1]
+        if statistics[0] > 0:
+            reward = me.return_size * reward / math.sqrt(statistics[0])
+    if me.learning and me.subtracts_mean:
+        # The mean is of earlier rewards only, so subtracting it biases no update.
+        reward -= me.mean_reward
+        me.rewards_seen += 1
+        me.mean_reward += reward / min(me.rewards_seen, _MEAN_REWARD_STEPS)
+    return reward

@@ -1,7 +1,8 @@
 """Between Gymnasium's spaces and rows of numbers: one per sensor, and one per output unit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,8 @@ class Actions:
     """How output spikes become an action: `centre + scale * spike`, kept within bounds."""
 
     units: list[str]
-    rows: list[int]
-    """Of weights, in each output unit."""
+    choices: list[int]
+    """For each output unit, how many it chooses among; 0 if it gives an amount."""
     centre: Numbers
     scale: Numbers
     low: Numbers
@@ -30,8 +31,8 @@ class Actions:
 
 def _choices(unit: str, counts: Any, decode: Callable[[Numbers], Any]) -> Actions:
     last = np.ravel(counts) - 1.0
-    zeros, rows = np.zeros_like(last), [int(count) for count in last]
-    return Actions([unit] * len(last), rows, zeros, zeros + 1, zeros, last, True, decode)
+    zeros, choices = np.zeros_like(last), np.ravel(counts).tolist()
+    return Actions([unit] * len(last), choices, zeros, zeros + 1, zeros, last, True, decode)
 
 
 def _amounts(space: spaces.Box, decode: Callable[[Numbers], Any]) -> Actions:
@@ -44,7 +45,7 @@ def _amounts(space: spaces.Box, decode: Callable[[Numbers], Any]) -> Actions:
     whole = not np.issubdtype(space.dtype, np.floating)
     centre, scale = (top + bottom) / 2, (top - bottom) / 2
     units = ["gaussian-tanh" if bounded else "gaussian-linear" for bounded in floor & ceiling]
-    return Actions(units, [1] * len(units), centre, scale, low, high, whole, decode)
+    return Actions(units, [0] * len(units), centre, scale, low, high, whole, decode)
 
 
 def actions_of(space: Space[Any]) -> Actions:
@@ -70,23 +71,35 @@ def actions_of(space: Space[Any]) -> Actions:
 
 
 def sensor_count(space: Space[Any]) -> int:
-    try:
-        count = int(spaces.flatdim(space))
-    except (ValueError, NotImplementedError):
-        raise InputError(
-            f"the observation space {space} is a {type(space).__name__} "
-            "that Gymnasium cannot flatten to a fixed number of sensors"
-        ) from None
-    if count == 0:
+    if (count := _size(space, "the observation space")) == 0:
         raise InputError(f"the observation space {space} is empty, so there is nothing to sense")
     return count
 
 
+def _parts(space: Space[Any]) -> dict[Any, Space[Any]] | None:
+    """Of a Dict or a Tuple, by key or place, in the order of their sensors."""
+    if isinstance(space, spaces.Dict):
+        return dict(space.spaces)
+    return dict(enumerate(space.spaces)) if isinstance(space, spaces.Tuple) else None
+
+
+def _size(space: Space[Any], subject: str) -> int:
+    if (parts := _parts(space)) is not None:
+        return sum(_size(part, f"part {key!r} of {subject}") for key, part in parts.items())
+    try:
+        return int(spaces.flatdim(space))
+    except (ValueError, NotImplementedError):
+        raise InputError(
+            f"{subject} is a {type(space).__name__} that Gymnasium cannot flatten to a fixed "
+            "number of sensors. Wrap the environment to change it or to leave it out, as "
+            "gymnasium.wrappers.FilterObservation does"
+        ) from None
+
+
 def continuous_sensors(space: Space[Any]) -> NDArray[np.bool_]:
     """Which sensors come from a Box, rather than being one-hot or binary already."""
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        parts = space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces
-        return np.concatenate([continuous_sensors(part) for part in parts])
+    if (parts := _parts(space)) is not None:
+        return np.concatenate([continuous_sensors(part) for part in parts.values()])
     return np.full(
         sensor_count(space),
         not isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary),
@@ -100,8 +113,71 @@ def unscaled_sensors(space: Space[Any]) -> NDArray[np.bool_]:
     return ~(np.isin(flat.low, (-1, 0)) & (flat.high == 1))  # type: ignore[no-any-return]
 
 
-def flattener(space: Space[Any]) -> Callable[[Any], Any] | None:
-    """What flattens an observation; None if it is flat already."""
-    if isinstance(space, spaces.Box) and len(space.shape) == 1:
-        return None
-    return lambda observation: spaces.flatten(space, observation)
+def observation_writer(
+    space: Space[Any], row: Numbers, subject: str = "the observation"
+) -> Callable[[Any], None]:
+    """A function that flattens an observation into `row`, as Gymnasium would flatten it.
+
+    It raises an `InputError` for one of the wrong size, or a discrete one outside the space, since
+    either would be misread. A Box's bounds are not checked: a value beyond them is read as it is.
+    """
+    if (parts := _parts(space)) is not None:
+        ends = np.cumsum([_size(part, subject) for part in parts.values()])
+        writers = {
+            key: observation_writer(part, own, f"part {key!r} of {subject}")
+            for (key, part), own in zip(parts.items(), np.split(row, ends), strict=False)
+        }
+        write = partial(_write_parts, writers)
+    elif isinstance(space, spaces.Discrete):
+        write = partial(_write_one_hot, row, int(space.start))
+    elif isinstance(space, spaces.MultiDiscrete):
+        own_rows = np.split(row, np.cumsum(space.nvec))[:-1]
+        write = partial(_write_one_hots, own_rows, space.start.ravel().tolist())
+    elif isinstance(space, spaces.Box | spaces.MultiBinary):
+        binary = isinstance(space, spaces.MultiBinary)
+        write = partial(_write_numbers, row.reshape(space.shape).squeeze(), binary)
+    else:
+        write = partial(_write_flattened, row, space)
+
+    def checked(observation: Any) -> None:
+        try:
+            write(observation)
+        except InputError:
+            raise
+        except (TypeError, ValueError, KeyError, IndexError):
+            raise InputError(f"{subject}, {observation!r:.200}, is not in {space}") from None
+
+    return checked
+
+
+def _write_parts(writers: dict[Any, Callable[[Any], None]], observation: Any) -> None:
+    if not isinstance(observation, Mapping) and len(observation) != len(writers):
+        raise ValueError
+    for key, write in writers.items():
+        write(observation[key])
+
+
+def _write_one_hot(row: Numbers, start: int, value: Any) -> None:
+    place = (value if type(value) is int else np.asarray(value).item()) - start
+    if place < 0 or place != int(place):
+        raise ValueError
+    row.fill(0)
+    row[int(place)] = 1
+
+
+def _write_one_hots(rows: list[Numbers], starts: list[int], values: Any) -> None:
+    for row, start, value in zip(rows, starts, np.ravel(values).tolist(), strict=True):
+        _write_one_hot(row, start, value)
+
+
+def _write_numbers(target: Numbers, binary: bool, values: Any) -> None:
+    numbers = np.asarray(values, np.float64).squeeze()
+    if numbers.shape not in (target.shape, (target.size,)):
+        raise ValueError
+    if binary and (numbers * numbers != numbers).any():
+        raise ValueError
+    target[...] = numbers.reshape(target.shape)
+
+
+def _write_flattened(row: Numbers, space: Space[Any], observation: Any) -> None:
+    row[:] = spaces.flatten(space, observation)

@@ -22,7 +22,14 @@ from weightmax.agents.rng import draw
 from weightmax.envs.compiled import EnvState, compiled_state_of
 from weightmax.envs.hosted import Env, HostedEnv
 from weightmax.envs.ownership import Ownership
-from weightmax.envs.scaling import Scaling, scaled_reward, scaling_fields, sense, statistics_of
+from weightmax.envs.scaling import (
+    Scales,
+    Scaling,
+    scaled_reward,
+    scaling_fields,
+    sense,
+    statistics_of,
+)
 from weightmax.envs.spaces import actions_of
 from weightmax.jit.compile import Entry, call, kernel
 from weightmax.jit.structs import Doubles, Key, Longs, State, Struct, Table
@@ -167,9 +174,7 @@ class World(CompiledAgent):
         critic: bool,
         names_tick: bool,
         resets: bool,
-        normalize: bool,
-        return_size: float,
-        discount: float,
+        scales: Scales,
         learning: bool,
     ) -> None:
         actions = actions_of(env.action_space)
@@ -181,7 +186,7 @@ class World(CompiledAgent):
         sensors, outputs = len(stage.observation), len(actions.units)
         width = report_width(payees, sensors) if critic else 0
         me = WorldState(
-            **scaling_fields(env.observation_space, normalize, return_size, discount),
+            **scaling_fields(env.observation_space, scales),
             stage=stage,
             key=key,
             step_ticks=step,

@@ -11,6 +11,7 @@ from weightmax.agents.rng import Stream, key_for
 from weightmax.building.blueprint import Blueprint, blueprint_of
 from weightmax.config.loading import Changes, load_settings
 from weightmax.envs.hosted import Env, make_env
+from weightmax.envs.spaces import observation_writer, sensor_count
 from weightmax.results import Result
 from weightmax.running import showing_progress
 from weightmax.runtime.interventions.settings import in_order, is_due, with_dormant_edges
@@ -93,19 +94,16 @@ class _Feed(gymnasium.Env[Any, Any]):
 
     def __init__(self, env: Env) -> None:
         self.observation_space, self.action_space = env.observation_space, env.action_space
-        self._sensors = gymnasium.spaces.flatdim(self.observation_space)
+        self._row = np.zeros(sensor_count(self.observation_space))
+        self._write = observation_writer(self.observation_space, self._row)
         self._observation: Any = None
 
     def offer(self, observation: Any) -> None:
-        try:
-            flat = np.asarray(gymnasium.spaces.flatten(self.observation_space, observation))
-            fits = flat.size == self._sensors and np.isfinite(flat).all()
-        except (TypeError, ValueError, KeyError, IndexError):
-            fits = False
-        if not fits:
-            raise InputError(f"{observation!r} is not an observation in {self.observation_space}")
-        boxed = isinstance(self.observation_space, gymnasium.spaces.Box)
-        self._observation = flat if boxed else observation
+        """Checked here, since an error during a step would end the simulation for good."""
+        self._write(observation)
+        if not (np.abs(self._row) <= np.finfo(np.float32).max).all():
+            raise InputError(f"the observation, {observation!r:.200}, is not finite")
+        self._observation = observation
 
     def reset(self, **_: Any) -> tuple[Any, dict[str, Any]]:
         return self._observation, {}

@@ -71,7 +71,11 @@ class Grid(KernelEnv):
     """A walker can be stuck for good, so by default a run is counted in steps."""
 
     def __init__(
-        self, map: MapSource = "open", plain: float | None = None, relative: bool = False
+        self,
+        map: MapSource = "open",
+        plain: float | None = None,
+        relative: bool = False,
+        render_mode: str | None = None,
     ) -> None:
         self.rows = read_map(map)
         built_in = isinstance(map, str) and map in MAPS
@@ -104,7 +108,7 @@ class Grid(KernelEnv):
             action=[0],
             observation=np.zeros(len(self.cells)),
         )
-        super().__init__(self._walk, drop_walker, move_walker)
+        super().__init__(self._walk, drop_walker, move_walker, render_mode)
 
     def _moves(self, plain: float) -> Moves:
         if not self.cells:

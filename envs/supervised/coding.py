@@ -41,7 +41,7 @@ class Coding:
             for feature in ([name] if kinds is None else [f"{name}={kind}" for kind in kinds])
         ]
 
-    def inputs(self, table: Table) -> NDArray[np.float32]:
+    def inputs(self, table: Table) -> NDArray[np.float64]:
         """A category that the coding does not know switches on none of its column's sensors."""
         if table.cells.height * (width := len(self.features)) > MOST_CELLS:
             raise InputError(
@@ -54,10 +54,10 @@ class Coding:
             _refuse_missing(table, name, kinds or [])
             if kinds is None:
                 advice = ". Or list the column in env.options.categories or env.options.ignore"
-                blocks.append(_numbers(table, name, advice).astype(np.float32)[None])
+                blocks.append(_numbers(table, name, advice)[None])
             else:
                 blocks.append(np.arange(len(kinds))[:, None] == _places(table, name, kinds))
-        return np.concatenate(blocks, dtype=np.float32).T
+        return np.concatenate(blocks, dtype=np.float64).T
 
     def answers(self, table: Table, targets: list[str]) -> NDArray[np.float64]:
         """A column of places in `classes`, or one of standard scores for each target."""

@@ -13,14 +13,14 @@ from weightmax.envs.compiled import EnvState, KernelEnv
 from weightmax.envs.supervised.coding import Coding, coding_of
 from weightmax.envs.supervised.datasets import table_of
 from weightmax.jit.compile import Entry
-from weightmax.jit.structs import Doubles, Floats, State, Struct
+from weightmax.jit.structs import Doubles, State, Struct
 
 
 class Examples(Struct):
     rows: int
     features: int
     targets: int
-    inputs: Floats
+    inputs: Doubles
     answers: Doubles
 
     def state(self) -> State:
@@ -87,6 +87,7 @@ class Supervised(KernelEnv):
         test_share: float = 0.0,
         split: str = "train",
         like: Any = None,
+        render_mode: str | None = None,
     ) -> None:
         table, targets = table_of(data, target)
         self.coding: Coding
@@ -99,7 +100,7 @@ class Supervised(KernelEnv):
         self.features, self.classes = self.coding.features, self.coding.classes
         """What each sensor reports, and what each action answers (None for regression)."""
         inputs, answers = self.coding.inputs(table), self.coding.answers(table, targets)
-        self.observation_space = spaces.Box(-np.inf, np.inf, inputs.shape[1:], np.float32)
+        self.observation_space = spaces.Box(-np.inf, np.inf, inputs.shape[1:], np.float64)
         if self.classes is None:
             self.action_space = spaces.Box(-np.inf, np.inf, answers.shape[1:], np.float64)
         else:
@@ -118,7 +119,8 @@ class Supervised(KernelEnv):
             action=np.zeros(examples.targets),
             observation=np.zeros(examples.features),
         )
-        super().__init__(stage, show_row, judge_estimate if self.classes is None else judge_class)
+        judge = judge_estimate if self.classes is None else judge_class
+        super().__init__(stage, show_row, judge, render_mode)
 
     def prediction(self, action: ArrayLike) -> Any:
         """An action as a label, or as numbers in the target's own units."""

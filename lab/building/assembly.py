@@ -18,6 +18,7 @@ from weightmax.building import limits
 from weightmax.building.blueprint import Blueprint
 from weightmax.building.groups import Plugin, kinds_of
 from weightmax.config.defaults import by_depth
+from weightmax.envs.scaling import Scales
 from weightmax.envs.text.names import nearest
 from weightmax.envs.world import World
 from weightmax.jit.arena import side_by_side
@@ -156,23 +157,27 @@ class _AgentMaker:
         return Traits(**traits, **by_name)
 
     def _unit(self, node: int) -> Entry | Callback:
-        output, rule = node - self.topology.first_output, self.rule
-        usual = self.settings.network.unit if output < 0 else self.blueprint.actions.units[output]
+        output, network = node - self.topology.first_output, self.settings.network
+        usual = network.unit if output < 0 else self.blueprint.actions.units[output]
         kind = self.kinds["unit"].get(node) or Plugin(usual, "network.unit")
-        if output < 0 and rule.hidden_unit:
-            if kind.is_own:
-                raise kind.refusal(f"{rule.subject} brings its own hidden units")
-            return rule.hidden_unit
-        unit: Entry | Callback | None = units.UNITS.get(str(kind.given).lower())
-        if kind.is_own:
-            unit = kind.adapted(adapters.unit_from)
-        if unit is None:
+        replacement = self.rule.hidden_unit if output < 0 else None
+        if kind.is_own and replacement:
+            raise kind.refusal(f"{self.rule.subject} brings its own hidden units")
+        if kind.is_own and network.deterministic:
+            raise kind.refusal("network.deterministic needs its mean, which is unknown")
+        unit = replacement or units.UNITS.get(str(kind.given).lower())
+        choices = self.blueprint.actions.choices[output] if output >= 0 else 0
+        if unit is None and not kind.is_own:
             known, advice = ", ".join(units.UNITS), nearest(str(kind.given), units.UNITS)
             raise kind.refusal(f"expected one of {known}, or your own as module:Name.{advice}")
         if self.rows[node] != 1 and unit is not units.categorical:
-            raise kind.refusal(
-                f"it must choose among {self.rows[node] + 1} actions, which takes 'categorical'"
-            )
+            raise kind.refusal(f"it must choose among {choices} actions, which takes 'categorical'")
+        if unit is None:
+            return kind.adapted(adapters.unit_from)
+        if choices and self.rows[node] == choices:
+            unit = units.softmax
+        if network.deterministic:
+            return (units.MEANS if output < 0 else units.LIKELIEST)[unit]
         return unit
 
     def _payment(self, node: int) -> Entry | Callback | None:
@@ -194,9 +199,13 @@ class _AgentMaker:
             critic=bool(learning.critic),
             names_tick=self.credit == Credit.ACTION_TICK,
             resets=bool(learning.resets),
-            normalize=bool(learning.normalize),
-            return_size=learning.return_size or 0.0,
-            discount=learning.discount,
+            scales=Scales(
+                normalizing=bool(learning.normalize),
+                rounds_first=self.settings.compatibility == "0.1.0",
+                return_size=learning.return_size or 0.0,
+                discount=learning.discount,
+                subtracts_mean=bool(learning.baseline and not learning.critic),
+            ),
             learning=not learning.frozen,
         )
 

@@ -16,7 +16,7 @@ from weightmax.building.compatibility import translated
 from weightmax.building.groups import groups_of
 from weightmax.building.network import topology_of
 from weightmax.building.rules import Rule, rule_of
-from weightmax.config.defaults import check_schedules, filled_in, resolved
+from weightmax.config.defaults import check_combinations, filled_in, resolved
 from weightmax.config.settings import Settings
 from weightmax.envs.hosted import Env, make_env
 from weightmax.envs.spaces import Actions, actions_of
@@ -65,7 +65,10 @@ class Blueprint:
         """Of weights, by node."""
         rows = np.ones(self.topology.count, np.int64)
         rows[: self.topology.sensors] = 0
-        rows[self.topology.first_output :] = self.actions.rows
+        for node, choices in enumerate(self.actions.choices, self.topology.first_output):
+            if choices:
+                each = choices > 2 and self.settings.network.last_logit == "learned"
+                rows[node] = choices if each else choices - 1
         return rows
 
     @property
@@ -177,7 +180,7 @@ def blueprint_of(
     topology = with_dormant_edges(topology, settings.interventions, settings.seed)
     rule.check_topology(topology, env)
     settings = resolved(translated(settings, topology), env, topology)
-    check_schedules(settings, topology)
+    check_combinations(settings, topology)
     learning = settings.learning
     timing = rule.timing(settings.timing)
     edges = edges_of(

@@ -7,6 +7,7 @@ on the network, so they are translated here, once the topology is known.
 from msgspec.structs import replace
 
 from weightmax.building.groups import candidates_of
+from weightmax.config.defaults import with_defaults
 from weightmax.config.settings import Settings
 from weightmax.runtime.graph.topology import Topology
 
@@ -27,8 +28,10 @@ def translated(settings: Settings, topology: Topology) -> Settings:
         for name, group in settings.network.groups.items()
     }
     stragglers = as_rounded(settings.timing.stragglers, topology.first_output - topology.sensors)
+    # The paper's form of choice also keeps 0.1.0's unit, rates, entropy and baseline as defaults.
+    network = with_defaults(settings.network, last_logit="zero")
     return replace(
         settings,
-        network=replace(settings.network, groups=groups),
+        network=replace(network, groups=groups),
         timing=replace(settings.timing, stragglers=stragglers),
     )

@@ -92,6 +92,8 @@ def unused(settings: Settings) -> dict[str, str]:
         idle["learning.ledger"] = under_credit
     if learning.critic is False:
         idle["critic"] = "without learning.critic"
+    elif learning.critic:
+        idle["learning.baseline"] = "with learning.critic"
     return idle
 
 

@@ -25,6 +25,7 @@ from weightmax.agents.cnr import ACTIVE_ABOVE, Arbiter, Bidder
 from weightmax.agents.contract import Agent, Place
 from weightmax.agents.credit import Credit
 from weightmax.agents.errors import InputError
+from weightmax.config.defaults import with_defaults
 from weightmax.config.settings import Learning, Settings
 from weightmax.envs.grid.env import Grid
 from weightmax.envs.hosted import Env
@@ -124,8 +125,9 @@ class Backprop(Rule):
             )
         if settings.learning.trace_decay:
             raise InputError(f"{self.subject} needs learning.trace_decay = 0")
-        self._check_unit("network.unit", settings.network.unit)
-        return settings
+        network = with_defaults(settings.network, unit="bernoulli")
+        self._check_unit("network.unit", network.unit)
+        return replace(settings, network=network)
 
     def check_topology(self, topology: Topology, env: Env) -> None:
         for node, unit in topology.node_attributes.get("unit", {}).items():
@@ -160,7 +162,7 @@ class Cnr(Rule):
     def prepare(self, settings: Settings, env: Env) -> Settings:
         learning, cnr = settings.learning, settings.cnr
         self._check_spaces(env)
-        for name in ("critic", "normalize", "payment"):
+        for name in ("critic", "normalize", "baseline", "payment"):
             if getattr(learning, name):
                 raise InputError(f"{self.subject} has no use for learning.{name}; leave it out")
         if cnr.plain is None:
@@ -170,7 +172,10 @@ class Cnr(Rule):
         learning = replace(
             learning, critic=False, resets=False, normalize=False, rate=learning.rate or 0.0
         )
-        return replace(settings, learning=learning, cnr=cnr)
+        if settings.network.deterministic:
+            cnr = replace(cnr, explore=0.0)
+        network = with_defaults(settings.network, last_logit="zero")  # keeps the plain defaults
+        return replace(settings, network=network, learning=learning, cnr=cnr)
 
     def _check_spaces(self, env: Env) -> None:
         if not isinstance(env.action_space, spaces.Discrete):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from weightmax.agents.errors import InputError
 from weightmax.config.settings import Settings
 from weightmax.envs.hosted import Env
+from weightmax.envs.spaces import actions_of
 from weightmax.runtime.graph.topology import Topology
 from weightmax.runtime.timing.settings import Section
 
@@ -40,16 +41,27 @@ def _steep(first: float, second: float, layers: int) -> tuple[float, ...]:
 
 
 def resolved(settings: Settings, env: Env, topology: Topology) -> Settings:
+    """`settings` with the derived values that docs/settings.md describes."""
     one_step = getattr(env.unwrapped, "one_step", False)
     layers = int(topology.depth.max())
+    network = with_defaults(settings.network, last_logit="learned")
     learning = with_defaults(
         settings.learning,
         critic=not one_step,
         resets=not one_step,
         normalize=not getattr(env.unwrapped, "scaled", False),
     )
+    # Among many choices a reward says little. Hidden spikes must then be centred, and without a
+    # critic so must the reward, or the network settles on a few choices before it has tried all.
+    many = network.last_logit == "learned" and max(actions_of(env.action_space).choices) > 2
+    network = with_defaults(network, unit="signed" if many else "bernoulli")
+    if many and not learning.critic:
+        rate = (3e-3, *[1e-3] * (layers - 1))
+        learning = with_defaults(learning, baseline=True, entropy=0.1, rate=rate)
     learning = with_defaults(
         learning,
+        baseline=False,
+        entropy=0.0,
         return_size=30.0 if learning.critic and learning.normalize else 0.0,
         rate=_steep(3e-2, 3e-4, layers) if learning.critic else _falling(1e-2, 1e-4, layers),
     )
@@ -59,11 +71,17 @@ def resolved(settings: Settings, env: Env, topology: Topology) -> Settings:
     if settings.episodes is None and settings.steps is None:
         # A number of longer episodes could be over in a blink, or never end.
         settings = with_defaults(settings, **{"episodes" if one_step else "steps": 200_000})
-    return replace(settings, learning=learning, critic=critic)
+    return replace(settings, network=network, learning=learning, critic=critic)
 
 
-def check_schedules(settings: Settings, topology: Topology) -> None:
+def check_combinations(settings: Settings, topology: Topology) -> None:
+    """Refuse a setting that needs another."""
     learning, critic = settings.learning, settings.critic
+    if settings.network.deterministic and not learning.frozen:
+        raise InputError(
+            "network.deterministic needs learning.frozen, since neurons learn from their noise; "
+            "train first, then evaluate"
+        )
     ends = [
         ("learning.rate_end", learning.rate_end, "learning"),
         ("critic.rate_end", critic.rate_end, "critic"),

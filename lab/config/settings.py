@@ -34,7 +34,9 @@ class Group(Section, frozen=True):
 
 class Network(GraphSource, frozen=True):
     hidden: tuple[Count, ...] = (64, 32)
-    unit: str = "bernoulli"
+    unit: str | None = None
+    last_logit: Literal["learned", "zero"] | None = None
+    deterministic: bool = False
     temperature: Scale | tuple[Scale, ...] = 1.0
     noise: Scale | tuple[Scale, ...] = 0.3
     groups: dict[str, Group] = {}  # noqa: RUF012
@@ -50,7 +52,8 @@ class Learning(Section, frozen=True):
     rate_steps: Count | None = None
     optimizer: Literal["adam", "sgd"] = "adam"
     weight_decay: Rate = 0.0
-    entropy: Annotated[float, Meta(ge=0, le=1e6)] = 0.0
+    entropy: Annotated[float, Meta(ge=0, le=1e6)] | None = None
+    baseline: bool | None = None
     norm: Annotated[float, Meta(ge=1, le=16)] = 2.0
     payment: str | None = None
     feedback_discount: Fraction = 0.25

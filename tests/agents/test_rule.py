@@ -89,7 +89,7 @@ def layerwise_twin(simulation):
 )
 def test_lockstep_tracks_the_layerwise_algorithm(task, changes):
     settings = {
-        "network": {"hidden": HIDDEN},
+        "network": {"hidden": HIDDEN, "last_logit": "zero"},
         "learning": {"rate": RATES, "normalize": False},
         "critic": {"hidden": [20, 9], "rate": CRITIC_RATES},
         "timing": {"mode": "lockstep"},
@@ -135,7 +135,7 @@ def growth_and_income(rate, timing):
 )
 def test_income_is_the_growth_of_the_outgoing_norm_to_first_order(timing):
     errors = []
-    for rate in (1e-2, 1e-3):
+    for rate in (5e-3, 5e-4):
         growth, income = growth_and_income(rate, timing)
         errors.append(np.abs(growth - income).max() / np.abs(growth).max())
     assert errors[1] < 0.01

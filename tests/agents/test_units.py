@@ -22,6 +22,7 @@ LOG_PROBABILITY = {
     "bernoulli": lambda h, a, noise: -np.logaddexp(0, {1: -a[0], 0: a[0]}[h]),
     "signed": lambda h, a, noise: -np.logaddexp(0, {1: -a[0], -1: a[0]}[h]),
     "categorical": lambda h, a, noise: [*a, 0][int(h)] - np.logaddexp.reduce([*a, 0]),
+    "softmax": lambda h, a, noise: a[int(h)] - np.logaddexp.reduce(a),
     "gaussian": lambda h, a, noise: log_normal(h, np.logaddexp(0, a[0]), noise),
     "gaussian-linear": lambda h, a, noise: log_normal(h, a[0], noise),
     "gaussian-tanh": lambda h, a, noise: log_normal(h, np.tanh(a[0]), noise),
@@ -37,15 +38,16 @@ def numerical_slopes(function, w):
     return slopes
 
 
-def lone_unit(kind, temperature):
-    """A unit that reads X and never learns. A categorical one is an output with four choices."""
+def lone_unit(kind, temperature, more=None):
+    """A unit that reads X and never learns. One that chooses is an output with four choices."""
     graph = nx.DiGraph([("s0", "unit"), ("s1", "unit")])
-    if kind != "categorical":
+    changes = {"network": {"temperature": temperature, "noise": 0.4}, "learning.rate": 0}
+    if kind == "categorical":
+        changes["network.last_logit"] = "zero"
+    elif kind != "softmax":
         graph.add_edge("unit", "out")
-    changes = {
-        "network": {"unit": kind, "temperature": temperature, "noise": 0.4},
-        "learning.rate": 0,
-    }
+        changes["network.unit"] = kind
+    changes |= more or {}
     simulation, tap = tapped(graph, changes, Script([X[:2]], choices=4))
     return simulation, lambda: [row.value for row in tap.rows("firing", sender="unit")]
 
@@ -80,6 +82,23 @@ def test_outputs_come_with_that_probability(kind):
     below = np.searchsorted(np.sort(drawn), values, "right") / len(drawn)
     assert chances.sum() == pytest.approx(1, abs=1e-5)
     assert np.abs(below - np.cumsum(chances)).max() < 0.03
+
+
+@pytest.mark.parametrize("kind", LOG_PROBABILITY)
+def test_a_deterministic_unit_gives_its_mean_or_as_an_output_its_likeliest_choice(kind):
+    still = {"network.deterministic": True, "learning.frozen": True}
+    simulation, outputs = lone_unit(kind, 2, still)
+    weights = simulation.agents["unit"].weights
+    for sign in (1, -1):
+        weights[:] = sign * np.abs(weights) * np.sign(X)
+        simulation.advance(steps=2)
+        values = {"bernoulli": [0, 1], "signed": [-1, 1]}.get(kind, range(4))
+        if kind.startswith("gaussian"):
+            values = np.linspace(-6, 6, 241)
+        chances = np.exp([LOG_PROBABILITY[kind](h, weights @ X / 2, 0.4) for h in values])
+        chooses = kind in ("categorical", "softmax")
+        expected = chances.argmax() if chooses else np.average(values, weights=chances)
+        assert outputs()[-1] == pytest.approx(expected, abs=1e-5)
 
 
 def mixed_graph(sensors=3):
@@ -214,7 +233,7 @@ def test_the_references_backpropagate_through_every_layer(rule):
         for layer, (w, h) in enumerate(zip(start, fired, strict=True)):
             drive, drive_then = (changed if layer == depth else w) @ x, w @ then
             if layer == 2:
-                return 0.7 * LOG_PROBABILITY["categorical"](env.actions[0], drive, None)
+                return 0.7 * LOG_PROBABILITY["softmax"](env.actions[0], drive, None)
             through = h + (np.tanh(drive / 2) - np.tanh(drive_then / 2)) / 2
             x = np.append(np.maximum(drive, 0) if rule == "backprop" else through, 1)
             then = np.append(h, 1)

@@ -107,6 +107,7 @@ def forced_network(engine):
     weights = {name: {"weights": [WEIGHTS[layer][unit]]} for layer, unit, name in HIDDEN}
     changes = {
         "network.unit": "bernoulli",
+        "network.last_logit": "zero",
         "network.temperature": [1, 1, 2],
         "learning.trace_decay": 0.5,
         "learning.rate": 0,

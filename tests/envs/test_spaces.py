@@ -148,8 +148,58 @@ def test_other_action_spaces_are_refused_by_name(space):
     ids=lambda space: type(space).__name__,
 )
 def test_observations_that_cannot_be_flattened_are_refused_by_name(space):
-    with pytest.raises(InputError, match=f"observation space .* is a {type(space).__name__}"):
+    named = f"the observation space is a {type(space).__name__}"
+    if isinstance(space, spaces.Dict):
+        named = "part 'log' of the observation space is a Sequence"
+    with pytest.raises(InputError, match=named):
         Simulation(env=Bandit(seen=space))
+
+
+NESTED = spaces.Dict(
+    at=spaces.Discrete(2, start=1), seen=spaces.Tuple([ONE, spaces.MultiBinary(2)])
+)
+
+
+@pytest.mark.parametrize(
+    ("space", "wrong", "subject"),
+    [
+        (spaces.Box(-9, 9, (4,)), np.array([3.0]), "the observation"),
+        (spaces.Box(-9, 9, (2, 3)), np.zeros((3, 2)), "the observation"),
+        (spaces.Discrete(3), -1, "the observation"),
+        (spaces.Discrete(3), 3, "the observation"),
+        (spaces.Discrete(3), 0.5, "the observation"),
+        (spaces.MultiDiscrete([3, 3]), np.array([3, 0]), "the observation"),
+        (spaces.MultiDiscrete([3, 3]), np.array([1]), "the observation"),
+        (spaces.MultiBinary(2), np.array([2, 0]), "the observation"),
+        (NESTED, {"at": 1}, "the observation"),
+        (NESTED, {"at": 0, "seen": ([0], [0, 1])}, "part 'at' of the observation"),
+        (NESTED, {"at": 1, "seen": ([0], [0, 1], 5)}, "part 'seen' of the observation"),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("method", ["reset", "step"])
+def test_an_observation_outside_its_space_stops_the_run(space, wrong, subject, method):
+    env = Bandit(seen=space, observations=[wrong if method == "reset" else space.sample()])
+    env.step = lambda _: (wrong, 0, False, False, {})
+    with pytest.raises(weightmax.SimulationError, match=rf"(?s)\(.{subject}, .* is not in "):
+        Simulation(SMALL, env=env).advance(steps=2)
+
+
+@pytest.mark.parametrize(
+    ("method", "answer", "message"),
+    [
+        ("reset", np.array([3.0, 4.0]), r"reset must return \(observation, info\)"),
+        ("step", ([1.0], 0, False, {}), r"step must return \(observation, reward, terminated"),
+        ("step", ([1.0], np.ones(2), False, False, {}), "the reward must be one number"),
+        ("step", ([1.0], None, False, False, {}), "the reward must be one number"),
+        ("step", ([1.0], 0, np.ones(2, bool), False, {}), "terminated must be one number"),
+    ],
+)
+def test_an_answer_of_the_wrong_form_stops_the_run(method, answer, message):
+    env = Bandit()
+    setattr(env, method, lambda *_, **__: answer)
+    with pytest.raises(weightmax.SimulationError, match=message):
+        Simulation(SMALL, env=env).advance(steps=2)
 
 
 @pytest.mark.parametrize("empty", [{"seen": spaces.Dict()}, {"actions": spaces.Box(0, 1, (0,))}])

@@ -73,7 +73,7 @@ def test_a_policy_answers_the_observation_that_it_is_given(trained, changes):
     for seed in range(400):
         rewards.append(env.step(policy(env.reset(seed=seed)[0]))[1])
     assert np.mean(rewards) == pytest.approx(trained.final_return, abs=0.12)
-    with pytest.raises(weightmax.InputError, match="is not an observation"):
+    with pytest.raises(weightmax.InputError, match=r"the observation, \[1, -1\], is not in Box"):
         policy([1, -1])
 
 

@@ -71,6 +71,8 @@ def tapped(graph, changes=None, env=None, **options):
         "network.unit": "signed",
         "learning.rate": 0.01,
         "learning.critic": False,
+        "learning.baseline": False,
+        "learning.entropy": 0,
         "learning.resets": False,
         "learning.normalize": False,
     }
