@@ -31,6 +31,7 @@ class Stream(IntEnum):
     EPISODES = 6
     CRITIC = 7
     INTERVENTIONS = 8
+    REWIRING = 9
 
 
 @kernel

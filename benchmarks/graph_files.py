@@ -14,11 +14,11 @@ import networkx as nx
 import numpy as np
 
 import weightmax
-from weightmax.graph_files import read_raw_graph
-from weightmax.runtime.graph.convert import from_networkx
+from weightmax.building.user_graph import topology_from
+from weightmax.config.graph_source import GraphSource
 
 INPUTS_PER_NODE = 100
-SENSORS, OUTPUTS = [f"n{i}" for i in range(6)], ["n6"]
+SENSORS, OUTPUTS = tuple(f"n{i}" for i in range(6)), ("n6",)
 
 
 def sources(edges: int, folder: Path) -> dict[str, Any]:
@@ -58,8 +58,10 @@ def measure(edges: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         for kind, source in sources(edges, Path(folder)).items():
             start = time.process_time()
-            graph = read_raw_graph(source) if isinstance(source, Path) else source
-            topology = from_networkx(graph, SENSORS, OUTPUTS)
+            file, graph = (str(source), None) if isinstance(source, Path) else (None, source)
+            topology = topology_from(
+                graph, GraphSource(graph=file, sensors=SENSORS, outputs=OUTPUTS)
+            )
             seconds[kind] = time.process_time() - start
     start = time.process_time()
     weightmax.Simulation("mux6", {"learning.rate": 0.01, "timing.step": None}, graph=topology)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.envs.text.names import key_of, nearest
-from weightmax.envs.text.tables import Table, read_table
-
-_TOTALS = ["total", "totals", "grand total", "sum", "average", "mean"]
+from weightmax.envs.text.names import is_missing, key_of, listing, nearest
+from weightmax.envs.text.table_files import TableFile
+from weightmax.envs.text.tables import TOTALS, Table, is_number
 
 
 def table_of(data: Any, target: Any) -> tuple[Table, list[str]]:
@@ -24,10 +24,7 @@ def table_of(data: Any, target: Any) -> tuple[Table, list[str]]:
         )
     names = _listed(target)
     if isinstance(data, str | os.PathLike):
-        if not all(isinstance(name, str) for name in names):
-            raise InputError("with a file as data, target must be the name of a column, as text")
-        wanted = f"the target {target!r:.80} beside other columns"
-        table = read_table(Path(data).expanduser(), set(map(key_of, names)).issubset, wanted)
+        table = _read(Path(data).expanduser(), names)
         _refuse_totals(table)
         return table, columns_named(table, "target", names)
     columns = _series("data", data)
@@ -46,6 +43,31 @@ def table_of(data: Any, target: Any) -> tuple[Table, list[str]]:
     return table, columns_named(table, "target", target)
 
 
+def _read(path: Path, targets: Any) -> Table:
+    """Targets that are numbers mean that the file has no header, so its columns are numbered."""
+    kinds = set(map(type, targets))
+    if not (kinds <= {int} or all(issubclass(kind, str) for kind in kinds)):
+        raise InputError("with a file as data, target must be the name of a column, or its number")
+    file = TableFile(path)
+    if kinds != {int}:
+        if (table := file.under_header(set(map(key_of, targets)).issubset)) is None:
+            raise file.no_header(
+                f"the target {listing(targets)} beside other columns",
+                "If there is no header, give the target's number from 0, or -1 for the last column",
+            )
+        return table
+    table = file.without_header
+    first, rest = table.cells.row(0), table.below(0)
+    if list(first) == table.cells.columns:  # as pandas writes an array
+        return rest
+    recurs = [(cells == cell).any() for cell, cells in zip(first, rest.cells, strict=True) if cell]
+    if not any(map(is_number, first)) and not any(recurs):
+        raise InputError(
+            f"{table.place(0)}: {listing(first)} looks like a header; give the target by its name"
+        )
+    return table
+
+
 def _series(subject: str, data: Any) -> list[pl.Series]:
     """Columns of numbers or of text. Those of an array are called 0, 1 and so on."""
     if isinstance(data, Mapping) or hasattr(data, "columns"):
@@ -60,14 +82,14 @@ def _series(subject: str, data: Any) -> list[pl.Series]:
         columns = {str(place): column for place, column in enumerate(rows.T)}
     if not columns or not all(column.ndim == 1 and len(column) for column in columns.values()):
         raise InputError(f"{subject} must have rows and columns, with one value in each cell")
-    return [
-        pl.Series(name, column)
-        if column.dtype.kind in "biuf"
-        else pl.Series(
-            name, [None if x is None else str(x).strip() or None for x in column], pl.String
-        )
-        for name, column in columns.items()
-    ]
+    return [_column(name, values) for name, values in columns.items()]
+
+
+def _column(name: str, values: NDArray[Any]) -> pl.Series:
+    if values.dtype.kind in "biuf":
+        return pl.Series(name, values)
+    texts = [None if is_missing(value) else str(value).strip() for value in values]
+    return pl.Series(name, texts, pl.String)
 
 
 def _listed(names: Any) -> Any:
@@ -77,6 +99,8 @@ def _listed(names: Any) -> Any:
 def columns_named(table: Table, option: str, names: Any) -> list[str]:
     columns = []
     for name in _listed(names):
+        if type(name) is int and -table.cells.width <= name < 0:
+            name = table.cells.columns[name]
         if (column := table.find(name)) is None:
             advice = nearest(str(name), table.cells.columns)
             raise InputError(
@@ -90,6 +114,6 @@ def columns_named(table: Table, option: str, names: Any) -> list[str]:
 
 def _refuse_totals(table: Table) -> None:
     first = table.cells[:, 0]
-    if first.dtype == pl.String and (first[-1] or "").lower().rstrip(":") in _TOTALS:
+    if first.dtype == pl.String and (first[-1] or "").lower().rstrip(":") in TOTALS:
         alike = first == first[-1]
         table.refuse(first.name, alike & (alike.sum() == 1), "remove the row of totals")

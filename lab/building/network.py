@@ -3,14 +3,21 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from weightmax.agents.errors import InputError
+from weightmax.config.graph_source import GraphSource
 from weightmax.config.settings import Settings
 from weightmax.envs.hosted import Env
 from weightmax.envs.spaces import sensor_count
-from weightmax.runtime.graph.topology import Topology
+from weightmax.envs.text.names import listing
+from weightmax.runtime.graph.topology import POPULATIONS, Topology
 
 if TYPE_CHECKING:
     from weightmax.runtime.graph.convert import Graph
+
+_NEED_A_GRAPH = ("sensors", "outputs", "sensory", "motor", "nodes", "delay_from", "rewire")
+"""Not those that only say how to read a file, so that a sweep can set a file beside layers."""
 
 
 def topology_of(
@@ -25,28 +32,21 @@ def topology_of(
     if isinstance(graph, Topology):
         return _fitting(graph, env, outputs)
     if graph is None and network.graph is None:
-        for key in ("sensors", "outputs"):
-            if getattr(network, key) is not None:
-                raise InputError(
-                    f"network.{key} names nodes of a graph, but network.graph is missing"
-                )
+        for key in _NEED_A_GRAPH:
+            if getattr(network, key) != getattr(GraphSource(), key):
+                raise InputError(f"network.{key} is for a graph, but network.graph is missing")
         return usual(sensors)
-    from weightmax.graph_files import read_raw_graph
-    from weightmax.runtime.graph.convert import from_networkx
+    from weightmax.building.user_graph import topology_from
+    from weightmax.graph_files.loading import naming
 
-    origin = f"{network.graph}: " if graph is None else ""
-    given = read_raw_graph(str(network.graph), network.weight_attribute) if graph is None else graph
-    try:
-        topology = from_networkx(
-            given,
-            network.sensors,
-            network.outputs,
-            network.weight_attribute,
-            network.merge_parallel,
-        )
+    # A stored run whose nodes held Python objects is given its graph again.
+    if old := settings.compatibility == "0.1.0":
+        network = replace(network, directed=True, scale_weights=False)
+    topology = topology_from(
+        graph, network, sensors=sensors, outputs=outputs, seed=settings.seed, check_unused=not old
+    )
+    with naming(network.graph if graph is None else None):
         return _fitting(topology, env, outputs)
-    except InputError as error:
-        raise InputError(f"{origin}{error}") from None
 
 
 def _fitting(topology: Topology, env: Env, outputs: int) -> Topology:
@@ -57,9 +57,9 @@ def _fitting(topology: Topology, env: Env, outputs: int) -> Topology:
         ("output", topology.names[topology.first_output :], outputs, env.action_space),
     ]:
         if len(names) != needed:
-            listed = ", ".join(map(repr, names[:12])) + ", ..." * (len(names) > 12)
             raise InputError(
-                f"the graph has {len(names)} {role}s ({listed}), but the environment's "
-                f"{space} needs {needed}; network.{role}s can list them"
+                f"the graph has {len(names)} {role}s ({listing(names, 12)}), but the environment's "
+                f"{space} needs {needed}; network.{role}s can list them, or "
+                f"network.{POPULATIONS[role]} can name a population"
             )
     return topology

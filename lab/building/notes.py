@@ -7,6 +7,7 @@ found by running. `Simulation.notes` joins the two kinds, and each `Result` carr
 
 import sys
 import warnings
+from collections.abc import Iterator
 from operator import attrgetter
 from typing import Any
 
@@ -18,6 +19,7 @@ from weightmax.building.blueprint import Blueprint
 from weightmax.building.rules import RULES, rule_of
 from weightmax.config.defaults import resolved
 from weightmax.config.settings import Settings
+from weightmax.envs.text.names import listing
 from weightmax.runtime.timing.settings import ATTRIBUTE_PREFIXES, NEEDS
 
 
@@ -35,18 +37,36 @@ def warn(note: str) -> None:
 
 def beforehand(blueprint: Blueprint) -> list[str]:
     """The notes that follow from the settings and the graph."""
-    settings, topology, plan = blueprint.settings, blueprint.topology, blueprint.plan
+    topology, plan = blueprint.topology, blueprint.plan
     notes = []
     if late := plan.steps_late:
         notes.append(
             f"actions arrive up to {late} {'step' if late == 1 else 'steps'} late: timing.step is "
             f"{plan.step}, and an action can take {plan.action_latency} ticks"
         )
-    if unreached := int(np.isinf(topology.hops).sum()):
-        notes.append(f"no sensor reaches {unreached} of the neurons")
-    if settings.timing.mode == "reactive" and (never_woken := topology.unstirred):
-        notes.append(f"only feedback reaches {never_woken} of the neurons, so they never fire")
+    notes += [*topology.notes, *_cut_off_nodes(blueprint)]
     return notes + _idle_settings(blueprint) + blueprint.rule.notes(blueprint.env)
+
+
+def _cut_off_nodes(blueprint: Blueprint) -> Iterator[str]:
+    """Name the nodes that the graph leaves out of the task."""
+    if not blueprint.from_graph:
+        return
+    topology = blueprint.topology
+    is_sensor = np.arange(topology.count) < topology.sensors
+    dead_end = np.isinf(topology.hops_to_output)
+    kinds = {
+        "no sensor reaches {} of the neurons": np.isinf(topology.hops),
+        "{} of the sensors cannot reach an output": dead_end & is_sensor,
+        "{} of the neurons cannot reach an output": dead_end & ~is_sensor,
+    }
+    if blueprint.settings.timing.mode == "reactive":
+        kinds["only feedback reaches {} of the neurons, so they never fire"] = (
+            topology.behind_feedback
+        )
+    for note, nodes in kinds.items():
+        if names := [topology.names[node] for node in np.flatnonzero(nodes)]:
+            yield f"{note.format(f'{len(names):,}')}: {listing(names)}"
 
 
 def on_expired_rewards(blueprint: Blueprint, expired: int, steps: int) -> list[str]:

@@ -26,8 +26,7 @@ Changes: TypeAlias = Mapping[str, Any]
 """Values by dotted key, such as `{"timing.reward.delay": 16}`. None restores a default."""
 
 MOST_BYTES = 16 * MIB
-PATH_KEYS = ("network.graph", "env.options.map", "env.options.data")
-"""Settings that may name a file, which is then relative to the experiment file."""
+_PATH_KEYS = re.compile(r"network\.(graph|nodes|edge_matrices\..+)|env\.options\.(map|data)")
 
 _WORDS = {"true": True, "false": False, "True": True, "False": False, "TRUE": True, "FALSE": False}
 _ITEM = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|(?P<bare>[^][{},="']+)(?P<key>=)?""")
@@ -153,21 +152,30 @@ def _unpacked(value: Any) -> Any:
     return copy.copy(value)
 
 
+def names_file(key: str, value: Any) -> bool:
+    """Whether a setting may name a file, which is then relative to the experiment file."""
+    return isinstance(value, str) and _PATH_KEYS.fullmatch(key) is not None
+
+
 def read_toml(path: Path) -> dict[str, Any]:
-    """With the files that `PATH_KEYS` name as absolute paths."""
+    """With the files that its settings name as absolute paths."""
     text = read_text(path, MOST_BYTES)
     try:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}{_faulty_line(text, error)}") from None
-    for key in PATH_KEYS:
-        *sections, name = key.split(".")
-        section: Any = table
-        for part in sections:
-            section = section.get(part) if isinstance(section, dict) else None
-        if isinstance(section, dict) and isinstance(section.get(name), str):
-            section[name] = beside(path, key, section[name])
-    return table
+    return with_full_paths(path, table)
+
+
+def with_full_paths(path: Path, table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A table of settings from the file `path`, with the files that it names as absolute paths."""
+    full = dict(table)
+    for name, value in table.items():
+        if isinstance(value, Mapping):
+            full[name] = with_full_paths(path, value, f"{prefix}{name}.")
+        elif names_file(prefix + name, value):
+            full[name] = beside(path, prefix + name, value)
+    return full
 
 
 def _faulty_line(text: str, error: Exception) -> str:
@@ -188,7 +196,7 @@ def _faulty_line(text: str, error: Exception) -> str:
 
 
 def beside(path: Path, key: str, value: str) -> str:
-    """The `value` of one of `PATH_KEYS`, as written in the file `path`."""
+    """The `value` of a setting that names a file, as written in the file `path`."""
     file = path.resolve().parent / os.path.expanduser(value.replace("\\", "/"))  # noqa: PTH111
     if key == "env.options.map" and not os.path.isfile(file):  # noqa: PTH113
         # A map may also be a built-in one's name, or its rows.

@@ -114,6 +114,8 @@ def _value(value: Any, hint: Any, key: str, root: Any) -> Any:
         for name, item in value.items():
             if isinstance(item, float) and item != item:
                 raise _refusal(f"{key}.{name}", item, "a number")
+        if hint != dict[str, Any]:  # the options of environments and agents pass untouched
+            value = {name: _plain(item) for name, item in value.items()}
     plain = _plain(value)
     # One item stands for a list of one.
     for attempt in [plain] if isinstance(plain, list) else [plain, [plain]]:

@@ -1,16 +1,18 @@
 """An edge list: a table with a row for each edge."""
 
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.envs.text.names import key_of
-from weightmax.envs.text.tables import Table, lookalikes, read_table
-from weightmax.runtime.graph.attributes import EDGE_NUMBERS, FLAG, edge_keys
-from weightmax.runtime.graph.raw import RawGraph
+from weightmax.config.graph_source import GraphSource, Name
+from weightmax.envs.text.names import key_of, listing
+from weightmax.envs.text.tables import Table, is_number, lookalikes
+from weightmax.runtime.graph.attributes import EDGE_NUMBERS, FLAG, stands_for
+from weightmax.runtime.graph.raw import Column, RawGraph
 from weightmax.runtime.graph.topology import check_size
 
 _ENDS = [
@@ -20,69 +22,167 @@ _ENDS = [
     ("presynaptic", "postsynaptic"),
     ("src", "dst"),
     ("origin", "target"),
-    ("prerootid", "postrootid"),
-    ("bodyidpre", "bodyidpost"),
+    ("prerootid", "postrootid"),  # FlyWire
+    ("bodyidpre", "bodyidpost"),  # neuPrint
+    ("preptrootid", "postptrootid"),  # CAVE
+    ("neuron1", "neuron2"),  # WormAtlas
+    ("fromnodeid", "tonodeid"),  # SNAP
+    ("sourceid", "targetid"),
+    ("preid", "postid"),
+    ("bodypre", "bodypost"),
+    ("preneuron", "postneuron"),
+    ("source", "destination"),
+    ("sender", "receiver"),
 ]
+"""The names of source and target that need no `network.columns`, in the form of `key_of`."""
+
+ADVICE = (
+    "Set network.columns to the names of the source and the target, or to their numbers from 0, "
+    "such as [0, 1], if there is no header. For a matrix, set network.matrix_rows"
+)
 
 
-def read_edge_list(path: Path, weight_attribute: str) -> RawGraph:
-    table = read_table(
-        path,
-        lambda keys: any(keys.issuperset(pair) for pair in _ENDS),
-        "the columns source and target (or from and to, or pre and post)",
+def end_names(keys: set[str], source: GraphSource) -> tuple[str, str] | None:
+    """Which of a header's `key_of` names are those of the source and the target."""
+    pairs = _ENDS
+    if source.columns and not is_numbered(source.columns):
+        pairs = [(key_of(source.columns[0]), key_of(source.columns[1]))]
+    return next(filter(keys.issuperset, pairs), None)
+
+
+def is_numbered(columns: Sequence[Name]) -> bool:
+    return all(isinstance(column, int) for column in columns)
+
+
+def graph_under_header(table: Table, source: GraphSource) -> RawGraph:
+    ends = end_names(set(map(key_of, table.cells.columns)), source) or ()
+    return _graph(table, [str(table.find(end)) for end in ends], source)
+
+
+def graph_without_header(table: Table, source: GraphSource) -> RawGraph | None:
+    """None unless `network.columns` or the cells themselves show which columns hold the nodes.
+
+    A third column of numbers is called `weight`, and any other is called like `column 3`.
+    """
+    if source.columns is None and not _begins_with_edges(table):
+        return None
+    numbers = [int(number) for number in source.columns or (0, 1)]
+    if not all(0 <= number < table.cells.width for number in numbers):
+        raise InputError(
+            f"network.columns = {numbers}, but the columns are numbered from 0 to "
+            f"{table.cells.width - 1}"
+        )
+    first = table.cells.row(0)
+    if _is_header(table) and len(set(first) - {None}) == len(first):
+        names, table = list(first), table.below(0)
+    else:
+        names = [f"column {number}" for number in range(len(first))]
+        if len(first) > 2 and 2 not in numbers and is_number(str(first[2])):
+            names[2] = "weight"
+    table = replace(
+        table, cells=table.cells.rename(dict(zip(table.cells.columns, names, strict=True)))
     )
-    keys = set(map(key_of, table.cells.columns))
-    ends = [str(table.find(end)) for end in next(filter(keys.issuperset, _ENDS))]
+    return _graph(table, [names[number] for number in numbers], source)
+
+
+def _is_header(table: Table) -> bool:
+    """Whether the first row has a word above a column of numbers, or names that we know."""
+    top = table.cells.head(100).cast(pl.String)
+    keys = set(map(key_of, top.row(0)))
+    return any(map(keys.issuperset, _ENDS)) or any(
+        cells[0]
+        and not is_number(cells[0])
+        and all(map(is_number, cells[1:]))
+        # Sensors may have names where other nodes have numbers.
+        and sum(is_number(cell) for cell in top.row(0)) == 0
+        for cells in top
+        if top.height > 1
+    )
+
+
+def _begins_with_edges(table: Table) -> bool:
+    """Whether the first two columns plainly hold edges, from the first row on."""
+    cells = table.cells
+    if not 2 <= cells.width <= 4 or _is_header(table):
+        return False
+    first, top = cells.row(0), cells.head(1000)
+    if cells.height == cells.width and all(is_number(cell) for own in top for cell in own):
+        return False  # it may be a matrix
+    names = {*top[:, 0], *top[:, 1]} - {None}
+    if any(is_number(name) and not _is_whole(name) for name in names):
+        return False
+    # Lists of neighbours have rows of many lengths, and Cytoscape's SIF has the target third.
+    for further in top[:, 2:]:
+        if further.has_nulls() or any(cell in names and not is_number(cell) for cell in further):
+            return False
+    if cells.width > 2 and cells.height > 3 and _counts_rows(top[:, 0]):  # pandas' row numbers
+        return False
+    recurs = any((cells[1:, side] == name).any() for name in first[:2] for side in (0, 1))
+    # pandas calls columns 0, 1 and 2 when they have no names.
+    if _counts_rows(pl.Series(first)) and first[0] == "0":
+        return recurs and (cells.width == 2 or all(map(_is_whole, top[:, 2])))
+    return recurs or any(map(is_number, first))
+
+
+def _is_whole(name: str) -> bool:
+    try:
+        return float(name).is_integer()
+    except ValueError:
+        return False
+
+
+def _counts_rows(cells: pl.Series) -> bool:
+    return cells.to_list() == list(map(str, range(len(cells))))
+
+
+def _graph(table: Table, ends: list[str], source: GraphSource) -> RawGraph:
+    if ends[0] == ends[1]:
+        raise InputError(f"network.columns names {listing(ends[:1])} as both source and target")
     for end in ends:
         table.refuse(end, table.cells[end].is_null(), "every edge needs both its nodes")
-    _refuse_undirected(table)
+    both = pl.concat([table.cells[end] for end in ends])
+    written = both.unique()
+    check_size(len(written), table.cells.height)
+    spelled = _canonical(written)
+    names = spelled.unique().sort()
+    node_of = spelled.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int32)
+    nodes = node_of[both.cast(pl.Enum(written)).to_physical().to_numpy()]
+    _refuse_second_spellings(table, ends, names, np.bincount(nodes))
 
-    both = pl.concat([table.cells[end] for end in ends]).str.normalize("NFC")
-    names = both.unique().sort()
-    check_size(len(names), table.cells.height)
-    _refuse_twins(table, ends, names, both)
-    source, target = both.cast(pl.Enum(names)).to_physical().to_numpy().reshape(2, -1)
-
-    others = [name for name in table.cells.columns if name not in ends]
-    keys_read = edge_keys(others, weight_attribute)
-    read = keys_read.values()
-    numeric = [key for name, key in keys_read.items() if EDGE_NUMBERS[name] is not FLAG]
-    return RawGraph(
-        names.to_list(),
-        [{}] * len(names),
-        source.astype(np.int32),
-        target.astype(np.int32),
-        {name: table.numbers(name) if name in numeric else _extra(table, name) for name in others},
-        table.lines,
-        merge_parallel=_repeats_are_meant(table, ends, [n for n in others if n not in read]),
-    )
+    numeric = [name for name, limits in EDGE_NUMBERS.items() if limits is not FLAG]
+    columns = attributes_in(table, ends, [*numeric, source.weight_attribute], source)
+    sources, targets = nodes.reshape(2, -1)
+    return RawGraph(names.to_list(), [{}] * len(names), sources, targets, columns, table.lines)
 
 
-def _extra(table: Table, name: str) -> Any:
-    """A column that runs ignore, as numbers if it holds them."""
-    cells = table.cells[name]
-    if not cells.str.contains(r"^\pL{3}").any():
-        try:
-            return table.numbers(name)
-        except InputError:
-            pass
-    return cells.to_list()
+def attributes_in(
+    table: Table, naming: list[str], numeric: list[str], source: GraphSource
+) -> dict[str, Column]:
+    """All the columns but those `naming` nodes.
+
+    Those that a run will use as numbers must hold them. Here an error can still name its line.
+    """
+
+    def column(name: str) -> Column:
+        used = stands_for(name, [*numeric, *source.delay_from.attribute])
+        needed = used and not stands_for(name, source.ignore)
+        return table.numbers(name) if needed else table.values(name)
+
+    return {name: column(name) for name in table.cells.columns if name not in naming}
 
 
-def _repeats_are_meant(table: Table, ends: list[str], extras: list[str]) -> bool:
-    """Connectomes give a pair one row for each kind of synapse, told apart by another column."""
-    extras = [name for name in extras if key_of(name) not in ("id", "key")]
-    return bool(extras) and not table.cells[ends + extras].is_duplicated().any()
+def _canonical(names: pl.Series) -> pl.Series:
+    """`numpy.savetxt` writes node 2 as 2.000000000000000000e+00, and R node 100000 as 1e+05."""
+    names = names.cast(pl.String).str.normalize("NFC")
+    number = names.cast(pl.Float64, strict=False)
+    whole = names.str.contains(r"^\d(\.\d+)?e\+\d\d$") & (number == number.floor())
+    whole = (whole & (number < 1e11)).fill_null(False)
+    return number.cast(pl.Int64, strict=False).cast(pl.String).zip_with(whole, names)
 
 
-def _refuse_undirected(table: Table) -> None:
-    for key, words in [("type", ["undirected"]), ("directed", ["false", "0", "no"])]:
-        if name := table.find(key):
-            loose = table.cells[name].str.to_lowercase().is_in(words)
-            table.refuse(name, loose, "every edge must be directed")
-
-
-def _refuse_twins(table: Table, ends: list[str], names: pl.Series, both: pl.Series) -> None:
+def _refuse_second_spellings(
+    table: Table, ends: list[str], names: pl.Series, uses: NDArray[np.intp]
+) -> None:
     """A list declares no nodes, so a second spelling would silently split one in two."""
     # Spreadsheets write 2 as 2.0, and `#a` may be a row that was commented out.
     marked = names.filter(names.str.contains(r"^#|^\d+[.,]0$"))
@@ -90,7 +190,7 @@ def _refuse_twins(table: Table, ends: list[str], names: pl.Series, both: pl.Seri
     twins = twins.filter(pl.col("other").is_in(names.implode()))
     # Names that differ only in case are taken as meant if each is used more than once.
     if len(alike := lookalikes(names)):
-        twins.extend(alike.filter(pl.col("text").is_in(both.filter(both.is_unique()).implode())))
+        twins.extend(alike.filter(pl.col("text").is_in(names.filter(uses == 1).implode())))
     for name, twin in twins.iter_rows():
         cause = f"there is also a node {twin!r}. Write it one way, or tell the two further apart"
         if name.startswith("#"):

@@ -1,11 +1,10 @@
 """GML, through networkx's parser."""
 
 import re
-from pathlib import Path
+from typing import Any
 
 from weightmax.agents.errors import InputError
-from weightmax.envs.text.files import read_text
-from weightmax.graph_files.records import sketch_from
+from weightmax.graph_files.records import Records
 from weightmax.runtime.graph.raw import RawGraph
 
 _TEXT_OR_COMMENT = r'"[^"]*"|#.*'
@@ -14,10 +13,9 @@ _TO_MEND = re.compile(
 )
 
 
-def read_gml(path: Path, most_bytes: int) -> RawGraph:
+def read_gml(text: str) -> RawGraph:
     import networkx as nx
 
-    text = read_text(path, most_bytes)
     try:
         graph = nx.parse_gml(_TO_MEND.sub(_mended, text).split("\n"), label="id")
     except nx.NetworkXError as error:
@@ -28,19 +26,28 @@ def read_gml(path: Path, most_bytes: int) -> RawGraph:
             "not valid GML: expected graph [ node [ id 0 ] edge [ source 0 target 1 ] ], "
             "with one value for each key and all quotes closed"
         ) from None
-    nodes, edges = list(graph.nodes(data=True)), list(graph.edges(data=True))
+    records, edges = Records(list(graph.nodes(data=True))), list(graph.edges(data=True))
+    records.frames = {node for node, own in records.nodes if own.get("isGroup")}
     # Gephi states the direction on each edge when they are mixed.
     stated = re.search(r"\bdirected\s+1", re.sub(_TEXT_OR_COMMENT, "", text)) is not None
     usual = stated and not any(own.get("directed") for _, _, own in edges)
-    loose = (i for i, (_, _, own) in enumerate(edges) if not own.get("directed", usual))
-    return sketch_from(
-        nodes,
-        [end for edge in edges for end in edge[:2]],
-        [own for _, _, own in edges],
-        named_by="label" if any("label" in own for _, own in nodes) else "name",
-        first_undirected=next(loose, None),
-        advice="save the graph as directed, or write `directed 1` after `graph [`",
-    )
+    for source, target, own in edges:
+        arrows = _arrows(own.pop("graphics", None))
+        records.add_edge(source, target, own, not own.pop("directed", usual), arrows)
+    labelled = any("label" in own for _, own in records.nodes)
+    return records.graph(named_by="label" if labelled else "name")
+
+
+def _arrows(graphics: Any) -> dict[str, Any] | None:
+    """yEd names the shape at each end. Older programs say which ends have an `arrow`."""
+    if not isinstance(graphics, dict):
+        return None
+    return {
+        end: graphics.get(
+            f"{end}Arrow", "standard" if graphics.get("arrow") in (word, "both") else "none"
+        )
+        for end, word in [("source", "first"), ("target", "last")]
+    }
 
 
 def _mended(found: re.Match[str]) -> str:

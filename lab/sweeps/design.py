@@ -20,7 +20,7 @@ import msgspec
 import numpy as np
 
 from weightmax.agents.errors import InputError
-from weightmax.config.loading import PATH_KEYS, Changes, beside, flat, read_toml
+from weightmax.config.loading import Changes, flat, read_toml, with_full_paths
 
 Vary: TypeAlias = Mapping[str, Iterable[Any]]
 Points: TypeAlias = Sequence[Changes] | Mapping[str, Sequence[Changes]] | str | os.PathLike[str]
@@ -123,11 +123,7 @@ def _with_full_paths(path: Path, groups: Any) -> Any:
     """The files that a file of points names are relative to it."""
     if not _is_tables(groups):
         return groups
-    groups = [dict(flat(group)) for group in groups]
-    for group, key in itertools.product(groups, PATH_KEYS):
-        if isinstance(name := group.get(key), str):
-            group[key] = beside(path, key, name)
-    return groups
+    return [with_full_paths(path, group) for group in groups]
 
 
 def _is_tables(groups: Any) -> bool:

@@ -18,7 +18,7 @@ import cloudpickle
 import msgspec
 
 from weightmax.agents.errors import InputError, SimulationError
-from weightmax.config.loading import PATH_KEYS, flat, load_settings
+from weightmax.config.loading import flat, load_settings, names_file
 from weightmax.config.settings import Settings
 from weightmax.interrupts import Terminated
 from weightmax.jit import sources
@@ -239,4 +239,4 @@ def _attribute(item: tuple[Any, Any]) -> str:
 
 
 def _paths(values: dict[str, Any]) -> dict[str, str]:
-    return {key: values[key] for key in PATH_KEYS if isinstance(values.get(key), str)}
+    return {key: value for key, value in values.items() if names_file(key, value)}

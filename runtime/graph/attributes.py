@@ -1,8 +1,6 @@
 """The attributes of nodes and edges that a run reads, and the values that they may take."""
 
-import difflib
 import math
-import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, get_args
 
@@ -11,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.envs.text.names import key_of
-from weightmax.runtime.graph.raw import RawGraph
+from weightmax.envs.text.names import is_missing, key_of, listing
+from weightmax.runtime.graph.raw import Column, RawGraph, objects
 from weightmax.runtime.timing.settings import ATTRIBUTE_PREFIXES, CHANNEL_FIELDS, LONGEST_DELAY
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -60,41 +58,34 @@ def edge_keys(present: Iterable[Any], weight_attribute: str) -> dict[str, Any]:
             keys[name] = key
         elif wanted != name:
             raise InputError(
-                f"network.weight_attribute = {wanted!r}, but the edges have only {present}"
+                f"network.weight_attribute = {wanted!r}, but the edges have "
+                f"{listing(present) or 'no attributes'}"
             )
-    for key in present:
-        if key not in keys.values():
-            _refuse_near_miss(key, [name for name in EDGE_NUMBERS if name not in keys])
     return keys
 
 
+def stands_for(key: Any, names: Iterable[str]) -> bool:
+    """Whether an attribute is one of `names`, perhaps in another case or with its unit added."""
+    return any(key_of(key) in (key_of(name), key_of(name) + "ticks") for name in names)
+
+
 def _spelling(name: str, present: Iterable[Any], kind: str) -> Any:
-    alike = [key for key in present if key_of(key) in (key_of(name), key_of(name) + "ticks")]
+    alike = [key for key in present if stands_for(key, [name])]
     if len(alike) > 1:
         raise InputError(f"the {kind} attributes {alike} all mean {name}; keep one")
     return alike[0] if alike else None
 
 
-def _refuse_near_miss(key: Any, names: list[str]) -> None:
-    """Other attributes are ignored, but to ignore `dealy` or `delay (ms)` would mislead."""
-    stem = key_of(re.split(r"[(\[]", str(key))[0])
-    for name in names:
-        close = difflib.SequenceMatcher(None, stem, key_of(name)).ratio() >= 0.85
-        if close or sorted(stem) == sorted(key_of(name)):
-            raise InputError(
-                f"edges have the attribute {key!r}. Did you mean {name!r}? "
-                "Times are in ticks. To have it ignored, give it a less similar name"
-            )
-
-
 def edge_attributes(raw: RawGraph, weight_attribute: str) -> dict[str, NDArray[np.float64]]:
-    """In the raw's order, with NaN where an edge has no value."""
+    """In the order of the graph's edges, with NaN where an edge has no value."""
     return {
-        name: _numbers(
-            raw.columns[key], EDGE_NUMBERS[name], key, lambda i: f"edge {raw.edge_name(i)}"
-        )
+        name: edge_numbers(raw, key, EDGE_NUMBERS[name])
         for name, key in edge_keys(raw.columns, weight_attribute).items()
     }
+
+
+def edge_numbers(raw: RawGraph, key: str, limits: Limits) -> NDArray[np.float64]:
+    return numbers(raw.columns[key], limits, key, lambda edge: f"edge {raw.edge_name(edge)}")
 
 
 def node_attribute(raw: RawGraph, name: str, among: Iterable[int]) -> dict[int, Any]:
@@ -108,30 +99,34 @@ def node_attribute(raw: RawGraph, name: str, among: Iterable[int]) -> dict[int, 
     if (limits := _INDEX if name == "index" else NODE_NUMBERS.get(name)) is None:
         return given
     owners = list(given)
-    numbers = _numbers([*given.values()], limits, key, lambda i: f"node {raw.names[owners[i]]!r}")
-    return dict(zip(owners, numbers.tolist(), strict=True))
+    column = objects([*given.values()])
+    checked = numbers(column, limits, key, lambda i: f"node {raw.names[owners[i]]!r}")
+    return dict(zip(owners, checked.tolist(), strict=True))
 
 
 def _stripped(value: Any) -> Any:
-    return value.strip() or None if isinstance(value, str) else value
+    if is_missing(value):
+        return None
+    return value.strip() if isinstance(value, str) else value
 
 
-def _numbers(
-    values: list[Any] | NDArray[np.float64], limits: Limits, key: str, owner: Callable[[int], str]
+def numbers(
+    values: Column, limits: Limits, key: str, owner: Callable[[int], str]
 ) -> NDArray[np.float64]:
+    """NaN where there is no value. `owner` names the node or edge whose value is refused."""
     read = _flag if limits is FLAG else _number
-    numbers = values if isinstance(values, np.ndarray) else np.fromiter(map(read, values), float)
-    wrong = (numbers < limits.low) | (numbers > limits.high)
+    found = np.fromiter(map(read, values), float) if values.dtype == object else values
+    wrong = (found < limits.low) | (found > limits.high)
     if limits.whole:
-        wrong |= np.floor(numbers) < numbers
+        wrong |= np.floor(found) < found
     if wrong.any():
-        value = values[place := int(wrong.argmax())]
+        value = values[first := int(wrong.argmax())]
         shown = f"{value:.15g}" if isinstance(value, float) else repr(value)
         kind = "a whole number" if limits.whole else "a number"
         span = f"{kind} from {limits.low:,.7g} to {limits.high:,.7g}"
         expected = "true or false" if limits is FLAG else span
-        raise InputError(f"{owner(place)} has {key} = {shown:.80}; expected {expected}")
-    return numbers
+        raise InputError(f"{owner(first)} has {key} = {shown:.80}; expected {expected}")
+    return found
 
 
 def _flag(value: Any) -> float:
@@ -142,10 +137,9 @@ def _flag(value: Any) -> float:
 
 def _number(value: Any) -> float:
     """NaN for no value, and infinity, which no limits allow, for what is not a number."""
-    if value is None or (isinstance(value, str) and not value.strip()):
+    if value is None:
         return math.nan
     try:
-        number = float(value)
+        return math.inf if type(value) in (bool, np.bool_) else float(value)
     except (TypeError, ValueError, OverflowError):
-        return math.inf
-    return math.inf if number != number or type(value) in (bool, np.bool_) else number
+        return math.nan if is_missing(value) else math.inf

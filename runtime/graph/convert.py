@@ -16,9 +16,10 @@ from weightmax.runtime.graph.attributes import (
     edge_attributes,
     node_attribute,
 )
+from weightmax.runtime.graph.edge_kinds import both_ways
 from weightmax.runtime.graph.raw import Graph as Graph
 from weightmax.runtime.graph.raw import RawGraph, name_of, raw_graph_of
-from weightmax.runtime.graph.topology import Topology, check_size
+from weightmax.runtime.graph.topology import POPULATIONS, Topology, check_size
 
 _ROLES = ("sensor", "hidden", "output")
 _DIGITS = re.compile(r"([0-9]{1,100})")
@@ -39,14 +40,14 @@ def from_networkx(
     merge_parallel: bool = False,
 ) -> Topology:
     """Edges into a sensor are left out: a sensor only reports the world."""
-    raw = graph if isinstance(graph, RawGraph) else raw_graph_of(graph)
+    raw = graph if isinstance(graph, RawGraph) else both_ways(raw_graph_of(graph))
     check_size(len(raw.names), len(raw.source))
     if not len(raw.source):
         raise InputError("the graph has no edges")
     roles = _roles(raw, {"sensor": sensors, "output": outputs})
     nodes = [node for role in _ROLES for node in roles[role]]
-    place = np.argsort(nodes).astype(np.int32)
-    source, target = place[raw.source], place[raw.target]
+    number = np.argsort(nodes).astype(np.int32)
+    source, target = number[raw.source], number[raw.target]
 
     pairs = target.astype(np.int64) * len(nodes) + source
     order = np.argsort(pairs, kind="stable")
@@ -62,15 +63,20 @@ def from_networkx(
         source[order[first]],
         target[order[first]],
         edge_attributes={name: own for name, own in columns.items() if not np.isnan(own).all()},
+        notes=raw.notes,
     )
     for name in [*NODE_NUMBERS, *NODE_KINDS]:
         if values := node_attribute(raw, name, nodes):
-            topology.node_attributes[name] = {int(place[i]): own for i, own in values.items()}
+            topology.node_attributes[name] = {int(number[i]): own for i, own in values.items()}
 
+    check_paths(topology)
+    return topology
+
+
+def check_paths(topology: Topology) -> None:
     for output in range(topology.first_output, topology.count):
         if not np.isfinite(topology.hops[output]):
             raise InputError(f"no path leads from a sensor to output {topology.names[output]!r}")
-    return topology
 
 
 def to_networkx(topology: Topology) -> Graph:
@@ -134,8 +140,8 @@ def _roles(raw: RawGraph, listed: dict[str, Sequence[Any] | None]) -> dict[str, 
             roles[role] = _by_index(raw, role, members)
         if not roles[role]:
             raise InputError(
-                f"the graph has no {role}: list them in network.{role}s, "
-                f"or give nodes the attribute role = {role!r}"
+                f"the graph has no {role}: list them in network.{role}s, name a population in "
+                f"network.{POPULATIONS[role]}, or give nodes the attribute role = {role!r}"
             )
     taken = Counter(roles["sensor"] + roles["output"])
     for node, count in taken.items():

@@ -3,7 +3,7 @@
 Edges are sorted by target and then source, so a node's inputs are one run of edges.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -23,6 +23,8 @@ from weightmax.runtime.graph.paths import (
 
 MOST_NODES = 1_000_000
 MOST_EDGES = 30_000_000
+POPULATIONS = {"sensor": "sensory", "output": "motor"}
+"""By role, the setting that joins new nodes of that role to many of the graph's own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,8 @@ class Topology:
     node_attributes: dict[str, dict[int, Any]] = field(default_factory=dict)
     edge_attributes: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     """NaN where an edge does not have the attribute."""
+    notes: tuple[str, ...] = ()
+    """What a user should know about how their graph was read."""
 
     @property
     def count(self) -> int:
@@ -80,20 +84,31 @@ class Topology:
         return edges[topological_order(self.count, self.source[edges], self.target[edges])]
 
     @property
-    def unstirred(self) -> int:
-        """How many nodes the sensors reach, but only over feedback. They lie behind an output."""
+    def behind_feedback(self) -> NDArray[np.bool_]:
+        """The nodes that the sensors reach, but only over feedback. They lie behind an output."""
         if not self.cyclic:
-            return 0
+            return np.zeros(self.count, bool)
         ends = self.source[self.forward], self.target[self.forward]
         cut_off = np.isinf(fewest_hops(self.count, self.sensors, *ends))
-        return int((cut_off & np.isfinite(self.hops)).sum())
+        return cut_off & np.isfinite(self.hops)
+
+    @cached_property
+    def hops_to_output(self) -> NDArray[np.float64]:
+        """The fewest to an output; inf if the node reaches none."""
+        # Numbered from the other end, the outputs come first, as the sensors do in `hops`.
+        last = self.count - 1
+        return fewest_hops(self.count, self.outputs, last - self.target, last - self.source)[::-1]
 
     def spare_name(self, name: str) -> str:
         """For an agent outside the graph: `name`, in brackets if a node has it."""
-        return self.spare_name(f"({name})") if name in self.names else name
+        return spare_name(name, self.names)
 
     def edge_name(self, edge: int) -> str:
         return f"{self.names[self.source[edge]]!r} -> {self.names[self.target[edge]]!r}"
+
+
+def spare_name(name: str, taken: Container[str]) -> str:
+    return spare_name(f"({name})", taken) if name in taken else name
 
 
 def check_size(nodes: int, edges: int) -> None:

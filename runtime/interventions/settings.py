@@ -200,4 +200,5 @@ def with_dormant_edges(topology: Topology, interventions: Interventions, seed: i
         target.astype(np.int32),
         topology.node_attributes,
         dict(sorted(columns.items())),
+        topology.notes,
     )

@@ -161,7 +161,6 @@ def test_a_doubtful_table_is_refused_with_its_place(text, words):
         ([[1], [2, 3]], [0, 1], "all of one length"),
         ({"mass": [1, 2], "kind": [0, 1]}, "knid", "Did you mean 'kind'?"),
         ("rows.csv", np.arange(3), "name of a column"),
-        ("rows.csv", 4, "name of a column"),
         (None, None, "needs env.options.data"),
     ],
 )

@@ -46,7 +46,11 @@ def test_stray_nodes_run_once_roles_are_given():
     changes = {"episodes": 50, "env.options.address_bits": 1, "learning.rate": 0.1}
     simulation = weightmax.Simulation("mux6", changes | {"network": network}, graph=graph)
     assert simulation.run().episodes == 50
-    assert simulation.notes == ["no sensor reaches 2 of the neurons"]
+    assert simulation.notes == [
+        "no sensor reaches 2 of the neurons: 'alone', 'unreached'",
+        "1 of the sensors cannot reach an output: '2'",
+        "2 of the neurons cannot reach an output: 'alone', 'dead end'",
+    ]
 
 
 def test_a_topology_survives_networkx():
@@ -61,7 +65,8 @@ def test_a_topology_survives_networkx():
     ("graph", "words"),
     [
         (nx.MultiDiGraph([("a", "b"), ("a", "b")]), "'a' -> 'b' appears 2 times"),
-        (nx.Graph([("a", "b")]), "'a' - 'b' is undirected"),
+        (nx.Graph([("a", "b")]), "no sensor"),
+        (nx.DiGraph([("a", float("nan"))]), "a node is called NaN"),
         (nx.DiGraph([("a", "b"), ("c", "c"), ("c", "d"), ("d", "c"), ("d", "e")]), "output 'e'"),
         (nx.DiGraph([("a", "b"), ("b", "a")]), "no sensor"),
         (nx.DiGraph([(1, "1")]), "2 nodes are all written '1'"),
@@ -76,7 +81,7 @@ def test_a_topology_survives_networkx():
         (chain(delay=[1]), "delay = [1]"),
         (chain(delay=1, Delay=2), "all mean delay"),
         (chain(loss=1.5), "loss = 1.5; expected a number from 0 to 1"),
-        (chain(initial_weight=float("nan")), "initial_weight = nan"),
+        (chain(initial_weight=float("inf")), "initial_weight = inf"),
         (chain(), "has 1 sensors ('a'), but the environment's"),
     ],
 )

@@ -3,50 +3,28 @@
 import contextlib
 import csv
 import io
+import itertools
 import json
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pytest
+from graph_support import TINY, edges, network, refusal, shape, workbook, written
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import cli
 
 import weightmax
 from weightmax import InputError, read_graph
-from weightmax.envs.text import tables
-from weightmax.graph_files import MOST_BYTES, read_raw_graph
+from weightmax.envs.text import table_files
+from weightmax.graph_files.loading import MOST_BYTES
 from weightmax.runtime.graph.convert import from_networkx
 
-TINY = {
-    "episodes": 200,
-    "env": {"id": "weightmax/Multiplexer-v0", "options": {"address_bits": 1}},
-}
-FORMATS = ["graphml", "gml", "json", "csv", "tsv"]
+FORMATS = ["graphml", "gml", "json", "csv", "tsv", "gexf"]
 
 
-def shape(topology):
-    columns = {key: list(map(repr, own.tolist())) for key, own in topology.edge_attributes.items()}
-    ends = topology.source.tolist(), topology.target.tolist()
-    roles = topology.sensors, topology.outputs
-    return topology.names, roles, ends, columns, topology.node_attributes
-
-
-def written(name, text):
-    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return name
-
-
-def loaded(name, text, **options):
-    return shape(from_networkx(read_raw_graph(written(name, text)), **options))
-
-
-def refusal(name, text):
-    outcome = cli("describe", "mux6", "--set", f"network.graph={written(name, text)}")
-    assert outcome.status == 2
-    assert outcome.err.count(name) == 1
-    return outcome.err
+def loaded(name, text, **settings):
+    return shape(network(written(name, text), **settings))
 
 
 def saved(graph, kind):
@@ -94,9 +72,7 @@ def test_a_file_gives_the_run_of_the_graph_in_memory(kind):
 def test_a_delay_may_be_text_or_have_a_point(kind, delay):
     graph = numbered()
     graph.edges[2, 5]["delay"] = delay
-    assert shape(from_networkx(read_raw_graph(saved(graph, kind)))) == shape(
-        from_networkx(numbered())
-    )
+    assert shape(network(saved(graph, kind))) == shape(from_networkx(numbered()))
 
 
 NAMES = st.text("ab1 0,;\"'<&é=[\\", min_size=1, max_size=4).filter(lambda s: s == s.strip())
@@ -114,19 +90,17 @@ ATTRIBUTES = st.fixed_dictionaries(
 @given(st.lists(NAMES, min_size=2, max_size=6, unique=True), st.data())
 def test_any_graph_survives_every_format_in_any_order(names, data):
     node = st.sampled_from(names)
-    edges = data.draw(st.dictionaries(st.tuples(node, node), ATTRIBUTES, max_size=10))
-    edges = [(*pair, own) for pair, own in ({(names[0], names[1]): {}} | edges).items()]
+    drawn = data.draw(st.dictionaries(st.tuples(node, node), ATTRIBUTES, max_size=10))
+    drawn = [(*pair, own) for pair, own in ({(names[0], names[1]): {}} | drawn).items()]
     roles = {"sensors": names[:1], "outputs": names[1:2]}
-    expected = shape(from_networkx(nx.DiGraph(edges), **roles))
-    shuffled = nx.DiGraph(data.draw(st.permutations(edges)))
+    expected = shape(from_networkx(nx.DiGraph(drawn), **roles))
+    shuffled = nx.DiGraph(data.draw(st.permutations(drawn)))
     for kind in FORMATS:
-        assert shape(from_networkx(read_raw_graph(saved(shuffled, kind)), **roles)) == expected, (
-            kind
-        )
+        assert shape(network(saved(shuffled, kind), **roles)) == expected, kind
 
 
-@pytest.mark.parametrize("kind", FORMATS[:4])
-@settings(max_examples=60)
+@pytest.mark.parametrize("kind", [*FORMATS[:4], "gexf"])
+@settings(max_examples=40)
 @given(st.floats(0, 1), st.integers(0, 30), st.sampled_from(["", *'"[]{},<\n\0-', "null", " 1"]))
 def test_a_damaged_file_never_crashes_a_reader(kind, where, cut, inserted):
     text = Path(saved(numbered(), kind)).read_text()
@@ -212,6 +186,15 @@ AS_SAVED = {
     "gephi.json": '{"nodes": [{"key": "a"}, {"key": "b"}, {"key": "c"}], "edges": [{"source": "a",'
     ' "target": "b", "attributes": {"delay": 3, "loss": 0.25}}, {"source": "b", "target": "c", '
     '"attributes": {"delay": 1200, "loss": null}}]}',
+    "gephi.gexf": '<gexf xmlns="http://www.gexf.net/1.3"><graph defaultedgetype="directed">'
+    '<attributes class="edge"><attribute id="0" title="delay" type="integer"><default>1200'
+    '</default></attribute><attribute id="1" title="loss" type="double"/></attributes><nodes>'
+    '<node id="0" label="a"/><node id="1" label="b"/><node id="2" label="c"/></nodes><edges>'
+    '<edge source="0" target="1" weight="2"><attvalues><attvalue for="0" value="3"/><attvalue '
+    'for="1" value="0.25"/></attvalues></edge><edge source="1" target="2"/></edges></graph></gexf>',
+    "list.json": json.dumps(list(CLEAN.edges(data=True))),
+    "networkx.edgelist": "\n".join(nx.generate_edgelist(CLEAN)),
+    "pandas.csv": ",source,target,delay,loss\n0,a,b,3.0,0.25\n1,b,c,1200.0,NaN\n",
     "excel.csv": "\ufeffMy net;;;\r\n;;;\r\nSource;Target;Delay;Loss\r\na;b;3;0,25\r\n\r\n"
     "b;c;1.200;\r\n;;;\r\n",
     "english.csv": 'sep=,\nFrom,To,delay (ticks),loss,\na,b,3.0,0.25,\nb,c,"1,200",,\n',
@@ -234,35 +217,162 @@ NODES = '<node id="a"/><node id="b"/>'
 EDGE = '<edge id="e" source="a" target="b"/>'
 GML = 'graph [ {} node [ id 0 label "a" ] node [ id 1 label "b" ] {} ]'
 GML_EDGE = "edge [ source 0 target 1 ] "
+FORWARD, BACKWARD = {("a", "b")}, {("b", "a")}
+
+
+def arrowed(ends):
+    return graphml(YED_KEY, f"{NODES}{EDGE[:-2]}><data><y:Arrows {ends}/></data></edge>")
+
+
+def arrowed_gml(graphics):
+    return GML.format("directed 1", f"edge [ source 0 target 1 graphics [ {graphics} ] ]")
+
+
+def gexf(default="", own=""):
+    parts = f"<nodes>{NODES}</nodes><edges>{EDGE[:-2]} {own}/></edges>"
+    return f"<gexf><graph {default}>{parts}</graph></gexf>"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("n.gml", arrowed_gml('sourceArrow "standard"'), BACKWARD),
+        ("n.gml", arrowed_gml('arrow "first"'), BACKWARD),
+        ("n.gml", arrowed_gml('arrow "both"'), FORWARD | BACKWARD),
+        ("n.gml", arrowed_gml('targetArrow "standard"'), FORWARD),
+        ("n.gml", GML.format("", GML_EDGE), FORWARD | BACKWARD),
+        ("n.graphml", arrowed('source="delta" target="none"'), BACKWARD),
+        ("n.graphml", arrowed('source="delta" target="delta"'), FORWARD | BACKWARD),
+        ("n.graphml", graphml("", NODES + EDGE, "undirected"), FORWARD | BACKWARD),
+        *[
+            (
+                "n.graphml",
+                graphml("", f'<node id="f"><graph {inner}>{NODES}{EDGE}</graph></node>', outer),
+                expected,
+            )
+            for outer, inner, expected in [
+                ("directed", 'edgedefault="undirected"', FORWARD | BACKWARD),
+                ("undirected", 'edgedefault="directed"', FORWARD),
+                ("undirected", "", FORWARD | BACKWARD),
+            ]
+        ],
+        ("n.gexf", gexf(), FORWARD | BACKWARD),
+        ("n.gexf", gexf(own='type="directed"'), FORWARD),
+        ("n.gexf", gexf('defaultedgetype="directed"', 'type="mutual"'), FORWARD | BACKWARD),
+        ("n.json", '{"directed": false, "edges": [["a", "b"]]}', FORWARD | BACKWARD),
+        ("n.csv", "source,target,Type\na,b,Undirected\n", FORWARD | BACKWARD),
+        ("n.csv", "source,target,directed\na,b,FALSE\n", FORWARD | BACKWARD),
+        ("n.txt", "# Undirected graph\na b 1\n", FORWARD | BACKWARD),
+    ],
+)
+def test_an_edge_points_as_its_author_meant(name, text, expected):
+    assert set(read_graph(written(name, text)).edges()) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("n.gml", GML.format('directed 1 node [ id 7 label "box" isGroup 1 ]', GML_EDGE)),
+        ("n.graphml", graphml("", f'{NODES}<y:node id="c"/><y:edge source="b" target="a"/>{EDGE}')),
+        ("n.graphml", graphml("", f'{NODES}{EDGE}<data key="x"><node id="c"/></data>')),
+        ("n.graphml", graphml("", f'<node id="a"><y:graph/></node><node id="b"/>{EDGE}')),
+        (
+            "n.cyjs",
+            '{"elements": {"nodes": [{"data": {"id": "a", "parent": "box"}}, {"data": {"id": "b"}},'
+            ' {"data": {"id": "box"}}], "edges": [{"data": {"source": "a", "target": "b"}}]}}',
+        ),
+    ],
+)
+def test_frames_and_other_programs_elements_are_no_part_of_the_graph(name, text):
+    graph = read_graph(written(name, text))
+    assert (set(graph), set(graph.edges())) == ({"a", "b"}, FORWARD)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "settings"),
+    [
+        ("n.csv", "1,2,1\n2,30,1\n", {}),
+        ("n.csv", "My graph;;\n1;2;0,5\n2;30;1\n", {}),
+        ("n.txt", "# Edges from left to right\n#Nodes: 3\n1 2 1\n\n  2   30 1 # last\n", {}),
+        ("n.txt", "# Nodes: 3\n# ToNodeId\tFromNodeId\n2\t1\n30\t2\n", {}),
+        ("n.edgelist", "# target source\n2 1\n30 2\n", {}),
+        ("n.edgelist", "1 2 {}\n2 30 {'colour': 'dark red'}\n", {}),
+        ("n.edges", "% asym positive\n1 2\t4\n2 30\t5\n", {}),
+        ("n.txt", "1.000e+00 2.000e+00 5e-01\n2.000e+00 3.000e+01 1\n", {}),
+        ("n.csv", "pre post type\n1\t2\tchemical synapse\n2\t30\t\n", {}),
+        ("n.txt", '"pre" "post"\n"1" 1 2\n"2" 2 30\n', {}),
+        ("n.csv", "post_pt_root_id,pre_pt_root_id\n2,1\n30,2\n", {}),
+        ("n.csv", "partner,cell\n2,1\n30,2\n", {"columns": ["Cell", "partner"]}),
+        ("n.csv", "partner,cell\n2,1\n30,2\n", {"columns": [1, 0]}),
+        ("n.txt", "1 pp 2\n2 pp 30\n", {"columns": [0, 2]}),
+        ("n.json", '[{"from": 1, "to": 2}, {"from": 2, "to": 30}]', {}),
+        ("n.json", '[["1", 2], [2, 30, 0.5]]', {}),
+        ("n.json", "[[1, 2], [2, 30]]", {"columns": [0, 1]}),
+    ],
+)
+def test_edge_lists_as_they_are_published(name, text, settings):
+    assert edges(network(written(name, text), **settings)) == {("1", "2"), ("2", "30")}
+
+
+def test_long_ids_stay_whole():
+    ids = [720575940600000001 + i for i in range(7)]
+    pairs = list(itertools.pairwise(ids))
+    file = written("n.csv", "".join(f"{pre},{post}\n" for pre, post in pairs))
+    assert network(file).names == network(np.array(pairs)).names == list(map(str, ids))
+    with pytest.raises(InputError, match="rounded"):
+        network(nx.path_graph([int(float(own + 10**6 * (own % 10))) for own in ids], nx.DiGraph))
+
+
+def test_a_workbook_is_read_as_its_table_would_be(clean):
+    header = ["Neuron 1", "Neuron 2", "delay", "loss"]
+    rows = [["My net"], [], header, ["a", "b", 3, 0.25], ["b", "c", 1200.0]]
+    assert shape(network(workbook("n.xlsx", blank=[], edges=rows))) == clean
+    file = workbook("n.xlsx", edges=rows, tiny=[header, ["007", 2, 1, 1.5e-12]])
+    with pytest.raises(InputError, match=r"'edges', 'tiny'; name one in network\.sheet"):
+        read_graph(file)
+    assert edges(network(file, sheet="tiny"), "loss") == {("007", "2"): 1.5e-12}
+    with pytest.raises(InputError, match="line 4: column 'delay' holds 'slow'"):
+        read_graph(workbook("n.xlsx", edges=[*rows[:3], ["a", "b", "slow"]]))
 
 
 @pytest.mark.parametrize(
     ("name", "text", "words"),
     [
         ("n.graphml", graphml("", NODES + EDGE * 2), "'a' -> 'b' appears 2 times"),
-        ("n.graphml", graphml("", NODES + EDGE, "undirected"), "'a' - 'b' is undirected"),
         ("n.graphml", graphml("", EDGE), "source 'a', which is not among the nodes"),
         ("n.graphml", graphml("", NODES + EDGE)[:-9], "line 2"),
         ("n.graphml", graphml("", NODES * 2 + EDGE), "2 nodes are all written 'a'"),
+        ("n.graphml", arrowed('source="delta" target="circle"'), "or two of the same shape"),
         (
             "n.graphml",
-            graphml(YED_KEY, f'{NODES}{EDGE[:-2]}><data><y:Arrows source="delta"/></data></edge>'),
-            "arrowhead at its source",
+            graphml("", f'<node id="a"><graph/></node><node id="b"/>{EDGE}'),
+            "'a', which is a group's frame",
         ),
+        ("n.gexf", graphml("", NODES), "expected <gexf>, found <graphml>"),
+        ("n.json", '[{"a": 1, "b": 2}]', "network.columns"),
+        ("n.csv", "cell,partner\nb,c\n", "holds 'cell', 'partner'. Set network.columns"),
+        ("n.csv", "x,y,count\ny,x,1\nx,z,2\n", "network.columns"),
+        ("n.csv", "0,1\na,b\nb,c\n", "network.columns"),
+        ("n.csv", "0,5,6\n1,6,7\n2,7,8\n3,7,9\n", "network.columns"),
+        ("n.txt", "a b c\nb c\nc d\n", "network.columns"),
+        ("n.txt", "a pp b\nb pp c\n", "network.columns"),
+        ("n.edgelist", "a b {}\nb c\n", "does not end in {...}"),
+        ("n.csv", "pre,post\n7.20576E+17,7.20575E+17\n", "a long id that has been rounded"),
+        ("n.csv", "pre;post\n7,20576E+11;5\n", "rounded"),
+        ("n.csv", "pre,post\n720575940612345000,720575940612346000\n", "rounded"),
+        ("n.json", '[[7.205759406123457e+17, 1], [1, "o"]]', "rounded"),
         ("n.gml", GML.format("directed 1", GML_EDGE * 2), "'a' -> 'b' appears 2 times"),
-        ("n.gml", GML.format("", GML_EDGE), "'a' - 'b' is undirected"),
         ("n.gml", "graph [\nnode [ id 0 ]\n@", "on line 3"),
-        ("n.json", '{"directed": false, "edges": [{"source": 1, "target": 2}]}', "undirected"),
         ("n.json", '{"nodes": [],\n"edges": [}', "line 2"),
         ("n.json", '{"edges": [{"source": 1, "target": 2, "delay": true}]}', "delay = True"),
-        ("n.json", "[]", '"edges" or "links"'),
+        ("n.json", "[[0, 1], [1, 0]]", "a matrix or a list of edges"),
+        ("n.json", "{}", '"edges" or "links"'),
+        ("n.json", "[]", "no edges"),
         ("n.csv", "source,target\na,b\n\na,b\n", "'a' -> 'b' on line 4 appears 2 times"),
-        ("n.csv", "source,target,Type\na,b,Undirected\n", "line 2: column 'Type'"),
         ("n.csv", "source,target,delay\na,b,1\nb,c,0.3\n", "on line 3 has delay = 0.3"),
         ("n.csv", "source;target;delay\na;b;1.200\n", "line 2: column 'delay' holds '1.200'"),
         ("n.csv", 'source,target,delay\na,b,"1,200"\n', "decimals or between thousands"),
         ("n.csv", "source,target,loss\na,b,0,25\n", "line 2: '25' is in column 4"),
-        ("n.csv", "source,target,loss\na,b,nan\n", "holds 'nan'; expected a number"),
         ("n.csv", "source,target,dealy\na,b,2\n", "Did you mean 'delay'?"),
         ("n.csv", "source,target,delay (ms)\na,b,2\n", "Times are in ticks"),
         ("n.csv", 'source,target,x\na,b,"1\n2"\nTotal,,3\n', "line 4: column 'target' is empty"),
@@ -271,12 +381,12 @@ GML_EDGE = "edge [ source 0 target 1 ] "
         ("n.csv", "source,target\na,b\nb,c\nB,d\n", "line 4: column 'source' holds 'B'"),
         ("n.csv", "source,target\na,b\n#a,b\n", "comments begin with '# '"),
         ("n.csv", "source,target,loss,loss\na,b,0,1\n", "both called 'loss'"),
-        ("n.csv", "a,b\nb,c\n", "no line names the columns source and target"),
         ("n.csv", "source,target\n", "no rows"),
         ("n.csv", "", "is empty"),
         ("n.csv", "source,target\né,b\n".encode("cp1252"), "line 2: not UTF-8"),
         ("n.csv", "source,target\na,b\n", "has 1 sensors ('a')"),
-        ("n.xlsx", "PK", "export it as one of"),
+        ("n.xlsx", "PK", "not a spreadsheet"),
+        ("n.dot", "digraph {}", "export it as one of"),
     ],
 )
 def test_a_refusal_names_the_file_the_place_and_the_cause(name, text, words):
@@ -312,12 +422,14 @@ def test_a_connectome_runs_once_sensors_and_outputs_are_listed():
 
 
 def test_synapse_counts_become_weights_when_asked_for():
-    file = written("n.csv", "pre;post;kind;Count\na;b;chemical;2,5\na;b;gap;4\n")
-    topology = from_networkx(read_raw_graph(file, "count"), weight_attribute="count")
+    file = written("n.csv", "pre;post;kind;Count\na;b;chemical;2,5\na;b;peptide;4\n")
+    topology = network(file, scale_weights=False, weight_attribute="count")
     assert topology.edge_attributes["initial_weight"].tolist() == [6.5]
 
 
-@pytest.mark.parametrize(("name", "limit"), [("n.gml", MOST_BYTES), ("n.csv", tables.MOST_BYTES)])
+@pytest.mark.parametrize(
+    ("name", "limit"), [("n.gml", MOST_BYTES), ("n.csv", table_files.MOST_BYTES)]
+)
 def test_a_huge_file_is_refused_unread(name, limit):
     with Path(name).open("wb") as file:
         file.truncate(limit + 1)

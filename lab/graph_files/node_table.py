@@ -1,0 +1,67 @@
+"""A table with a row for each node, which adds attributes to a graph's nodes."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from weightmax.agents.errors import InputError
+from weightmax.config.graph_source import GraphSource
+from weightmax.envs.text.names import key_of, listing
+from weightmax.envs.text.table_files import TableFile
+from weightmax.envs.text.tables import Table
+from weightmax.graph_files.edge_list import attributes_in
+from weightmax.runtime.graph.attributes import NODE_NUMBERS
+from weightmax.runtime.graph.raw import RawGraph, values_of
+
+_NAME_KEYS = ("name", "id", "node", "neuron", "cell", "rootid", "bodyid", "label", "region")
+
+
+def with_node_table(raw: RawGraph, path: Path, source: GraphSource) -> RawGraph:
+    """The table's attributes replace the graph's own. Rows for other nodes are left out."""
+    table = _read(TableFile(path))
+    known = pl.Series(raw.names)
+    names = {cells.name: cells.str.normalize("NFC") for cells in table.cells}
+    found = {key: int(known.is_in(cells.implode()).sum()) for key, cells in names.items()}
+    usual = [key for key in names if key_of(key) in _NAME_KEYS]
+    # A bare matrix has only numbers for names, so the table may list its nodes in order.
+    numbered = raw.lines is None and raw.names == list(map(str, range(table.cells.height)))
+    likeliest = [*usual, *names]
+    name_key = max(likeliest[: len(usual) + 1] if numbered else likeliest, key=found.__getitem__)
+    if numbered and found[name_key] < len(known):
+        name_key = likeliest[0]
+        table.refuse(name_key, names[name_key].is_null(), "every node needs a name")
+        raw = replace(raw, names=names[name_key].to_list())
+    elif not found[name_key]:
+        raise InputError(
+            f"{path}: no column holds the names of the graph's nodes, such as "
+            f"{listing(raw.names, 3)}"
+        )
+    repeated = names[name_key].is_duplicated() & names[name_key].is_not_null()
+    table.refuse(name_key, repeated, "give each node one row")
+
+    attributes = attributes_in(table, [name_key], [*NODE_NUMBERS], source)
+    columns = {key: values_of(column) for key, column in attributes.items()}
+    rows = {
+        name: {key: value for key, value in zip(columns, row, strict=True) if value is not None}
+        for name, *row in zip(names[name_key], *columns.values(), strict=True)
+    }
+    nodes = [{**own, **rows.get(name, {})} for name, own in zip(raw.names, raw.nodes, strict=True)]
+    raw = replace(raw, nodes=nodes)
+    if lacking := [name for name in raw.names if name not in rows]:
+        raw = raw.noting(f"{path.name} has no row for the nodes {listing(lacking)}")
+    return raw
+
+
+def _read(file: TableFile) -> Table:
+    """The header is the first line that has a usual name for a node, or else the first of all."""
+    table = file.under_header(lambda keys: not keys.isdisjoint(_NAME_KEYS))
+    if table is None or table.lines is None or file.without_header.cells[0, 0] is None:
+        # pandas leaves its index without a name, and here that may hold the nodes.
+        table = file.without_header
+        header = [name or f"column {number}" for number, name in enumerate(table.cells.row(0))]
+        if len(set(header)) < len(header):
+            raise InputError(f"{table.place(0)}: expected a header that names each column once")
+        cells = table.cells.rename(dict(zip(table.cells.columns, header, strict=True)))
+        table = replace(table, cells=cells).below(0)
+    return table
