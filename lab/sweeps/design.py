@@ -27,6 +27,8 @@ Points: TypeAlias = Sequence[Changes] | Mapping[str, Sequence[Changes]] | str | 
 Seeds: TypeAlias = int | Iterable[int]
 
 MOST_RUNS = 1_000_000
+GRAPH = "graph"
+"""The key under which a point's changes hold a graph object, though it is no setting."""
 
 
 @dataclass(frozen=True)
@@ -97,13 +99,44 @@ def joined(*parts: Point) -> Point:
 
 
 def _setting_axis(key: str, values: Iterable[Any]) -> list[Point]:
-    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
-        raise InputError(f"{key} is varied over {values!r}; expected a list of values")
+    several = isinstance(values, Iterable) and not (isinstance(values, str) or _is_graph(values))
+    if key in (GRAPH, "network.graph") and several:
+        values = values if isinstance(values, Mapping) else list(values)
+        if isinstance(values, Mapping) or any(key == GRAPH or _is_graph(one) for one in values):
+            return _graph_axis(key, values)
+    if (
+        isinstance(values, str | Mapping)
+        or hasattr(values, "adj")
+        or not isinstance(values, Iterable)
+    ):
+        raise InputError(f"{key} is varied over {values!r:.80}; expected a list of values")
     axis = [Point({key: plain(value)}, {key: value}) for value in values]
     if not axis:
         raise InputError(f"{key} is varied over no values")
     _refuse_repeats(key, [point.place[key] for point in axis])
     return axis
+
+
+def _is_graph(value: Any) -> bool:
+    """Whether it is a networkx graph, or a matrix of NumPy or SciPy."""
+    return hasattr(value, "adj") or getattr(value, "ndim", 0) == 2
+
+
+def _graph_axis(key: str, graphs: Any) -> list[Point]:
+    """Graphs by label, or in a list, where a graph's label is its `name` or else its number."""
+    if isinstance(graphs, Mapping):
+        labelled = list(graphs.items())
+    else:
+        labelled = [(_graph_label(graph, number), graph) for number, graph in enumerate(graphs)]
+    groups = [
+        {"label": label, GRAPH if _is_graph(graph) else "network.graph": graph}
+        for label, graph in labelled
+    ]
+    return _linked_axis(key, groups)
+
+
+def _graph_label(graph: Any, number: int) -> Any:
+    return (getattr(graph, "name", None) or f"graph {number}") if _is_graph(graph) else graph
 
 
 def _groups(points: Points | None) -> Mapping[str, Any]:
@@ -140,7 +173,14 @@ def _linked_axis(name: str, groups: Any) -> list[Point]:
     for group in groups:
         changes = dict(flat(group))
         label = changes.pop("label", None)
-        label = (label_of(plain(changes)) or "unchanged") if label is None else plain(label)
+        if _is_graph(changes.get("network.graph")):
+            changes[GRAPH] = changes.pop("network.graph")
+        shown = (
+            changes | {GRAPH: _graph_label(changes[GRAPH], len(axis))}
+            if GRAPH in changes
+            else changes
+        )
+        label = (label_of(plain(shown)) or "unchanged") if label is None else plain(label)
         axis.append(Point({name: label}, changes))
     _refuse_repeats(name, [point.place[name] for point in axis])
     return axis

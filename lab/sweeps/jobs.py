@@ -47,6 +47,8 @@ class Job:
     settings: bytes
     """Pickled, since an option may be of a class that a worker has yet to be sent."""
     engine: str
+    graph: str | None = None
+    """The digest of its graph object, which the `Payload` holds."""
 
     @property
     def key(self) -> tuple[int, int]:
@@ -60,13 +62,13 @@ Ended: TypeAlias = Generator[tuple[Job, Outcome], None, None]
 class Payload:
     """What the runs need besides their settings. Each worker is sent it once."""
 
-    objects: bytes
-    """The `graph` and `env` given in Python, pickled, so that each run has its own copy."""
+    env: bytes
+    """The `env` given in Python, pickled, so that each run has its own copy."""
     code: dict[str, str]
     """Digests of what all points share: weightmax, its libraries, and the `env` object."""
-    inputs: dict[str, str]
-    """The digest of the `graph` object, if there is one."""
     sender: str = _THIS_PROCESS
+    graphs: dict[str, bytes] = field(default_factory=dict)
+    """The graphs given in Python, pickled, by their digests."""
     files: dict[str, bytes] = field(default_factory=dict)
     """By the path that the settings give."""
     file_digests: dict[str, str] = field(default_factory=dict)
@@ -78,16 +80,21 @@ class Payload:
     """Classes and functions that were given in place of their names."""
 
     @classmethod
-    def of(cls, graph: Any, env: Any) -> "Payload":
-        objects = pickled({"graph": graph, "env": env}, "the graph or the environment")
+    def of(cls, env: Any) -> "Payload":
+        sent = pickled(env, "the environment")
         code = {name: version(name) for name in ("weightmax", *_LIBRARIES)}
         code["weightmax's source"] = identity.product_code()
         if env is not None:
             code["the env object"] = _object_digest(env)
-        inputs = {} if graph is None else {"the graph object": _object_digest(graph)}
-        return cls(objects, code, inputs)
+        return cls(sent, code)
 
-    def add_point(self, settings: Settings) -> dict[str, Any]:
+    def add_graph(self, graph: Any) -> str:
+        """Take a graph object, and return its digest."""
+        sent = pickled(graph, "the graph")
+        self.graphs[digest := _object_digest(graph)] = sent
+        return digest
+
+    def add_point(self, settings: Settings, graph: str | None) -> dict[str, Any]:
         """Take the files that a point names. Returns its settings, with digests in their place."""
         values = dict(flat(plain(settings)))
         for key, path in _paths(values).items():
@@ -97,7 +104,7 @@ class Payload:
                 self.file_digests[path] = f"content with hash {digest}"
             values[key] = self.file_digests.get(path, path)
         del values["seed"], values["description"]
-        return values | self.inputs
+        return values if graph is None else values | {"the graph object": graph}
 
     def add_code(self, simulation: "Simulation") -> dict[str, str]:
         """Take the code that a point uses. Returns the digests of all that its runs depend on."""
@@ -156,10 +163,14 @@ class Payload:
                     troubles.append(f"the worker could not load {name}: {error}")
         return troubles
 
-    def simulation(self, settings: Settings, seed: int, engine: str) -> "Simulation":
+    def simulation(
+        self, settings: Settings, seed: int, engine: str, graph: str | None
+    ) -> "Simulation":
         from weightmax.simulation import Simulation
 
-        objects = cloudpickle.loads(self.objects)
+        objects = {"env": cloudpickle.loads(self.env)}
+        if graph is not None:
+            objects["graph"] = cloudpickle.loads(self.graphs[graph])
         return Simulation(settings, seed=seed, engine=engine, warn=False, **objects)
 
     def with_copied_files(self, settings: Settings, folder: Path) -> Settings:
@@ -183,7 +194,7 @@ def perform(job: Job, payload: Payload) -> Outcome:
                 troubles = payload.install_code()
         with tempfile.TemporaryDirectory(prefix="weightmax-") as folder:
             settings = payload.with_copied_files(cloudpickle.loads(job.settings), Path(folder))
-            simulation = payload.simulation(settings, job.seed, job.engine)
+            simulation = payload.simulation(settings, job.seed, job.engine, job.graph)
             with closing(simulation.blueprint.env):
                 result = simulation.run()
         summary = msgspec.json.decode(msgspec.json.encode(result.summary(), enc_hook=float))
@@ -227,7 +238,11 @@ def _object_digest(thing: Any) -> str:
     if hasattr(thing, "adj"):
         # Functions among the attributes count as the user's code.
         items = [*thing.nodes(data=True), *thing.edges(data=True)]
-        rows = ([*names, sorted(map(_attribute, data.items()))] for *names, data in items)
+        rows: list[Any] = [
+            [*names, sorted(map(_attribute, data.items()))] for *names, data in items
+        ]
+        if not thing.is_directed() or thing.graph.get("as_listed"):
+            rows.append("as listed" if thing.is_directed() else "undirected")
         return sources.digest(["\n".join(sorted(map(repr, rows))).encode()])
     ByCode(file := io.BytesIO()).dump(thing)
     return sources.digest([file.getvalue()])

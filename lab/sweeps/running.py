@@ -22,6 +22,7 @@ from weightmax.storage.run_folder import Folder, claim, working_in
 from weightmax.sweeps import folder as folders
 from weightmax.sweeps.cluster import run_on_cluster
 from weightmax.sweeps.design import (
+    GRAPH,
     Point,
     Points,
     Seeds,
@@ -69,7 +70,8 @@ def sweep(
     Args:
         experiment: A preset's name, a TOML file or a table of settings.
         changes: Values by dotted key, which hold at every point.
-        vary: The values to try, by dotted key. Each key is one axis of the grid.
+        vary: The values to try, by dotted key. Each key is one axis of the grid. The key "graph"
+            takes graph objects or files, in a list or by label.
         points: An axis of linked settings, as a list of changes that may each have a `label`; or
             several such lists by name; or a TOML file of them.
         seeds: A list, or a count that starts at the experiment's own seed.
@@ -115,7 +117,8 @@ def sweep(
         name=Path(experiment).stem if named else base.env.id or "sweep",  # type: ignore[arg-type]
         base=base,
         engine=engine,
-        payload=Payload.of(graph, env),
+        payload=Payload.of(env),
+        graph=graph,
         workers=workers or cores(),
         cluster=cluster,
         progress=progress,
@@ -162,6 +165,7 @@ class _Study:
     base: Settings
     engine: str
     payload: Payload
+    graph: Any
     workers: int
     cluster: Any
     progress: bool
@@ -171,12 +175,21 @@ class _Study:
     ) -> tuple[folders.Manifest, list[Job]]:
         """Build every point. That finds its mistakes, and compiles before any worker would."""
         axes, jobs = list(design[0].place), []
-        changed = dict.fromkeys(key for point in design for key in point.changes if key not in axes)
+        changed = dict.fromkeys(
+            key for point in design for key in point.changes if key not in [*axes, GRAPH]
+        )
+        graphs = [point.changes.get(GRAPH, self.graph) for point in design]
+        distinct = {id(graph): graph for graph in graphs if graph is not None}
+        digests = {key: self.payload.add_graph(graph) for key, graph in distinct.items()}
         manifest = folders.Manifest(self.name, axes, seeds, [*tuned], [], [], [], [], [])
         for number, point in enumerate(design):
+            changes = {key: value for key, value in point.changes.items() if key != GRAPH}
+            graph = digests.get(id(graphs[number]))
             try:
-                settings = load_settings(self.base, point.changes)
-                simulation = self.payload.simulation(settings, seeds[0], self.engine)
+                if graph is not None and changes.get("network.graph") is not None:
+                    raise InputError("network.graph names a file, but a graph object replaces it")
+                settings = load_settings(self.base, changes)
+                simulation = self.payload.simulation(settings, seeds[0], self.engine, graph)
             except InputError as error:
                 if point.place:
                     error.add_note(
@@ -186,12 +199,14 @@ class _Study:
             simulation.blueprint.env.close()
             values = dict(flat(plain(settings)))
             manifest.points.append(point.place | {key: values.get(key) for key in changed})
-            manifest.inputs.append(self.payload.add_point(settings) | {"engine": self.engine})
+            manifest.inputs.append(
+                self.payload.add_point(settings, graph) | {"engine": self.engine}
+            )
             manifest.code.append(self.payload.add_code(simulation))
             manifest.derived.append(plain(simulation.blueprint.derived))
             manifest.notes.append(simulation.notes)
             sent = pickled(settings, "the settings")
-            jobs += [Job(number, seed, sent, self.engine) for seed in seeds]
+            jobs += [Job(number, seed, sent, self.engine, graph) for seed in seeds]
         if self.cluster is not None or self.workers > 1:
             self.payload.check_sendable()
         return manifest, jobs
@@ -202,6 +217,8 @@ class _Study:
         if both := set(seeds) & set(tune_seeds):
             raise InputError(f"seed {min(both)} would be tuned on and reported; keep them apart")
         candidates = points_of(tune, None, len(design) * len(tune_seeds))
+        if any(GRAPH in candidate.changes for candidate in candidates):
+            raise InputError("graph objects can be varied, but not tuned")
         trials = [joined(point, candidate) for point in design for candidate in candidates]
         prepared, folder = self.prepare(trials, tune_seeds), _folder(out)
         if folder and not (folder / folders.TUNING).exists():

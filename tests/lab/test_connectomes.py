@@ -299,6 +299,24 @@ def test_a_rewired_run_keeps_its_wiring():
     assert edges(weightmax.evaluate("run", seed=5, graph=graph).topology) == edges(result.topology)
 
 
+def test_a_sweep_varies_over_graph_objects():
+    star = nx.DiGraph([(0, 3), (1, 3), (2, 3)], name="star")
+    graphs = {"star": star, "deep": nx.to_numpy_array(nx.DiGraph([*star.edges, (3, 4)]), range(5))}
+    graphs["file"] = written("n.csv", "pre,post\n0,4\n1,4\n2,3\n3,4\n")
+    options = {"seeds": 1, "workers": 1}
+    sweep = weightmax.sweep(TINY, vary={"graph": graphs}, out="sweep", **options)
+    alone = [weightmax.run(TINY, graph=graphs[name]) for name in ("star", "deep")]
+    alone.append(weightmax.run(TINY, {"network.graph": "n.csv"}))
+    assert sweep.levels("graph") == list(graphs)
+    assert sweep.values().tolist() == [result.mean_return for result in alone]
+    assert len(set(sweep.values())) == 3
+    listed = weightmax.sweep(TINY, vary={"network.graph": [star, graphs["deep"]]}, **options)
+    assert listed.levels("network.graph") == ["star", "graph 1"]
+    star.edges[0, 3]["delay"] = 2
+    with pytest.raises(InputError, match="the graph object"):
+        weightmax.sweep(TINY, vary={"graph": graphs}, out="sweep", **options)
+
+
 def test_a_run_of_the_first_release_keeps_the_network_that_it_had():
     """Its file had a `latency`, a gap junction from h to k, and synapse counts as weights."""
     sample = Path(__file__).parents[1] / "samples" / "connectome-run-v1"
