@@ -16,7 +16,7 @@ from weightmax.agents.python import adapters
 from weightmax.agents.rng import Stream, key_for
 from weightmax.building import limits
 from weightmax.building.blueprint import Blueprint
-from weightmax.building.groups import Plugin, kinds_of
+from weightmax.building.groups import Plugin, plugins_of
 from weightmax.config.defaults import by_depth
 from weightmax.envs.scaling import Scales
 from weightmax.envs.text.names import nearest
@@ -67,7 +67,7 @@ class _AgentMaker:
         self.plan, self.rule = blueprint.plan, blueprint.rule
         self.topology = topology = blueprint.topology
         self.layers = int(topology.depth.max())
-        self.kinds = kinds_of(self.settings, topology)
+        self.plugins = plugins_of(self.settings, topology)
         self.rows, self.ledger = blueprint.rows, blueprint.ledger
         self.credit, self.open_rewards = blueprint.credit, blueprint.open_rewards
         self.counts_hops = topology.cyclic and not blueprint.by_receipt
@@ -76,17 +76,17 @@ class _AgentMaker:
         self.keys = key_for(self.settings.seed, Stream.AGENT, np.arange(topology.count))
 
     def agent(self, node: int) -> Agent:
-        if kind := self.kinds["agent"].get(node):
+        if kind := self.plugins["agent"].get(node):
             return kind.agent(self.place(node))
         if self.rule.makes_neurons:
             return Neuron(self.place(node), self.traits(node))
         for part in ("unit", "payment"):
-            if kind := self.kinds[part].get(node):
+            if kind := self.plugins[part].get(node):
                 raise kind.refusal(f"under {self.rule.subject} there are no neurons to take it")
         return self.rule.agent(self.settings, self.place(node), node >= self.topology.first_output)
 
     def check(self, node: int) -> None:
-        if self.rule.makes_neurons and node not in self.kinds["agent"]:
+        if self.rule.makes_neurons and node not in self.plugins["agent"]:
             self.traits(node)
         else:
             self.agent(node)
@@ -159,7 +159,7 @@ class _AgentMaker:
     def _unit(self, node: int) -> Entry | Callback:
         output, network = node - self.topology.first_output, self.settings.network
         usual = network.unit if output < 0 else self.blueprint.actions.units[output]
-        kind = self.kinds["unit"].get(node) or Plugin(usual, "network.unit")
+        kind = self.plugins["unit"].get(node) or Plugin(usual, "network.unit")
         replacement = self.rule.hidden_unit if output < 0 else None
         if kind.is_own and replacement:
             raise kind.refusal(f"{self.rule.subject} brings its own hidden units")
@@ -183,7 +183,7 @@ class _AgentMaker:
     def _payment(self, node: int) -> Entry | Callback | None:
         learning = self.settings.learning
         usual = Plugin(learning.payment, "learning.payment") if learning.payment else None
-        if kind := self.kinds["payment"].get(node, usual):
+        if kind := self.plugins["payment"].get(node, usual):
             if not self.rule.takes_own_payments:
                 raise kind.refusal(f"{self.rule.subject} settles who is paid what")
             return kind.adapted(adapters.payment_from)

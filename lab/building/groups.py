@@ -1,4 +1,4 @@
-"""Which kind of agent, unit and payment rule each node has, and loading the user's own."""
+"""Which agent, unit and payment rule each node has, and loading the user's own."""
 
 import copy
 import zlib
@@ -82,9 +82,12 @@ def candidates_of(name: str, group: Group, topology: Topology) -> NDArray[np.int
     return np.flatnonzero(wanted) + topology.sensors
 
 
-def kinds_of(settings: Settings, topology: Topology) -> dict[str, dict[int, Plugin]]:
-    """By part and node. A group overrides the graph, and a later group an earlier one."""
-    kinds = {
+def plugins_of(settings: Settings, topology: Topology) -> dict[str, dict[int, Plugin]]:
+    """What nodes have in place of the usual, as in `plugins["unit"][node]`.
+
+    A group overrides the graph's attributes, and a later group an earlier one.
+    """
+    plugins = {
         part: {
             node: Plugin(given, f"the {part} of node {topology.names[node]!r}")
             for node, given in topology.node_attributes.get(part, {}).items()
@@ -98,8 +101,10 @@ def kinds_of(settings: Settings, topology: Topology) -> dict[str, dict[int, Plug
         if group.agent is not None and (group.unit or group.payment):
             raise InputError(f"{key}.agent replaces the neuron, so it takes no unit or payment")
         if group.unit or group.payment:
-            kinds["agent"] = {node: kinds["agent"][node] for node in kinds["agent"].keys() - nodes}
+            plugins["agent"] = {
+                node: plugins["agent"][node] for node in plugins["agent"].keys() - nodes
+            }
         for part in _PARTS:
             if (given := getattr(group, part)) is not None:
-                kinds[part] |= dict.fromkeys(nodes, Plugin(given, f"{key}.{part}", group.options))
-    return kinds
+                plugins[part] |= dict.fromkeys(nodes, Plugin(given, f"{key}.{part}", group.options))
+    return plugins
