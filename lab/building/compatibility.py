@@ -28,10 +28,10 @@ def translated(settings: Settings, topology: Topology) -> Settings:
         for name, group in settings.network.groups.items()
     }
     stragglers = as_rounded(settings.timing.stragglers, topology.first_output - topology.sensors)
+    timing = replace(settings.timing, stragglers=stragglers)
+    if timing.min_step > 1:
+        # A stored sweep goes on from today's preset, whose floor was a fixed step in 0.1.0.
+        timing = replace(timing, step=timing.step or timing.min_step, min_step=1)
     # The paper's form of choice also keeps 0.1.0's unit, rates, entropy and baseline as defaults.
     network = with_defaults(settings.network, last_logit="zero")
-    return replace(
-        settings,
-        network=replace(network, groups=groups),
-        timing=replace(settings.timing, stragglers=stragglers),
-    )
+    return replace(settings, network=replace(network, groups=groups), timing=timing)

@@ -55,7 +55,7 @@ def shortest(start: Distances, source: Indices, target: Indices, length: ArrayLi
         np.concatenate([target, first], dtype=np.int32),
         np.concatenate([lengths, start[first] + shift]),
     )
-    return np.asarray(dijkstra(graph, indices=extra)[:extra] - shift)
+    return np.asarray(dijkstra(graph, indices=[extra])[0, :extra] - shift)
 
 
 def longest(start: Distances, source: Indices, target: Indices, length: ArrayLike) -> Distances:

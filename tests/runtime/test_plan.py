@@ -79,6 +79,7 @@ def test_an_evaluation_under_jitter_gets_a_step_that_fits():
         ("multiplexer", {}, 16),
         ("mux6", {"timing.spike.delay": 8}, 32),
         ("mux6", {"timing.spike.delay": 8, "timing.step": 16}, 16),
+        ("mux6", {"timing.spike.delay": 8, "compatibility": "0.1.0"}, 16),
         ("mux6", {"timing.step": 5}, 5),
         ("mux6", {"timing.min_step": None}, 4),
         ("paper-cartpole", {"timing.mode": "reactive", "interventions.slower": SLOWER}, 4),
