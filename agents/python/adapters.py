@@ -15,8 +15,6 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
-from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.extending import is_jitted
 
 from weightmax.agents.errors import InputError
@@ -26,6 +24,7 @@ from weightmax.agents.python.mail import array_at, finite_number, finite_row
 from weightmax.agents.rng import draw
 from weightmax.agents.units import Choice
 from weightmax.jit.compile import Callback, call, kernel
+from weightmax.jit.internals import COMPILE_ERRORS, tuple_setitem
 from weightmax.jit.structs import Struct
 
 Function = Callable[..., Any]
@@ -46,7 +45,7 @@ class _Adapter(Callback):
         signature = numba.void(self._struct.pointer_type)
         try:
             self._compiled = numba.cfunc(signature, error_model="numpy")(build(self.address))
-        except (NumbaError, UnsupportedBytecodeError) as error:
+        except COMPILE_ERRORS as error:
             raise InputError(f"{form}. Numba could not compile this one so:\n{error}") from None
         self.address = self._compiled.address
 

@@ -9,11 +9,11 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from weightmax.agents.contract import NEVER
 from weightmax.jit.compile import Callback, call, kernel
 from weightmax.jit.hints import rarely
+from weightmax.jit.internals import trailing_zeros
 from weightmax.jit.structs import Address, Int32, Ints, Longs, Struct, Table, doubled
 
 BLOCK = 32
