@@ -17,6 +17,7 @@ from matplotlib.path import Path as Curve
 
 import weightmax
 from weightmax import plots
+from weightmax.formatting import text_table
 
 LATE = {"timing.reward": {"delay": 16}}  # a step is 16 ticks
 ROUGH = {"timing.reward": {"delay": 16, "jitter": 64, "loss": 0.1}}
@@ -94,11 +95,9 @@ def tell(
         f"The compiled engine gave {same} bits as the tasks."
     )
     print(f"\n{textwrap.fill(story, 79)}\n")
-    width = max(map(len, returns))
-    heading = f"Right answers, mean of {len(returns[PAPER])} seeds"
-    print(f"{heading:<{width}}  whole run  last tenth")
-    for label, runs in returns.items():
-        print(f"{label:<{width}}  {right(runs):>9}  {right(runs[:, -tenth:]):>10}")
+    rows = [[f"Right answers, mean of {len(returns[PAPER])} seeds", "whole run", "last tenth"]]
+    rows += [[label, right(runs), right(runs[:, -tenth:])] for label, runs in returns.items()]
+    print(*text_table(rows, right=[1, 2]), sep="\n")
     print("\nOn rough channels a reward takes 1 to 5 steps a hop, and a tenth of the neurons'")
     print("payments are lost. A receipt names the spike that a reward pays for.")
 

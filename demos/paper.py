@@ -9,6 +9,7 @@ from typing import Any
 
 import weightmax
 from weightmax import plots
+from weightmax.formatting import padded
 from weightmax.sweeps import Sweep
 
 WEIGHT_MAX, TRACES, GAUSSIAN = "Weight Max", "with traces", "Gaussian units"
@@ -107,9 +108,9 @@ def table(results: Results) -> str:
             ours.append("" if returns is None else _cell(returns.mean(), returns.std(ddof=1), task))
             theirs.append("{:.2f} ({:.2f})".format(*published) if published else "")
         rows += [row for row in (ours, theirs) if any(row[1:])]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+    rows = padded(rows)
+    rows.insert(1, ["-" * len(cell) for cell in rows[0]])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def verdicts(results: Results) -> list[str]:

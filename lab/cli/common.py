@@ -1,6 +1,5 @@
 """Arguments and output that several commands share."""
 
-import json
 import logging
 import sys
 import warnings
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from weightmax.escaping import printable
+from weightmax.formatting import text_table, to_json
 
 if TYPE_CHECKING:
     from weightmax.results import Result
@@ -73,19 +73,25 @@ def notes_shown() -> Iterator[None]:
         log.setLevel(logging.NOTSET)
 
 
+def print_json(value: Any) -> None:
+    print(to_json(value))
+
+
 def print_rows(rows: Mapping[str, Any], indent: str = "") -> None:
-    width = max(map(len, rows), default=0)
-    for name, value in rows.items():
-        if isinstance(value, float):
-            value = f"{value:.5g}"
-        elif type(value) is int:
-            value = f"{value:,}"
-        print(printable(f"{indent}{name:<{width}}  {value}"))
+    """Each name and its value on a line."""
+    for line in text_table(([name, _shown(value)] for name, value in rows.items()), indent=indent):
+        print(printable(line))
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.5g}"
+    return f"{value:,}" if type(value) is int else str(value)
 
 
 def print_result(result: "Result", as_json: bool) -> None:
     if as_json:
-        print(json.dumps(result.summary()))
+        print_json(result.summary())
         return
     messages = ", ".join(f"{count:,} {name}" for name, count in result.messages.items())
     rows = {

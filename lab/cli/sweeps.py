@@ -1,6 +1,5 @@
 """The commands that run a sweep and report on results."""
 
-import json
 import re
 import warnings
 from pathlib import Path
@@ -15,11 +14,13 @@ from weightmax.cli.common import (
     EngineName,
     ExperimentName,
     notes_shown,
+    print_json,
     quiet_stdout,
     say,
 )
 from weightmax.cli.imports import Imports
 from weightmax.escaping import printable, visible
+from weightmax.formatting import text_table
 from weightmax.interrupts import Terminated
 
 if TYPE_CHECKING:
@@ -144,12 +145,9 @@ def _print_sweep(result: "Sweep", as_json: bool) -> None:
             {"settings": run.settings, **(run.summary or {"seed": run.seed, "error": run.error})}
             for run in result.runs
         ]
-        print(json.dumps(rows))
+        print_json(rows)
         return
-    cells = [[*map(visible, row)] for row in result.overview()]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print(*text_table([*map(visible, row)] for row in result.overview()), sep="\n")
     print(printable(f"\nEvery run is in {Path(result.folder or '', 'results.csv')}"))
 
 

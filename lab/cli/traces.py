@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from weightmax.cli.common import AsJson, RunFolder, quiet_stdout, say
+from weightmax.cli.common import AsJson, RunFolder, print_json, quiet_stdout, say
 from weightmax.cli.imports import Imports
 from weightmax.escaping import printable
 
@@ -49,16 +49,6 @@ def trace_filters(trace: bool, **filters: Any) -> dict[str, Any] | None:
 def _print(lines: Iterable[str]) -> None:
     for line in lines:
         print(printable(line))
-
-
-def _print_json(answer: Any) -> None:
-    """A run that diverges sends infinities, which JSON lacks: they are null."""
-    import json
-
-    import msgspec
-
-    finite = msgspec.json.encode(answer, enc_hook=lambda frame: frame.to_dicts())
-    print(json.dumps(json.loads(finite)))
 
 
 def _warn(warnings: Iterable[str]) -> None:
@@ -125,7 +115,7 @@ def show(
             break
     events = pl.concat(found)
     if as_json:
-        _print_json(events.head(limit))
+        print_json(events.head(limit))
     else:
         _print(events_lines(events.head(limit)) if len(events) else ["No event matches."])
     if len(events) > limit:
@@ -145,7 +135,7 @@ def stats(
 
     found = _open(source, steps, agents=agents or None).stats(None, agents or None)
     if as_json:
-        _print_json(vars(found) | {"misplaced_share": found.misplaced_share})
+        print_json(vars(found) | {"misplaced_share": found.misplaced_share})
     else:
         _print(stats_lines(found, top))
 
@@ -165,7 +155,7 @@ def why(
     trace = _open(source, step, whole=True, fates=False)
     chain = trace.why(agent, step, limit=limit, width=width)
     if as_json:
-        _print_json(chain)
+        print_json(chain)
     else:
         _print(why_lines(chain, trace, agent, step))
 
@@ -179,7 +169,7 @@ def diff(one: Source, other: Source, as_json: AsJson = False, imports: Imports =
         comparison = diff_runs(one, other)
     _warn(comparison.warnings)
     if as_json:
-        _print_json(comparison)
+        print_json(comparison)
     else:
         _print(diff_lines(comparison))
 

@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from weightmax.agents.errors import InputError
 from weightmax.config.loading import Changes
 from weightmax.escaping import quoted
+from weightmax.formatting import to_json
 from weightmax.plugins.imports import allowed_imports
 from weightmax.results import Result
 from weightmax.runtime.formats import archive
@@ -104,17 +105,7 @@ def working_in(folder: Path, work: str = "run") -> Iterator[None]:
 
 def write_json(path: Path, content: Any) -> None:
     with archive.replacing(path) as file:
-        file.write(msgspec.json.format(msgspec.json.encode(content, enc_hook=_recorded)) + b"\n")
-
-
-def _recorded(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if hasattr(value, "__qualname__"):
-        return f"{value.__module__}:{value.__qualname__}"
-    raise InputError(f"{value!r} cannot be written to a run folder")
+        file.write(f"{to_json(content, indent=2)}\n".encode())
 
 
 def read_json(path: Path) -> Any:

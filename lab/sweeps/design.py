@@ -21,6 +21,7 @@ import numpy as np
 
 from weightmax.agents.errors import InputError
 from weightmax.config.loading import Changes, flat, read_toml, with_full_paths
+from weightmax.formatting import builtin
 
 Vary: TypeAlias = Mapping[str, Iterable[Any]]
 Points: TypeAlias = Sequence[Changes] | Mapping[str, Sequence[Changes]] | str | os.PathLike[str]
@@ -40,21 +41,16 @@ class Point:
 
 def plain(value: Any) -> Any:
     """A value as JSON would give it back, with infinities as text and large arrays as hashes."""
-    return json.loads(json.dumps(msgspec.to_builtins(value, enc_hook=_builtin)), parse_constant=str)
+    return json.loads(
+        json.dumps(msgspec.to_builtins(value, enc_hook=_builtin_or_hash)),
+        parse_constant=str,
+    )
 
 
-def _builtin(value: Any) -> Any:
+def _builtin_or_hash(value: Any) -> Any:
     if isinstance(value, np.ndarray) and value.size > 100 and not value.dtype.hasobject:
         return f"a {value.shape} array with hash {hashlib.sha256(value.tobytes()).hexdigest()[:16]}"
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, range):
-        return list(value)
-    if hasattr(value, "__qualname__"):
-        return f"{value.__module__}:{value.__qualname__}"
-    raise InputError(f"{value!r} cannot be recorded as a setting of a sweep")
+    return builtin(value)
 
 
 def text_of(value: Any) -> str:

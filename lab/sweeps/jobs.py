@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import io
+import json
 import tempfile
 import threading
 import uuid
@@ -15,11 +16,11 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import cloudpickle
-import msgspec
 
 from weightmax.agents.errors import InputError, SimulationError
 from weightmax.config.loading import flat, load_settings, names_file
 from weightmax.config.settings import Settings
+from weightmax.formatting import to_json
 from weightmax.interrupts import Terminated
 from weightmax.jit import sources
 from weightmax.plugins import imports
@@ -197,7 +198,7 @@ def perform(job: Job, payload: Payload) -> Outcome:
             simulation = payload.simulation(settings, job.seed, job.engine, job.graph)
             with closing(simulation.blueprint.env):
                 result = simulation.run()
-        summary = msgspec.json.decode(msgspec.json.encode(result.summary(), enc_hook=float))
+        summary = json.loads(to_json(result.summary()))
         return {"summary": summary, "curve": list(curve_of(result))}
     except InputError as error:
         return {"error": "; ".join([*troubles, str(error)])}

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from weightmax.escaping import visible
+from weightmax.formatting import text_table
 from weightmax.traces.diff import Comparison
 from weightmax.traces.selection import overlap, spelled
 from weightmax.traces.stats import Stats, quantiles
@@ -30,13 +31,10 @@ def _cell(value: Any) -> str:
 
 def table(frame: pl.DataFrame, indent: str = "") -> Iterator[str]:
     """Without its empty columns."""
-    columns = []
-    for column in frame:
-        if column.null_count() < len(column):
-            cells = [column.name, *map(_cell, column)]
-            align, width = ">" if column.dtype.is_numeric() else "<", max(map(len, cells))
-            columns.append([f"{cell:{align}{width}}" for cell in cells])
-    return ((indent + "  ".join(row)).rstrip() for row in zip(*columns, strict=True))
+    columns = [column for column in frame if column.null_count() < len(column)]
+    numeric = [number for number, column in enumerate(columns) if column.dtype.is_numeric()]
+    cells = ([column.name, *map(_cell, column)] for column in columns)
+    return iter(text_table(zip(*cells, strict=True), numeric, indent))
 
 
 def origin(trace: Trace) -> str:
