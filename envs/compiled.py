@@ -37,7 +37,7 @@ class KernelEnv(gymnasium.Env[Any, Any]):
     scaled: ClassVar[bool] = True
     """Observations need no normalising."""
 
-    _remake: Callable[[], Any]
+    _remake: Callable[..., Any]
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         env = super().__new__(cls)

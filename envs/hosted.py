@@ -16,6 +16,17 @@ from weightmax.jit.structs import State
 Env = gymnasium.Env[Any, Any]
 
 
+def check_env(env: Any) -> None:
+    if not isinstance(env, gymnasium.Env):
+        raise InputError(
+            f"env = {env!r:.80}: expected one environment, as gymnasium.make returns it. "
+            "An id goes in the setting env.id"
+        )
+    for name in ("observation_space", "action_space"):
+        if not isinstance(getattr(env, name, None), gymnasium.Space):
+            raise InputError(f"{type(env.unwrapped).__name__} needs a Gymnasium space as {name}")
+
+
 def make_env(name: str, options: Mapping[str, Any]) -> Env:
     try:
         return gymnasium.make(name, **{"disable_env_checker": True, **options})

@@ -6,4 +6,7 @@ starts quickly.
 
 import lazy_loader
 
+from weightmax import registration
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+registration.register_environments()

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from weightmax.agents.contract import Agent
 from weightmax.agents.errors import InputError
+from weightmax.config.validation import expect
 from weightmax.results import Weights
 from weightmax.runtime.graph.topology import Topology
 from weightmax.runtime.interventions.settings import dormant
@@ -34,6 +35,7 @@ def adopt(agents: Mapping[str, Agent], weights: Weights) -> None:
             if name == "critic":
                 continue
             raise InputError(f"start_from has an agent {name!r} that this network lacks")
+        expect(f"start_from[{name!r}]", arrays, Mapping, "arrays by name, as in Result.weights")
         own = agents[name].learned()
         for key, array in arrays.items():
             if key not in own or own[key].shape != np.shape(array):

@@ -17,6 +17,13 @@ Weights = dict[str, dict[str, NDArray[Any]]]
 
 @dataclass(frozen=True)
 class Result:
+    """What `run`, `evaluate` and `load_run` return.
+
+    Example:
+        >>> result = weightmax.run("mux6")
+        >>> result.final_return, result.messages["lost"], result.weights["h1.0"]["weights"]
+    """
+
     settings: Settings = field(repr=False)
     engine: str
     steps: int
@@ -37,6 +44,8 @@ class Result:
     """By dotted key, the values that were worked out for the settings left on auto."""
     start: str | None = field(default=None, repr=False)
     """In words, where the first weights came from, if `start_from` gave them."""
+    examples: dict[str, Any] | None = field(default=None, repr=False)
+    """Of supervised learning: how the table was coded, and which of its rows were shown."""
 
     @property
     def episodes(self) -> int:

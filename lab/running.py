@@ -1,8 +1,9 @@
 """Running an experiment to its end, into a folder if one is given, and resuming it from there."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from numbers import Real
@@ -10,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from weightmax.agents.errors import InputError, SimulationError
-from weightmax.config.loading import Changes, Experiment
+from weightmax.config.loading import Changes, Experiment, check_changes
+from weightmax.config.validation import expect
 from weightmax.envs.hosted import Env
 from weightmax.interrupts import deferred_interrupt
 from weightmax.results import Result, Weights
@@ -44,13 +46,35 @@ def run(
     checkpoint_every: float | None = None,
     progress: bool = False,
 ) -> Result:
-    """Make a `Simulation` from the same arguments and run it.
+    """Run an experiment to its end.
 
-    `out` must be new or empty. It gets a checkpoint on Ctrl-C, and every `checkpoint_every` seconds
-    (by default 30, or fewer checkpoints if they are slow to write). `trace` is True, or a table of
-    filters: `steps`, `agents`, `kinds`, `sample` and `every`.
+    Args:
+        experiment: A preset's name, the path of a TOML file, a table or `Settings`.
+        changes: Settings by dotted key, such as `{"timing.reward.delay": 8}`.
+        seed: In place of the setting `seed`.
+        engine: "compiled" or "trio". Both give the same bits.
+        graph: A `networkx.DiGraph`, in place of the network that the settings describe.
+        env: A Gymnasium environment, in place of `env.id`. It is left open.
+        start_from: A `Result`, or its weights, to train on from; see `Simulation`.
+        pace: Seconds a tick, for the trio engine to follow the wall clock.
+        out: A new or empty folder to store the run in. It gets a checkpoint on Ctrl-C.
+        trace: True to record messages in `out`, or a table of filters: `steps`, `agents`, `kinds`,
+            `sample` and `every`.
+        checkpoint_every: Seconds between checkpoints in `out`. By default 30, or more if they are
+            slow to write.
+        progress: Whether to show a progress bar.
+
+    Raises:
+        InputError: A setting or an argument is wrong, or the experiment is too large.
+        SimulationError: An agent diverged, or it or the environment raised.
+
+    Example:
+        >>> weightmax.run("mux6", {"timing.reward.jitter": 64}, seed=1).final_return
     """
-    simulation = Simulation(
+    expect("out", out, str | os.PathLike | None, "the path of a folder")
+    if out is None and (checkpoint_every is not None or trace not in (None, False)):
+        raise InputError("`trace` and `checkpoint_every` need `out`, a folder to write in")
+    with Simulation(
         experiment,
         changes,
         seed=seed,
@@ -59,13 +83,12 @@ def run(
         env=env,
         start_from=start_from,
         pace=pace,
-    )
-    if out is not None:
-        return start(simulation, partial(run_folder.claim, out), trace, checkpoint_every, progress)
-    if checkpoint_every is not None or trace not in (None, False):
-        raise InputError("`trace` and `checkpoint_every` need `out`, a folder to write in")
-    with showing_progress(simulation, progress):
-        return simulation.run()
+    ) as simulation:
+        if out is not None:
+            claim = partial(run_folder.claim, out)
+            return start(simulation, claim, trace, checkpoint_every, progress)
+        with showing_progress(simulation, progress):
+            return simulation.run()
 
 
 def start(
@@ -106,24 +129,39 @@ def resume(
 ) -> Result:
     """Finish the run in `folder`, with the result that it would have had without stopping.
 
-    `graph`, `env` and `changes` are only for passing again the objects that a folder cannot hold.
-    `replay` reaches the checkpoint by running from the start, rather than by loading its state.
+    Args:
+        folder: That of a run which was stopped, was killed or failed.
+        changes, graph, env: Only for passing again the objects that a folder cannot hold.
+        engine: By default the run's own.
+        replay: Reach the checkpoint by running from the start, rather than by loading its state.
+        checkpoint_every, progress: As for `run`.
+
+    Raises:
+        InputError: The folder holds no run, is damaged or is in use, or an object is missing.
+        SimulationError: As for `run`.
+
+    Example:
+        >>> weightmax.resume("runs/mux6").fingerprint
     """
     from weightmax.reports import kept_current  # slow to import, and of no use to a new run
 
-    path, record = Path(folder), run_folder.read_record(folder)
+    record, path = run_folder.read_record(folder), Path(folder)
+    check_changes(changes)
     _check_interval(checkpoint_every)
-    if other := {*(changes or {}), *["graph"] * (graph is not None)} - set(record.pass_again):
+    passed = {*(changes or {})} if graph is None else {*(changes or {}), "graph"}
+    if other := passed - set(record.pass_again):
         raise InputError(
             f"resuming cannot change {', '.join(sorted(other))}; to train on under other "
             "settings, begin a new run with start_from"
         )
     if env is not None and "env" not in record.pass_again:
         raise InputError(f"the run in {path} makes its own environment, so leave `env` out")
-    rebuild = partial(
-        run_folder.rebuild, path, changes, replay=False, engine=engine, graph=graph, env=env
-    )
-    with run_folder.working_in(path):
+
+    def rebuild() -> Simulation:
+        options = {"engine": engine, "graph": graph, "env": env}
+        return simulations.enter_context(run_folder.rebuild(path, changes, replay=False, **options))
+
+    with run_folder.working_in(path), ExitStack() as simulations:
         if run_folder.is_finished(path):
             _log.warning("the run in %s had finished already", path)
             return run_folder.load_run(path)

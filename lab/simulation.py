@@ -4,18 +4,20 @@ import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from weightmax import readout
 from weightmax.agents.contract import NEVER
-from weightmax.agents.errors import InputError
-from weightmax.building import notes
+from weightmax.agents.errors import InputError, SimulationError
+from weightmax.agents.python.agent import PythonAgent
+from weightmax.building import notes, starting
 from weightmax.building.assembly import assemble
 from weightmax.building.blueprint import blueprint_of
-from weightmax.config.loading import Changes, Experiment, load_settings
+from weightmax.config.loading import Changes, Experiment, check_changes, load_settings
+from weightmax.config.validation import expect
 from weightmax.engines import check_engine, drive_async, engine_for, with_room_for_lag
 from weightmax.envs.hosted import Env
 from weightmax.envs.world import World
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
     from weightmax.runtime.graph.convert import Graph
 
 _SLICE_SECONDS = 0.05
-"""How often the engine comes up for air. Where it stops never changes a result."""
+"""About how long the engine runs between two stops. Where it stops never changes a result."""
 
 
 class _Goal(NamedTuple):
@@ -55,12 +57,28 @@ class Watcher:
 
 
 class Simulation:
-    """`experiment` is a preset's name, a TOML file or a table; `changes` has dotted keys.
+    """An experiment that is ready to run, to its end or a piece at a time.
 
-    A `graph` or `env` given here replaces the one that the settings name; an `env` serves one
-    simulation at a time. `start_from` is a `Result`, or its `weights`, from a network of the same
-    shape. With a `pace`, in seconds a tick, the trio engine follows the wall clock, and the run
-    cannot be repeated. Each of its `notes` is given once as a `RunWarning`, unless `warn` is False.
+    Args:
+        experiment: A preset's name, the path of a TOML file, a table or `Settings`.
+        changes: Settings by dotted key, such as `{"timing.reward.delay": 8}`.
+        seed: In place of the setting `seed`.
+        engine: "compiled" or "trio". Both give the same bits.
+        graph: A `networkx.DiGraph`, in place of the network that the settings describe.
+        env: A Gymnasium environment, in place of `env.id`. It serves one simulation at a time.
+        start_from: A `Result`, whose weights are matched to the edges by their nodes' names.
+            A result's bare `weights` name no inputs, so they are taken in the order given.
+        pace: Seconds a tick. The trio engine then follows the wall clock, and cannot be repeated.
+        warn: Whether each of its `notes` is given as a `RunWarning`.
+
+    Raises:
+        InputError: A setting or an argument is wrong, or the experiment is too large. Advancing
+            raises `SimulationError` if an agent diverges, or if it or the environment raises.
+
+    Example:
+        >>> with weightmax.Simulation("mux6") as simulation:
+        ...     simulation.advance(episodes=100)
+        ...     weights = simulation.agents["h1.0"].weights
     """
 
     def __init__(
@@ -76,28 +94,32 @@ class Simulation:
         pace: float | None = None,
         warn: bool = True,
     ) -> None:
-        if not isinstance(start_from, Result | Mapping | None):
-            raise InputError(
-                f"start_from = {start_from!r:.80}: expected a Result, such as load_run(folder), "
-                "or its weights"
-            )
+        wanted = "a Result, such as load_run(folder), or its weights"
+        expect("start_from", start_from, Result | Mapping | None, wanted)
+        check_changes(changes)
         changes = {**(changes or {}), **({} if seed is None else {"seed": seed})}
-        self.blueprint = blueprint_of(load_settings(experiment or {}, changes), graph, env)
+        settings = load_settings({} if experiment is None else experiment, changes)
+        if isinstance(start_from, Result):
+            settings = starting.with_units_of(settings, start_from)
+        check_engine(engine, pace, settings)
+        self.blueprint = blueprint_of(settings, graph, env)
         self.settings = self.blueprint.settings
-        check_engine(engine, pace, self.settings)
+        self._made_env = env is None
+        self._first_notes = notes.beforehand(self.blueprint)
         if pace is not None:
             self.blueprint = with_room_for_lag(self.blueprint)
-        self.society = assemble(self.blueprint)
-        self.agents: dict[str, Any] = {
-            self.society.names[node]: agent for node, agent in self.society.agents.items()
-        }
-        """By name: the graph's nodes, then `world` and `critic`."""
+        try:
+            self.society = assemble(self.blueprint)
+            self.agents: dict[str, Any] = {
+                self.society.names[node]: agent for node, agent in self.society.agents.items()
+            }
+            """By name: the graph's nodes, then `world` and `critic`."""
+            self._start_from(start_from)
+        except BaseException:
+            self.close()
+            raise
         self.world: World = self.agents[self.society.names[self.blueprint.topology.count]]
-        self.started_from = start_from.weights if isinstance(start_from, Result) else start_from
-        self.start = "weights given in Python" if self.started_from else None
-        if isinstance(start_from, Result):
-            self.start = f"the run with fingerprint {start_from.fingerprint}"
-        readout.adopt(self.agents, self.started_from or {})
+        self._python_agents = [one for one in self.agents.values() if isinstance(one, PythonAgent)]
         self.engine_name, self.engine = engine, engine_for(self.society, engine, pace)
         self.pace = pace
         self.intervener = Intervener(
@@ -110,7 +132,6 @@ class Simulation:
         """The returns and lengths of the finished episodes, in pieces."""
         self._slice_ticks = self.society.step
         self._busy = False
-        self._first_notes = notes.beforehand(self.blueprint)
         if pace is not None:
             self._first_notes.append(
                 "a run that is paced by the wall clock cannot be repeated or replayed"
@@ -119,6 +140,27 @@ class Simulation:
         if warn:
             for note in self._first_notes:
                 notes.warn(note)
+
+    def _start_from(self, start_from: Result | Weights | None) -> None:
+        self.start = "weights given in Python" if start_from else None
+        if isinstance(start_from, Result):
+            self.start = f"the run with fingerprint {start_from.fingerprint}"
+            start_from, found = starting.matched_by_name(start_from, self.blueprint, self.agents)
+            self._first_notes += found
+        self.started_from = start_from
+        readout.adopt(self.agents, start_from or {})
+
+    def close(self) -> None:
+        """Close the environment if it was made from `env.id`. One that was passed is left open."""
+        if self._made_env:
+            self._made_env = False
+            self.blueprint.env.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(
@@ -174,7 +216,7 @@ class Simulation:
         return found
 
     def run(self) -> Result:
-        """Advance to the experiment's end."""
+        """Advance to the experiment's end, and return the result."""
         self._drive(self._end())
         return self._last_result()
 
@@ -188,7 +230,10 @@ class Simulation:
     def advance(
         self, *, steps: int | None = None, episodes: int | None = None, ticks: int | None = None
     ) -> None:
-        """Go on by this much, whichever is reached first, even past the experiment's end."""
+        """Go on by this much, whichever is reached first, even past the experiment's end.
+
+        Raises `InputError` unless at least one is given, and each is a whole number from 0 up.
+        """
         self._drive(self._ahead(steps, episodes, ticks))
 
     async def run_async(self) -> Result:
@@ -251,9 +296,20 @@ class Simulation:
                 if self.world.me.held:
                     self.history.append(self.world.take_episodes())
                 self.intervener.catch_up(self.steps, self.episodes)
+            self._check_python_agents()
             self.world.ownership.renew()  # another may have begun while this one was awaited
             fitting = int((self.tick - start) * _SLICE_SECONDS / max(took, 1e-6))
             self._slice_ticks = max(1, min(fitting, 4 * self._slice_ticks))
+
+    def _check_python_agents(self) -> None:
+        """At stops, since a look after every wake would slow those agents."""
+        for agent in self._python_agents:
+            for name, array in agent.learned().items():
+                if (array != array).any():
+                    raise SimulationError(
+                        f"by step {self.steps:,} (tick {self.tick:,}), agent {agent.place.name!r} "
+                        f"has NaN in self.{name}"
+                    )
 
     def _next_stop(self, goal: _Goal) -> int:
         step, episode = goal.step, goal.episode
@@ -310,4 +366,5 @@ class Simulation:
             notes=self.notes,
             derived=self.blueprint.derived,
             start=self.start,
+            examples=getattr(self.blueprint.env.unwrapped, "examples_shown", None),
         )

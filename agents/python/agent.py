@@ -83,6 +83,13 @@ class PythonAgent(Agent):
     """Attributes that `__init__` makes and nothing changes, so that checkpoints leave them out."""
 
     def __init__(self, place: Place) -> None:
+        waits = (
+            inspect.iscoroutinefunction,
+            inspect.isasyncgenfunction,
+            inspect.isgeneratorfunction,
+        )
+        if any(test(self.on_mail) for test in waits):
+            raise TypeError("on_mail would never run: write it with a plain def, and no yield")
         self.place = place
         self.rng = np.random.default_rng(place.key)
         _check_letter_fields(self.letter_fields)

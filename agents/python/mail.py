@@ -154,6 +154,8 @@ class Outbox:
                 f"letter {posted.count + 1} of this wake has {len(row)} numbers, but the class has "
                 f"letter_width = {ports.letter_width}, letters_per_wake = {ports.letters_per_wake}"
             )
+        if np.isnan(row).any():
+            raise ValueError(f"a letter holds NaN: {row}")
         if to_input is not None and not 0 <= to_input < self._inputs:
             raise ValueError(f"to_input = {to_input}, but the agent has {self._inputs} inputs")
         if not -(2**31) <= operator.index(number) < 2**31:

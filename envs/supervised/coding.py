@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -32,6 +33,14 @@ class Coding:
     classes: Labels
     mean: NDArray[np.float64]
     deviation: NDArray[np.float64]
+
+    def plain(self) -> dict[str, Any]:
+        """In the types of JSON, for a result to keep."""
+        return msgspec.to_builtins(self, enc_hook=np.ndarray.tolist)  # type: ignore[no-any-return]
+
+    @staticmethod
+    def from_plain(plain: dict[str, Any]) -> "Coding":
+        return msgspec.convert(plain, Coding, dec_hook=lambda _, values: np.array(values, float))
 
     @property
     def features(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Supervised learning as a one-step environment: see a row, answer, and be paid minus the loss."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.agents.rng import below, draw, key_at
-from weightmax.envs.compiled import EnvState, KernelEnv
+from weightmax.envs.compiled import EnvState, KernelEnv, compiled_state_of
+from weightmax.envs.hosted import Env
 from weightmax.envs.supervised.coding import Coding, coding_of
 from weightmax.envs.supervised.datasets import table_of
 from weightmax.jit.compile import Entry
@@ -60,17 +62,28 @@ def judge_estimate(me: SupervisedState) -> None:
 
 
 class Supervised(KernelEnv):
-    """Each episode shows a row drawn at random.
+    """An environment in which each episode shows a row drawn at random.
 
-    `data` is a CSV file, a data frame or an array with a row for each example. `target` names its
-    column (or several, for regression), or is an array of the answers. Classification pays 0 for
-    the right class and -1 for any other. Regression pays minus the squared error, measured in
-    standard deviations of the target, so always answering the mean earns -1.
+    Classification pays 0 for the right class and -1 for any other. Regression pays minus the
+    squared error, measured in standard deviations of the target, so answering the mean earns -1.
 
-    `ignore` names columns to leave out, and `categories` those whose numbers are really labels.
-    `test_share` of the rows are held back, and are the ones shown if `split` is "test".
-    To test on other data, give the training data, or its `Supervised`, as `like`: all the rows are
-    then shown, with the sensors, classes and scale that the network was trained on.
+    Args:
+        data: A CSV file, a data frame or an array, with a row for each example.
+        target: The column to predict (or several, for regression), or an array of the answers.
+        task: "classification" or "regression", if the answers do not make that plain.
+        ignore: Columns to leave out.
+        categories: Columns whose numbers are really labels.
+        test_share: The share of the rows that is held back, the same under every seed.
+        split: "test" shows the rows that are held back, in place of the others.
+        like: The training data, or its `Supervised`, whose sensors, classes and scale are to be
+            used. All the rows are then shown, unless `split` is "test". `evaluate` needs no `like`.
+
+    Raises:
+        InputError: A column is unknown, or a cell is missing or cannot be read.
+
+    Example:
+        >>> result = weightmax.run(env=weightmax.Supervised(X, y))
+        >>> weightmax.evaluate(result, env=weightmax.Supervised(X_test, y_test)).mean_return
     """
 
     one_step = True
@@ -91,7 +104,9 @@ class Supervised(KernelEnv):
     ) -> None:
         table, targets = table_of(data, target)
         self.coding: Coding
-        if isinstance(like, Supervised):
+        if isinstance(like, Coding):
+            self.coding = like
+        elif isinstance(like, Supervised):
             self.coding = like.coding
         else:
             model, names = (table, targets) if like is None else table_of(like, target)
@@ -105,7 +120,17 @@ class Supervised(KernelEnv):
             self.action_space = spaces.Box(-np.inf, np.inf, answers.shape[1:], np.float64)
         else:
             self.action_space = spaces.Discrete(len(self.classes))
-        shown = _shown(len(inputs), test_share, split) if like is None else slice(None)
+        if split == "train" and not isinstance(like, Coding | None):
+            test_share = 0.0
+        shown = _shown(len(inputs), test_share, split)
+        self.examples_shown = {
+            "coding": self.coding.plain(),
+            "rows": len(inputs),
+            "digest": hashlib.sha256(np.ascontiguousarray(inputs.T).data).hexdigest()[:16],
+            "test_share": test_share,
+            "split": split,
+        }
+        """What a result keeps, so that its network can be tested fairly."""
         inputs, answers = inputs[shown], answers[shown]
         examples = Examples(
             rows=len(inputs),
@@ -121,6 +146,32 @@ class Supervised(KernelEnv):
         )
         judge = judge_estimate if self.classes is None else judge_class
         super().__init__(stage, show_row, judge, render_mode)
+
+    def as_test_of(self, trained: dict[str, Any], outer: Env) -> Env:
+        """These rows, coded as in the run whose `examples_shown` were `trained`.
+
+        `outer` is this environment in its wrappers, and is returned if its coding is right already.
+        """
+        own, coding = self.examples_shown, Coding.from_plain(trained["coding"])
+        if own["coding"] != trained["coding"]:
+            if compiled_state_of(outer) is None:
+                raise InputError(
+                    "these rows are not coded as the training data was, and a wrapped Supervised "
+                    "cannot be coded again; make it with `like`, the training data"
+                )
+            outer = self._remake(like=coding, test_share=own["test_share"])
+            own = outer.examples_shown  # type: ignore[attr-defined]
+        if own["digest"] == trained["digest"] and own["split"] != trained["split"]:
+            seen, shown = (
+                _shown(it["rows"], it["test_share"], it["split"]) for it in (trained, own)
+            )
+            if (seen & shown).any():
+                raise InputError(
+                    f"{(seen & shown).sum():,} of these {shown.sum():,} {own['split']} rows were "
+                    f"trained on, since the run had test_share = {trained['test_share']}. "
+                    f"Train with test_share = {own['test_share']}, or test on other data"
+                )
+        return outer
 
     def prediction(self, action: ArrayLike) -> Any:
         """An action as a label, or as numbers in the target's own units."""

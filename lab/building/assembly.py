@@ -13,6 +13,7 @@ from weightmax.agents.critic import Critic
 from weightmax.agents.neuron import Neuron, Traits
 from weightmax.agents.optimizer import Schedule, first_weights
 from weightmax.agents.python import adapters
+from weightmax.agents.python.agent import Inbox, Outbox, PythonAgent
 from weightmax.agents.rng import Stream, key_for
 from weightmax.building import limits
 from weightmax.building.blueprint import Blueprint
@@ -60,6 +61,19 @@ def check_agents(blueprint: Blueprint) -> None:
     maker.critic()
 
 
+def _freeze(agent: PythonAgent) -> None:
+    """No rewards come, but an agent may change its weights without them, as decay does."""
+    on_mail = agent.on_mail
+
+    def without_learning(inbox: Inbox, outbox: Outbox) -> None:
+        before = {name: array.copy() for name, array in agent.learned().items()}
+        on_mail(inbox, outbox)
+        for name, array in agent.learned().items():
+            array[...] = before[name]
+
+    agent.on_mail = without_learning  # type: ignore[method-assign]
+
+
 class _AgentMaker:
     def __init__(self, blueprint: Blueprint) -> None:
         limits.check(blueprint)
@@ -77,7 +91,10 @@ class _AgentMaker:
 
     def agent(self, node: int) -> Agent:
         if kind := self.plugins["agent"].get(node):
-            return kind.agent(self.place(node))
+            agent = kind.agent(self.place(node))
+            if self.settings.learning.frozen and isinstance(agent, PythonAgent):
+                _freeze(agent)
+            return agent
         if self.rule.makes_neurons:
             return Neuron(self.place(node), self.traits(node))
         for part in ("unit", "payment"):

@@ -1,11 +1,11 @@
 """An experiment worked out in full, before any agent is made."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-import gymnasium
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
@@ -17,8 +17,9 @@ from weightmax.building.groups import groups_of
 from weightmax.building.network import topology_of
 from weightmax.building.rules import Rule, rule_of
 from weightmax.config.defaults import check_combinations, filled_in, resolved
+from weightmax.config.settings import Env as EnvSettings
 from weightmax.config.settings import Settings
-from weightmax.envs.hosted import Env, make_env
+from weightmax.envs.hosted import Env, check_env, make_env
 from weightmax.envs.spaces import Actions, actions_of
 from weightmax.jit.simd import padded
 from weightmax.plugins.imports import import_for_env
@@ -152,24 +153,33 @@ class Blueprint:
         }
 
 
+def named_env(named: EnvSettings) -> tuple[Env, EnvSettings]:
+    """A new environment, and its settings in the form that a run folder can keep."""
+    if named.id is None:
+        raise InputError("env.id is missing: name a Gymnasium environment, or pass one as `env`")
+    import_for_env(named.id)
+    env = make_env(named.id, named.options)
+    options = named.options | getattr(env.unwrapped, "portable_options", {})
+    return env, replace(named, options=options)
+
+
 def blueprint_of(
     settings: Settings, graph: "Graph | Topology | None" = None, env: Env | None = None
 ) -> Blueprint:
+    """Without an `env`, it makes the one that the settings name, for the caller to close."""
+    with ExitStack() as on_failure:
+        named = EnvSettings()
+        if env is None:
+            env, named = named_env(settings.env)
+            on_failure.callback(env.close)
+        check_env(env)
+        blueprint = _worked_out(replace(settings, env=named), graph, env)
+        on_failure.pop_all()
+    return blueprint
+
+
+def _worked_out(settings: Settings, graph: "Graph | Topology | None", env: Env) -> Blueprint:
     given, rule = settings, rule_of(settings)
-    if env is not None:
-        if not isinstance(env, gymnasium.Env):
-            raise InputError(
-                f"env = {env!r:.80}: expected one environment, as gymnasium.make returns it. "
-                "An id goes in the setting env.id"
-            )
-        settings = replace(settings, env=type(settings.env)())
-    elif settings.env.id is None:
-        raise InputError("env.id is missing: name a Gymnasium environment, or pass one as `env`")
-    else:
-        import_for_env(settings.env.id)
-        env = make_env(settings.env.id, settings.env.options)
-        options = settings.env.options | getattr(env.unwrapped, "portable_options", {})
-        settings = replace(settings, env=replace(settings.env, options=options))
     if settings.steps is None and settings.episodes is None:
         settings = replace(settings, steps=getattr(env.unwrapped, "usual_steps", None))
     settings = rule.prepare(settings, env)

@@ -1,6 +1,7 @@
 """The commands that look at an experiment or run it."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -55,7 +56,8 @@ def describe(
     from weightmax.config.loading import flat, load_settings, parse_changes
 
     blueprint = blueprint_of(load_settings(experiment, parse_changes(assignments or [])))
-    check_agents(blueprint)
+    with closing(blueprint.env):
+        check_agents(blueprint)
     settings = msgspec.to_builtins(blueprint.settings, enc_hook=str)
     for table in notes.unused(blueprint.settings).keys() & settings.keys():
         del settings[table]
@@ -109,8 +111,10 @@ def run(
     )
     with quiet_stdout(), notes_shown():
         changes = parse_changes(assignments or [])
-        simulation = Simulation(experiment, changes, seed=seed, engine=engine, pace=pace)
-        result = running.start(simulation, make_folder, filters, checkpoint_every, progress=True)
+        with Simulation(experiment, changes, seed=seed, engine=engine, pace=pace) as simulation:
+            result = running.start(
+                simulation, make_folder, filters, checkpoint_every, progress=True
+            )
     print_result(result, as_json)
 
 
@@ -140,6 +144,14 @@ def evaluate(
     folder: RunFolder,
     assignments: Assignments = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Picks the fresh episodes.")] = 0,
+    deterministic: Annotated[
+        bool | None,
+        typer.Option(
+            "--deterministic/--sample",
+            help="Take the likeliest action or the mean. Default: only in supervised learning.",
+            show_default=False,
+        ),
+    ] = None,
     engine: EngineName = "compiled",
     pace: Pace = None,
     imports: Imports = None,
@@ -152,6 +164,12 @@ def evaluate(
     with quiet_stdout(), notes_shown():
         changes = parse_changes(assignments or [])
         result = evaluation.evaluate(
-            folder, changes, seed=seed, engine=engine, pace=pace, progress=True
+            folder,
+            changes,
+            seed=seed,
+            deterministic=deterministic,
+            engine=engine,
+            pace=pace,
+            progress=True,
         )
     print_result(result, as_json)

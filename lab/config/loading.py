@@ -17,7 +17,7 @@ from weightmax.agents.errors import InputError
 from weightmax.config.preset_files import preset_files
 from weightmax.config.preset_files import presets as presets
 from weightmax.config.settings import Settings
-from weightmax.config.validation import check_key, checked, nearest
+from weightmax.config.validation import check_key, checked, expect, nearest
 from weightmax.envs.text.files import MIB, read_text
 from weightmax.plugins.imports import trust
 
@@ -33,6 +33,20 @@ _ITEM = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|(?P<bare>[^][{},="']+)(?P<key>=
 
 
 def load_settings(experiment: Experiment, changes: Changes | None = None) -> Settings:
+    """The checked settings of an experiment. Those that are derived later are None.
+
+    Args:
+        experiment: A preset's name, the path of a TOML file, a table or `Settings`.
+        changes: Values by dotted key. None restores a default.
+
+    Raises:
+        InputError: The experiment cannot be read, a key is unknown or a value is not allowed.
+
+    Example:
+        >>> weightmax.load_settings("mux6", {"timing.reward.delay": 8}).timing.reward.delay
+        8
+    """
+    check_changes(changes)
     table = _table(experiment)
     named = isinstance(experiment, str | os.PathLike)
     # A table or `Settings` may have come out of someone else's run folder.
@@ -50,6 +64,20 @@ def load_settings(experiment: Experiment, changes: Changes | None = None) -> Set
         if named and _refusal_of(experiment) == str(error):
             raise InputError(f"{experiment}: {error}") from None
         raise
+
+
+def check_changes(changes: Changes | None) -> None:
+    wanted = 'a dictionary by dotted key, such as {"timing.reward.delay": 8}'
+    expect("changes", changes, Mapping | None, wanted)
+    for key in changes or {}:
+        expect("a key of changes", key, str, 'text, such as "timing.reward.delay"')
+
+
+def changed_keys(changes: Changes | None) -> set[str]:
+    """The dotted key of each setting and table that `changes` reach, however they are nested."""
+    check_changes(changes)
+    paths = (key.split(".") for key, _ in flat(changes or {}))
+    return {".".join(path[: end + 1]) for path in paths for end in range(len(path))}
 
 
 def _refusal_of(experiment: Experiment) -> str | None:

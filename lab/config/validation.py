@@ -1,15 +1,16 @@
 """Checking plain tables against the settings' types, with errors that a person can act on."""
 
 import os
+import re
 import reprlib
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any, TypeVar, get_args, get_origin
 
 import msgspec
 from msgspec import inspect
 
 from weightmax.agents.errors import InputError
-from weightmax.envs.text.names import closest
 from weightmax.envs.text.names import nearest as nearest
 from weightmax.plugins.imports import name_of
 from weightmax.runtime.timing.settings import Section
@@ -54,6 +55,12 @@ def check_key(key: str, root: type[Section]) -> None:
             hint = _named_section(hint)
 
 
+def expect(argument: str, value: Any, kind: Any, expected: str) -> None:
+    """Refuse an argument of the public API that is not an instance of `kind`."""
+    if not isinstance(value, kind):
+        raise InputError(f"{argument} = {value!r:.80}: expected {expected}")
+
+
 def keys_of(kind: type[Section], prefix: str = "") -> list[str]:
     """The dotted key of every table and setting, the shallow ones first."""
     keys = [prefix + name for name in _fields(kind)]
@@ -91,14 +98,27 @@ def _unknown(prefix: str, path: Sequence[str], value: Any, kind: Any, root: Any)
     if misplaced := [key for key in misplaced if key in own] or misplaced:
         advice = f" Did you mean {' or '.join(map(repr, misplaced[:2]))}?"
     else:
-        meant = {key.rpartition(".")[2]: key for key in reversed(own + everywhere)}
-        meant |= {key.removeprefix(prefix): key for key in own}
-        close = closest(typed, meant)
-        advice = f" Did you mean {meant[close]!r}?" if close else ""
+        close = _misspelt(typed, prefix, own, everywhere)
+        advice = f" Did you mean {close!r}?" if close else ""
     return InputError(
         f"unknown setting {prefix}{typed} = {_shown(value)}.{advice} "
         f"{prefix[:-1] or 'The top level'} has {', '.join(_fields(kind))}."
     )
+
+
+def _misspelt(typed: str, prefix: str, own: list[str], everywhere: list[str]) -> str | None:
+    """The key that `typed` may be a slip for. One in another table must be very close."""
+    for keys, least_likeness in [(own, 0.7), (everywhere, 0.85)]:
+        meant = {key.rpartition(".")[2]: key for key in reversed(keys)}
+        meant |= {key.removeprefix(prefix): key for key in keys}
+        # Keys in one table share its name, so the last part must be alike by itself too.
+        for close in get_close_matches(typed.casefold(), meant, cutoff=least_likeness):
+            if get_close_matches(typed.casefold().rpartition(".")[2], [close.rpartition(".")[2]]):
+                return meant[close]
+    # As in `learning_rate` or `hidden_sizes`.
+    words = re.split(r"[\W_]+", typed.rpartition(".")[2].casefold())
+    named = {key.rpartition(".")[2]: key for key in reversed(own)}
+    return next((named[word] for word in reversed(words) if word in named), None)
 
 
 def _value(value: Any, hint: Any, key: str, root: Any) -> Any:

@@ -1,14 +1,19 @@
 """Checking that a user's agent, unit or payment rule keeps the contract that results rest on."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from weightmax.agents.errors import InputError, SimulationError
 from weightmax.agents.python.adapters import required_arguments, unit_answer
-from weightmax.building.groups import Plugin
+from weightmax.agents.python.agent import PythonAgent
+from weightmax.building.blueprint import Blueprint
+from weightmax.building.groups import Plugin, plugins_of
 from weightmax.config.loading import Experiment
 from weightmax.plugins.imports import described
 from weightmax.runtime.formats.trace_file import EventKind
@@ -26,6 +31,8 @@ _TIMINGS: dict[str, dict[str, Any]] = {
     "delay, jitter and loss": {"timing": {"mode": "reactive", "spike": _ROUGH, "reward": _ROUGH}},
     "clocks": {"timing.mode": "clocked"},
 }
+_PROBE_STEPS = 60
+_MAGNIFIED = 100
 _SAMPLES = 20_000
 _STANDARD_ERRORS = 5
 
@@ -40,18 +47,36 @@ def check_agent(
     nodes: str | Sequence[str] | None = None,
     steps: int = 100,
 ) -> list[str]:
-    """Raise an `InputError` that says which rule is broken, or return those that were checked.
+    """Test your own agent, unit or payment rule against the contract, in a small network.
 
-    Give a class or function, or its `module:Name`. It takes the place of `nodes` (by default every
-    hidden node) in `experiment` (by default a tiny multiplexer network).
+    Args:
+        agent, unit, payment: A class or a function, or its `module:Name`.
+        options: Keyword arguments for the agent.
+        experiment: The network to test in. By default, a tiny one on the multiplexer.
+        nodes: Names or patterns of the nodes to replace. By default, every hidden node.
+        steps: How long each trial is.
+
+    Returns:
+        The rules that were checked, in words.
+
+    Raises:
+        InputError: A rule is broken. The message says which, and what to change.
+
+    Example:
+        >>> weightmax.check_agent(PlainNeuron, options={"rate": 0.1})
     """
+    if not (isinstance(steps, int | np.integer) and steps >= 2):
+        raise InputError(f"steps = {steps!r:.80}: expected a whole number from 2 up")
     if agent is None and unit is None and payment is None:
         raise InputError("there is nothing to check: give an agent, a unit or a payment rule")
     group = {"agent": agent, "unit": unit, "payment": payment, "options": options, "nodes": nodes}
     for label, timing in _TIMINGS.items():
         trial = _Trial(experiment or _TEST_BED, {"network.groups.checked": group, **timing}, steps)
         try:
-            carried = trial.check()
+            with trial.simulations:
+                carried = trial.check()
+                if not timing:
+                    check_carried(trial.make().blueprint)
         except (InputError, SimulationError) as error:
             raise InputError(f"under {label}, {error}") from error
     kept = [
@@ -70,9 +95,11 @@ def check_agent(
 class _Trial:
     def __init__(self, experiment: Experiment, changes: dict[str, Any], steps: int) -> None:
         self.experiment, self.changes, self.steps = experiment, changes, steps
+        self.simulations = ExitStack()
 
     def make(self, **options: Any) -> Simulation:
-        return Simulation(self.experiment, self.changes, warn=False, **options)
+        simulation = Simulation(self.experiment, self.changes, warn=False, **options)
+        return self.simulations.enter_context(simulation)
 
     def second_half(self, simulation: Simulation) -> tuple[str, list[tuple[Any, ...]]]:
         """A hash of the final weights, and every message on the way there."""
@@ -122,6 +149,98 @@ class _Trial:
             )
         self.make(start_from=first.result())
         return ", ".join(first.agents[names[0]].learned())
+
+
+def check_carried(blueprint: Blueprint) -> None:
+    """Refuse a Python agent that learns where results, and so `evaluate`, do not carry it.
+
+    The network is run briefly on random observations, twice frozen and once learning. An attribute
+    that ends alike in the first two and differs in the third holds something learned from rewards.
+    That is harmless if, like an optimizer's moments, it serves only for learning. So it is refused
+    only if a frozen network that is given it, magnified, fires differently.
+    """
+    if not plugins_of(blueprint.settings, blueprint.topology)["agent"]:
+        return
+
+    def made(frozen: bool, seed: int = 0, **options: Any) -> Simulation:
+        changes = {"learning.frozen": frozen, "network.deterministic": False}
+        options |= {"graph": blueprint.topology, "env": _Noise(blueprint.env, seed), "warn": False}
+        return Simulation(blueprint.settings, changes, **options)
+
+    idle, other, learner = made(frozen=True), made(frozen=True, seed=1), made(frozen=False)
+    try:
+        for simulation in (idle, other, learner):
+            simulation.advance(steps=_PROBE_STEPS)
+    except SimulationError:
+        return  # the agents cannot bear random input, so this tells nothing
+    start = _loose_numbers(idle), _loose_numbers(other)
+    suspects = {
+        place: (start[0][place], learned)
+        for place, learned in _loose_numbers(learner).items()
+        if place in start[0]
+        and np.array_equal(start[0][place], start[1].get(place, ()))
+        and start[0][place].shape == learned.shape
+        and not np.array_equal(start[0][place], learned)
+    }
+
+    def spikes(attribute: str, times: float) -> list[float] | None:
+        simulation, values = made(frozen=True, start_from=learner.weights()), list[float]()
+        for (name, own), (before, after) in suspects.items():
+            if own == attribute:
+                value = before + times * (after - before)
+                is_array = isinstance(vars(learner.agents[name])[own], np.ndarray)
+                setattr(simulation.agents[name], own, value if is_array else value.tolist())
+        tap = Tap(lambda rows: values.extend(rows["value"].tolist()), capacity=4096)
+        simulation.society.listen(tap)
+        try:
+            simulation.advance(steps=_PROBE_STEPS)
+        except SimulationError:
+            return None
+        tap.flush()
+        return values
+
+    for attribute, name in {attribute: name for name, attribute in suspects}.items():
+        if spikes(attribute, 0) != spikes(attribute, _MAGNIFIED):
+            raise InputError(
+                f"{type(learner.agents[name]).__name__} keeps what it learns in self.{attribute}, "
+                "which results do not carry, so it would be evaluated untrained. Keep that in a "
+                "NumPy array that __init__ makes, under a name with no leading underscore"
+            )
+
+
+def _loose_numbers(simulation: Simulation) -> dict[tuple[str, str], Any]:
+    """By agent and attribute, the floats that Python agents keep outside their learned arrays."""
+    found = {}
+    for name, agent in simulation.agents.items():
+        if isinstance(agent, PythonAgent):
+            for attribute, value in vars(agent).items():
+                numbers = None
+                if isinstance(value, float | list | np.ndarray | np.floating):
+                    with suppress(ValueError):  # a ragged list
+                        numbers = np.array(value)
+                if numbers is not None and numbers.dtype.kind == "f":
+                    found[name, attribute] = numbers
+            for attribute in agent.learned():
+                found.pop((name, attribute), None)
+    return found
+
+
+class _Noise(gymnasium.Env[Any, Any]):
+    """Random observations and rewards in the spaces of `env`, which is left untouched."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any], seed: int) -> None:
+        self.observation_space, self.action_space = (
+            deepcopy(env.observation_space),
+            env.action_space,
+        )
+        self.observation_space.seed(seed)
+        self._random = np.random.default_rng(seed)
+
+    def reset(self, **_: Any) -> tuple[Any, dict[str, Any]]:
+        return self.observation_space.sample(), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        return self.observation_space.sample(), self._random.uniform(-1, 1), True, False, {}
 
 
 def _check_privacy(agents: list[Any]) -> None:

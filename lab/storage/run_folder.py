@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.config.loading import Changes
+from weightmax.config.validation import expect
 from weightmax.escaping import quoted
 from weightmax.formatting import to_json
 from weightmax.plugins.imports import allowed_imports
@@ -179,6 +180,7 @@ def _read_returns(path: Path) -> NDArray[Any]:
 
 
 def read_record(folder: Folder) -> Record:
+    expect("the run", folder, str | os.PathLike, "the path of a run folder, such as result.folder")
     path = Path(folder, "run.json")
     if not path.is_file():
         cause = "it has no run.json" if path.parent.is_dir() else "there is no such folder"
@@ -219,7 +221,7 @@ def load_failure(folder: Path) -> tuple[Failure, NDArray[np.float64], NDArray[np
 
 def load_run(folder: Folder) -> Result:
     """The result stored in a finished run's folder."""
-    path, record = Path(folder), read_record(folder)
+    record, path = read_record(folder), Path(folder)
     if not is_finished(path):
         if (path / FAILURE).is_file():
             failure, *_ = load_failure(path)
@@ -244,6 +246,7 @@ def load_run(folder: Folder) -> Result:
         notes=summary.notes,
         derived=record.derived,
         start=record.start,
+        examples=record.examples,
     )
     if result.fingerprint != summary.fingerprint:
         raise InputError(
@@ -262,7 +265,7 @@ def rebuild(
     """
     from weightmax.simulation import Simulation
 
-    path, record = Path(folder), read_record(folder)
+    record, path = read_record(folder), Path(folder)
     if replay and record.pace is not None:
         raise InputError(
             f"the run in {path} was paced by the wall clock, so it cannot be replayed; "

@@ -1,10 +1,14 @@
+from pathlib import Path
+
 import gymnasium
 import networkx as nx
 import numpy as np
 import pytest
+from probes import Script
 from support import cli
 
 import weightmax
+from weightmax import InputError, Supervised
 
 
 @pytest.fixture(scope="module")
@@ -108,3 +112,107 @@ def test_the_network_is_as_its_interventions_left_it(own_graph):
     back = weightmax.load_policy("run").graph()
     assert dict(back.edges) == dict(simulation.graph().edges)
     assert dict(back.nodes) == dict(simulation.graph().nodes)
+
+
+def test_a_retime_at_the_start_stays_and_a_later_one_does_not():
+    def lost(step):
+        storm = {"action": "retime", "step": step, "spike": {"loss": 0.5}}
+        result = weightmax.run("mux6", {"episodes": 20, "interventions.storm": storm})
+        return weightmax.evaluate(result).messages["lost"]
+
+    assert lost(step=0) > 0 == lost(step=10)
+
+
+def test_the_steps_of_training_do_not_cut_an_evaluation_short():
+    small = {"steps": 30, "network.hidden": [], "critic.hidden": []}
+    env = {"id": "Acrobot-v1", "options": {"max_episode_steps": 10}}
+    result = weightmax.evaluate(weightmax.run(small | {"env": env}))
+    assert (result.episodes, result.notes) == (100, [])
+    with pytest.warns(weightmax.RunWarning, match="only 0 of 100 episodes ended in 100 steps"):
+        weightmax.evaluate(weightmax.run(small, env=Script()), env=Script())
+
+
+@pytest.mark.parametrize(
+    ("space", "changes"),
+    [
+        (gymnasium.spaces.Discrete(2), {}),
+        (gymnasium.spaces.Discrete(4), {}),
+        (gymnasium.spaces.Discrete(4), {"network.last_logit": "zero"}),
+        (gymnasium.spaces.MultiBinary(1), {}),
+    ],
+    ids=str,
+)
+def test_probabilities_are_those_with_which_actions_are_drawn(space, changes):
+    env = Script([[2.0]])
+    env.action_space = space
+    plain = {
+        "steps": 1,
+        "network.hidden": [],
+        "network.temperature": 2,
+        "learning.normalize": False,
+    }
+    result = weightmax.run(plain, changes, env=env)
+    policy = weightmax.load_policy(result, env=env)
+    chances = np.ravel(policy.probabilities([2.0]))
+    drawn = np.bincount(np.ravel([policy([2.0]) for _ in range(1000)])) / 1000
+    assert np.ptp(chances) > 0.15 and drawn == pytest.approx(chances, abs=0.05)
+    likeliest = weightmax.load_policy(result, env=env, deterministic=True)
+    assert {np.ravel(likeliest([2.0]))[0] for _ in range(20)} == {chances.argmax()}
+
+
+@pytest.fixture(scope="module")
+def table():
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    return {"a": x[:, 0], "b": 5 * x[:, 1], "y": 100 + 10 * x[:, 0]}
+
+
+@pytest.fixture(scope="module")
+def fitted(table, tmp_path_factory):
+    env, out = Supervised(table, "y", test_share=0.25), tmp_path_factory.mktemp("fitted")
+    return weightmax.run({"episodes": 20_000, "network.hidden": [8]}, env=env, out=out)
+
+
+def test_a_supervised_policy_gives_one_answer_unless_asked_to_sample(table, fitted):
+    env = Supervised(table, "y")
+    policy = weightmax.load_policy(fitted, env=env)
+    assert len({policy([1, 0]).item() for _ in range(6)}) == 1
+    with pytest.raises(InputError, match="amounts, not choices"):
+        policy.probabilities([1, 0])
+    policy = weightmax.load_policy(fitted, env=env, deterministic=False)
+    assert len({policy([1, 0]).item() for _ in range(6)}) == 6
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_test_rows_are_coded_as_the_training_rows_were(table, fitted, stored):
+    high = table["a"] > 0.5  # so these targets have another mean and deviation
+    rows = {name: table[name][high] for name in "yba"}
+    result = weightmax.evaluate(fitted.folder if stored else fitted, env=Supervised(rows, "y"))
+    like = Supervised(table, "y", test_share=0.25)
+    coded = weightmax.evaluate(fitted, env=Supervised(rows, "y", like=like))
+    assert result.fingerprint == coded.fingerprint and result.mean_return > -0.3
+    wrapped = gymnasium.wrappers.TransformReward(Supervised(rows, "y"), abs)
+    with pytest.raises(InputError, match="make it with `like`"):
+        weightmax.evaluate(fitted, env=wrapped)
+
+
+def test_rows_that_were_trained_on_are_no_test(table, fitted):
+    weightmax.evaluate(fitted, env=Supervised(table, "y", test_share=0.25, split="test"))
+    with pytest.raises(InputError, match="50 of these 100 test rows were trained on"):
+        weightmax.evaluate(fitted, env=Supervised(table, "y", test_share=0.5, split="test"))
+
+
+def test_a_split_is_checked_and_obeyed_on_the_command_line():
+    for name, start in [("old.csv", 0), ("new.csv", 100)]:
+        rows = (f"{x},{x % 2}\n" for x in range(start, start + 20))
+        Path(name).write_text("x,y\n" + "".join(rows))
+    env = {"id": "weightmax/Supervised-v0", "options": {"data": "old.csv", "target": "y"}}
+    weightmax.run({"episodes": 10, "env": env}, out="run")
+    held_back = ["--set", "env.options.test_share=0.25", "--set", "env.options.split=test"]
+    for data in ([], ["--set", "env.options.data=old.csv"]):
+        assert (
+            "5 of these 5 test rows were trained on"
+            in cli("evaluate", "run", *held_back, *data).err
+        )
+    new = ["--set", "env.options.data=new.csv", "--json"]
+    parts = [cli("evaluate", "run", *new, *more).json for more in ([], held_back, ["--sample"])]
+    assert len({part["fingerprint"] for part in parts}) == 3

@@ -1,0 +1,80 @@
+"""Starting a network from what another has learned, edge by edge."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from weightmax.agents.errors import InputError
+from weightmax.agents.python.agent import PythonAgent
+from weightmax.building.blueprint import Blueprint
+from weightmax.building.rules import rule_of
+from weightmax.config.defaults import with_defaults
+from weightmax.config.settings import Settings
+from weightmax.results import Result, Weights
+from weightmax.runtime.graph.topology import Topology
+from weightmax.runtime.interventions.settings import with_dormant_edges
+
+
+def with_units_of(settings: Settings, result: Result) -> Settings:
+    """Weights suit only the units that they were learned in, so those become the defaults."""
+    learned_in = result.settings.network
+    last_logit = learned_in.last_logit or "zero"  # release 0.1.0 stored none
+    network = with_defaults(settings.network, unit=learned_in.unit, last_logit=last_logit)
+    return replace(settings, network=network)
+
+
+def matched_by_name(
+    result: Result, blueprint: Blueprint, agents: Mapping[str, Any]
+) -> tuple[Weights, list[str]]:
+    """The result's weights in the order of this network's inputs, and a note if edges differ.
+
+    An edge that both networks have keeps what it learned. A new one keeps its own first weight.
+    """
+    before, now = _topology_of(result, blueprint), blueprint.topology
+    weights, new, dropped = dict(result.weights), 0, 0
+    if before.names == now.names and all(
+        np.array_equal(getattr(before, ends), getattr(now, ends)) for ends in ("source", "target")
+    ):
+        return weights, []
+    had, has = _suppliers(before), _suppliers(now)
+    for name in (name for name in weights if name in had and name in has):
+        if had[name] == has[name]:
+            continue
+        if isinstance(agents[name], PythonAgent):
+            raise InputError(
+                f"start_from cannot be matched to {name!r}: its inputs have changed, and only a "
+                "built-in agent's arrays are known to follow its inputs"
+            )
+        old_place = {supplier: place for place, supplier in enumerate(had[name])}
+        kept = [place for place, supplier in enumerate(has[name]) if supplier in old_place]
+        taken = [old_place[has[name][place]] for place in kept]
+        new, dropped = new + len(has[name]) - len(kept), dropped + len(had[name]) - len(kept)
+        own, weights[name] = agents[name].learned(), dict(weights[name])
+        for key, array in weights[name].items():
+            if key in own and own[key].shape[:-1] == array.shape[:-1]:
+                moved = weights[name][key] = own[key].copy()
+                moved[..., kept] = array[..., taken]
+                moved[..., len(has[name]) :] = array[..., len(had[name]) :]  # the bias
+    note = (
+        f"start_from is of another graph: {new:,} edges are new and start afresh, "
+        f"and {dropped:,} of its edges are gone"
+    )
+    return weights, [note] if new or dropped else []
+
+
+def _topology_of(result: Result, blueprint: Blueprint) -> Topology:
+    """A result holds its topology only if that came from a graph."""
+    if result.topology is not None:
+        return result.topology
+    settings, now = result.settings, blueprint.topology
+    usual = rule_of(settings).topology(settings, blueprint.env, now.outputs, now.sensors)
+    return with_dormant_edges(usual, settings.interventions, settings.seed)
+
+
+def _suppliers(topology: Topology) -> dict[str, list[str]]:
+    """By name, the names of each node's inputs, in order."""
+    sources = np.array(topology.names, object)[topology.source]
+    inputs = np.split(sources, topology.first_input[1:-1])
+    return {name: own.tolist() for name, own in zip(topology.names, inputs, strict=True)}
