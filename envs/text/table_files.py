@@ -83,6 +83,10 @@ class TableFile:
         separator = _separator_of([line for line in lines if _is_content(line)])
         rows = [_split(line, separator) for line in lines]
         width = max(len(row) for row in rows)
+        # A row of data can begin with such as `#N/A`.
+        while 0 < above <= len(self.top) and _is_data(self.top[above - 1], separator, width):
+            above -= 1
+            rows.insert(0, _split(self.top[above], separator))
         for row in rows[:-1]:
             filled = [cell for cell in row if cell]
             if len(filled) > 1 or any(map(is_number, filled)):
@@ -149,7 +153,7 @@ class TableFile:
         if (size := self.text.count("\n") * width) > MOST_CELLS:
             raise InputError(f"{self.path} has {size:,} cells; the limit is {MOST_CELLS:,}")
         body = "".join(self.text.split("\n", above)[above:])
-        if "# " in body:
+        if "#" in body:
             body = re.sub(r"(?m)(^|[ \t])# .*" if separator == " " else r"(?m)^# .*", "", body)
         if separator == " ":
             body = _single_spaced(body)
@@ -168,6 +172,12 @@ class TableFile:
 
 def _is_content(line: str) -> bool:
     return bool(line.strip()) and not line.startswith(_COMMENT_MARKS)
+
+
+def _is_data(comment: str, separator: str, width: int) -> bool:
+    cells = _split(comment, separator)
+    may_be_cell = separator != " " and re.match(r"[#%][^ ]", comment) and ":" not in cells[0]
+    return bool(may_be_cell) and len(cells) == width and any(map(is_number, cells))
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -259,6 +269,8 @@ def _cells(
             cells = cells.select(pl.all().str.strip_chars('"'))
         else:
             cells, lines = _quoted_cells(path, body, separator, schema, first_line)
+    elif body.isascii() and not any(space in body for space in {*" \t\v\f"} - {separator}):
+        return cells, lines  # There is nothing to strip, which would take as long as reading did.
     cells = cells.select(pl.all().str.strip_chars())
     return cells.select(pl.when(pl.all() != "").then(pl.all()).name.keep()), lines
 

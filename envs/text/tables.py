@@ -52,6 +52,14 @@ class Table:
         lines = None if self.lines is None else self.lines[row + 1 :]
         return replace(self, cells=self.cells[row + 1 :], lines=lines)
 
+    def renamed(self, names: list[str]) -> "Table":
+        if len(set(names)) < len(names):
+            twice = max(names, key=names.count)
+            raise InputError(f"{self.origin}: two columns are both called {twice!r}")
+        return replace(
+            self, cells=self.cells.rename(dict(zip(self.cells.columns, names, strict=True)))
+        )
+
     def place(self, row: int) -> str:
         """Where a row is, for a message."""
         if self.lines is None:
@@ -82,14 +90,11 @@ class Table:
     def values(self, name: str) -> NDArray[np.float64] | NDArray[np.object_]:
         """A column whose meaning is not known: as numbers if it holds them, or else as text."""
         cells = self.cells[name]
-        # Floats cannot hold long ids.
-        if cells.dtype != pl.String or not cells.str.contains(r"^\pL{4}|^\d{16}").any():
+        if cells.dtype != pl.String or not _holds_text(cells):
             with suppress(InputError):
                 return self.numbers(name)
-        texts = cells.drop_nulls().unique()
-        numbers = cells.cast(pl.Enum(texts)).to_physical().cast(pl.Int64).fill_null(len(texts))
-        known = [None if text in _NO_VALUE else text for text in texts]
-        return np.array([*known, None], object)[numbers.to_numpy()]
+        texts, numbers = factorized(cells.fill_null(_NO_VALUE[0]))
+        return np.array([None if text in _NO_VALUE else text for text in texts], object)[numbers]
 
     def _local_numbers(self, name: str) -> pl.Series:
         """`1,200` and `1.200` can each be read two ways. The other cells must show which."""
@@ -115,6 +120,25 @@ class Table:
             if not cells.str.contains(r"^\pL{3}").any():
                 marks |= _marks_shown(_readings(cells))
         return marks
+
+
+def factorized(cells: pl.Series) -> tuple[pl.Series, NDArray[np.unsignedinteger]]:
+    """The distinct texts, and each cell's number among them. No cell may be empty."""
+    if cells[0].isdigit():  # Whole numbers are several times as quick to tell apart as long texts.
+        keys = cells.cast(pl.Int64, strict=False).to_frame("key")
+        if not keys["key"].has_nulls() and not cells.str.contains(r"^(\+|-0|0.)").any():
+            distinct = keys.unique().with_row_index()
+            joined = keys.join(distinct, on="key", maintain_order="left")
+            return distinct["key"].cast(pl.String), joined["index"].to_numpy()
+    texts = cells.unique()
+    return texts, cells.cast(pl.Enum(texts)).to_physical().to_numpy()
+
+
+def _holds_text(cells: pl.Series) -> bool:
+    """Words among the first cells, or ids that are too long for a float."""
+    top = cells.head(100).drop_nulls()
+    words = any(cell[0].isalpha() and cell not in _NO_VALUE for cell in top)
+    return words or cells.str.contains(r"^[0-9]{16}").any()
 
 
 def is_number(cell: str | None) -> bool:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from weightmax.agents.errors import InputError
 from weightmax.config.graph_source import GraphSource, Name
 from weightmax.envs.text.names import key_of, listing
-from weightmax.envs.text.tables import Table, is_number, lookalikes
+from weightmax.envs.text.tables import Table, factorized, is_number, lookalikes
 from weightmax.runtime.graph.attributes import EDGE_NUMBERS, FLAG, stands_for
 from weightmax.runtime.graph.raw import Column, RawGraph
 from weightmax.runtime.graph.topology import check_size
@@ -73,31 +73,33 @@ def graph_without_header(table: Table, source: GraphSource) -> RawGraph | None:
             f"{table.cells.width - 1}"
         )
     first = table.cells.row(0)
-    if _is_header(table) and len(set(first) - {None}) == len(first):
-        names, table = list(first), table.below(0)
+    if _is_header(table) and not _first_row_recurs(table, numbers):
+        names, table = [name or "" for name in first], table.below(0)
     else:
         names = [f"column {number}" for number in range(len(first))]
-        if len(first) > 2 and 2 not in numbers and is_number(str(first[2])):
+        if len(first) > 2 and 2 not in numbers and any(map(is_number, _top(table)[:, 2])):
             names[2] = "weight"
-    table = replace(
-        table, cells=table.cells.rename(dict(zip(table.cells.columns, names, strict=True)))
-    )
-    return _graph(table, [names[number] for number in numbers], source)
+    return _graph(table.renamed(names), [names[number] for number in numbers], source)
+
+
+def _top(table: Table) -> pl.DataFrame:
+    return table.cells.head(1000).cast(pl.String)
 
 
 def _is_header(table: Table) -> bool:
-    """Whether the first row has a word above a column of numbers, or names that we know."""
-    top = table.cells.head(100).cast(pl.String)
-    keys = set(map(key_of, top.row(0)))
-    return any(map(keys.issuperset, _ENDS)) or any(
-        cells[0]
-        and not is_number(cells[0])
-        and all(map(is_number, cells[1:]))
-        # Sensors may have names where other nodes have numbers.
-        and sum(is_number(cell) for cell in top.row(0)) == 0
-        for cells in top
-        if top.height > 1
-    )
+    """Whether the first row has names that we know, or only words above a column of numbers."""
+    top = _top(table)
+    if any(map(set(map(key_of, top.row(0))).issuperset, _ENDS)):
+        return True
+    has_numbers = top.height > 1 and any(all(map(is_number, cells[1:])) for cells in top)
+    return has_numbers and all(cell and not is_number(cell) for cell in top.row(0)[1:])
+
+
+def _first_row_recurs(table: Table, ends: Sequence[int]) -> bool:
+    """Whether one of the first row's two nodes is in another row too, as a header's never is."""
+    rest = table.cells[1:, list(ends)]
+    names = [table.cells[0, end] for end in ends]
+    return any((cells == name).any() for cells in rest for name in names if name is not None)
 
 
 def _begins_with_edges(table: Table) -> bool:
@@ -105,7 +107,7 @@ def _begins_with_edges(table: Table) -> bool:
     cells = table.cells
     if not 2 <= cells.width <= 4 or _is_header(table):
         return False
-    first, top = cells.row(0), cells.head(1000)
+    first, top = cells.row(0), _top(table)
     if cells.height == cells.width and all(is_number(cell) for own in top for cell in own):
         return False  # it may be a matrix
     names = {*top[:, 0], *top[:, 1]} - {None}
@@ -117,7 +119,7 @@ def _begins_with_edges(table: Table) -> bool:
             return False
     if cells.width > 2 and cells.height > 3 and _counts_rows(top[:, 0]):  # pandas' row numbers
         return False
-    recurs = any((cells[1:, side] == name).any() for name in first[:2] for side in (0, 1))
+    recurs = _first_row_recurs(table, (0, 1))
     # pandas calls columns 0, 1 and 2 when they have no names.
     if _counts_rows(pl.Series(first)) and first[0] == "0":
         return recurs and (cells.width == 2 or all(map(_is_whole, top[:, 2])))
@@ -138,21 +140,24 @@ def _counts_rows(cells: pl.Series) -> bool:
 def _graph(table: Table, ends: list[str], source: GraphSource) -> RawGraph:
     if ends[0] == ends[1]:
         raise InputError(f"network.columns names {listing(ends[:1])} as both source and target")
+    numeric = [name for name, limits in EDGE_NUMBERS.items() if limits is not FLAG]
+    raw = edges_between(table, ends)
+    columns = attributes_in(table, ends, [*numeric, source.weight_attribute], source)
+    return replace(raw, columns=columns)
+
+
+def edges_between(table: Table, ends: list[str]) -> RawGraph:
+    """The edges from the nodes in one column to those in another, with no attributes yet."""
     for end in ends:
         table.refuse(end, table.cells[end].is_null(), "every edge needs both its nodes")
-    both = pl.concat([table.cells[end] for end in ends])
-    written = both.unique()
+    written, numbers = factorized(pl.concat([table.cells[end] for end in ends]))
     check_size(len(written), table.cells.height)
     spelled = _canonical(written)
     names = spelled.unique().sort()
-    node_of = spelled.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int32)
-    nodes = node_of[both.cast(pl.Enum(written)).to_physical().to_numpy()]
+    nodes = spelled.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int32)[numbers]
     _refuse_second_spellings(table, ends, names, np.bincount(nodes))
-
-    numeric = [name for name, limits in EDGE_NUMBERS.items() if limits is not FLAG]
-    columns = attributes_in(table, ends, [*numeric, source.weight_attribute], source)
     sources, targets = nodes.reshape(2, -1)
-    return RawGraph(names.to_list(), [{}] * len(names), sources, targets, columns, table.lines)
+    return RawGraph(names.to_list(), [{}] * len(names), sources, targets, lines=table.lines)
 
 
 def attributes_in(
@@ -173,7 +178,7 @@ def attributes_in(
 
 def _canonical(names: pl.Series) -> pl.Series:
     """`numpy.savetxt` writes node 2 as 2.000000000000000000e+00, and R node 100000 as 1e+05."""
-    names = names.cast(pl.String).str.normalize("NFC")
+    names = names.str.normalize("NFC")
     number = names.cast(pl.Float64, strict=False)
     whole = names.str.contains(r"^\d(\.\d+)?e\+\d\d$") & (number == number.floor())
     whole = (whole & (number < 1e11)).fill_null(False)

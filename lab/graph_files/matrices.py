@@ -16,7 +16,7 @@ from weightmax.config.graph_source import GraphSource
 from weightmax.envs.text.files import read_bytes
 from weightmax.envs.text.names import listing
 from weightmax.envs.text.table_files import MOST_BYTES
-from weightmax.envs.text.tables import TOTALS, Table, is_number
+from weightmax.envs.text.tables import TOTALS, Table, is_number, lookalikes
 from weightmax.graph_files.edge_list import ADVICE, graph_without_header, is_numbered
 from weightmax.runtime.graph.raw import RawGraph, distinct, name_of
 from weightmax.runtime.graph.topology import check_size
@@ -231,11 +231,12 @@ def _labelled(table: Table, label_column: int, header: list[str | None]) -> Matr
             stray = pl.Series([is_number(cell) for cell in part.cells[name]])
             part.refuse(name, stray, "its row or its column of the matrix has no label")
     table = table.rows(labels.is_not_null())
-    return Matrix(
-        _numbers(table, list(named)),
-        _names(labels.drop_nulls().to_list(), "rows"),
-        _names(list(named.values()), "columns"),
-    )
+    rows = _names(labels.drop_nulls().to_list(), "rows")
+    columns = _names(list(named.values()), "columns")
+    for name, other in lookalikes(pl.Series(sorted({*rows} ^ {*columns}), dtype=pl.String)).rows():
+        if name in rows and other in columns:
+            raise InputError(f"the row {name!r} and the column {other!r} are written two ways")
+    return Matrix(_numbers(table, list(named)), rows, columns)
 
 
 def _are_labels(cells: list[str | None]) -> bool:

@@ -1,15 +1,20 @@
 """Edges as records: JSON as networkx, D3, Cytoscape and Gephi write it, and plain lists."""
 
 import json
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
+import polars as pl
 
 from weightmax.agents.errors import InputError
 from weightmax.config.graph_source import GraphSource
-from weightmax.envs.text.names import key_of, listing
-from weightmax.graph_files.edge_list import ADVICE, end_names
+from weightmax.envs.text.names import is_missing, key_of, listing
+from weightmax.envs.text.tables import Table
+from weightmax.graph_files.edge_list import ADVICE, edges_between, end_names
 from weightmax.graph_files.matrices import graph_of_array
 from weightmax.graph_files.records import Records
-from weightmax.runtime.graph.raw import RawGraph, raw_graph_of
+from weightmax.runtime.graph.raw import RawGraph, columns_of, name_of, raw_graph_of
 
 
 def read_json(content: bytes, source: GraphSource) -> RawGraph:
@@ -38,9 +43,8 @@ def read_json(content: bytes, source: GraphSource) -> RawGraph:
     source_key, target_key = _end_keys(edges, source)
     for edge in edges:
         records.add_edge(edge.pop(source_key, None), edge.pop(target_key, None), edge, not directed)
-    if "nodes" not in parts:
-        records.add_nodes_of_edges()
-        return records.graph()
+    if edges and "nodes" not in parts:
+        return _edge_list(records)
 
     # With no ids, links name their nodes, or else count them.
     nodes = _items(parts, "nodes")
@@ -52,6 +56,17 @@ def read_json(content: bytes, source: GraphSource) -> RawGraph:
         records.frames = {str(own["parent"]) for own in nodes if own.get("parent") is not None}
     made_up = id_key is None or any("SUID" in own for own in nodes)
     return records.graph(named_by="name" if made_up else None)
+
+
+def _edge_list(records: Records) -> RawGraph:
+    """No nodes are declared, so names are read as in any other list of edges."""
+    names = [None if is_missing(end) else name_of(end).strip() for end in records.ends]
+    cells = pl.DataFrame(
+        {"source": names[::2], "target": names[1::2]},
+        dict.fromkeys(("source", "target"), pl.String),
+    )
+    raw = edges_between(Table("the edges", cells), cells.columns)
+    return replace(raw, columns=columns_of(records.edges), undirected=np.array(records.undirected))
 
 
 def _is_row_of_numbers(row: Any) -> bool:

@@ -60,8 +60,5 @@ def _read(file: TableFile) -> Table:
         # pandas leaves its index without a name, and here that may hold the nodes.
         table = file.without_header
         header = [name or f"column {number}" for number, name in enumerate(table.cells.row(0))]
-        if len(set(header)) < len(header):
-            raise InputError(f"{table.place(0)}: expected a header that names each column once")
-        cells = table.cells.rename(dict(zip(table.cells.columns, header, strict=True)))
-        table = replace(table, cells=cells).below(0)
+        table = table.renamed(header).below(0)
     return table

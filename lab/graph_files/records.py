@@ -48,11 +48,6 @@ class Records:
         self.edges.append(attributes)
         self.undirected.append(undirected)
 
-    def add_nodes_of_edges(self) -> None:
-        """For a file that lists only edges."""
-        named = {name_of(end): end for end in self.ends if end is not None}
-        self.nodes = [(end, {}) for end in named.values()]
-
     def graph(self, named_by: str | None = None) -> RawGraph:
         """Drawing tools make up their ids, and keep what users typed in `named_by`."""
         frames = set(map(name_of, self.frames))

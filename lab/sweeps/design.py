@@ -95,16 +95,14 @@ def joined(*parts: Point) -> Point:
 
 
 def _setting_axis(key: str, values: Iterable[Any]) -> list[Point]:
-    several = isinstance(values, Iterable) and not (isinstance(values, str) or _is_graph(values))
+    several = isinstance(values, Iterable) and not (
+        isinstance(values, str) or hasattr(values, "adj")
+    )
     if key in (GRAPH, "network.graph") and several:
         values = values if isinstance(values, Mapping) else list(values)
         if isinstance(values, Mapping) or any(key == GRAPH or _is_graph(one) for one in values):
             return _graph_axis(key, values)
-    if (
-        isinstance(values, str | Mapping)
-        or hasattr(values, "adj")
-        or not isinstance(values, Iterable)
-    ):
+    if not several or isinstance(values, Mapping):
         raise InputError(f"{key} is varied over {values!r:.80}; expected a list of values")
     axis = [Point({key: plain(value)}, {key: value}) for value in values]
     if not axis:

@@ -25,11 +25,15 @@ _ROLES = ("sensor", "hidden", "output")
 _DIGITS = re.compile(r"([0-9]{1,100})")
 
 
-def natural(name: str) -> tuple[list[Any], str]:
-    """A sort key that puts 2 before 10."""
-    parts: list[Any] = _DIGITS.split(name)
-    parts[1::2] = map(int, parts[1::2])
-    return parts, name
+def _in_natural_order(names: list[str]) -> list[int]:
+    """The numbers of the nodes in the order of their names, with 2 before 10."""
+
+    def key(node: int) -> tuple[Any, ...]:
+        parts: list[Any] = _DIGITS.split(names[node])
+        parts[1::2] = map(int, parts[1::2])
+        return tuple(parts), names[node]
+
+    return sorted(range(len(names)), key=key)
 
 
 def from_networkx(
@@ -50,7 +54,7 @@ def from_networkx(
     source, target = number[raw.source], number[raw.target]
 
     pairs = target.astype(np.int64) * len(nodes) + source
-    order = np.argsort(pairs, kind="stable")
+    order = np.argsort(pairs)
     order = order[target[order] >= len(roles["sensor"])]
     columns = edge_attributes(raw, weight_attribute)
     columns = {name: column[order] for name, column in columns.items()}
@@ -102,9 +106,9 @@ def _merged(
     """One value for each pair: the sum of its weights, and the timing that its edges share."""
     pair, starts = np.cumsum(first) - 1, np.flatnonzero(first)
     if not allowed:
-        again = int(first.argmin())
+        edges = order[pair == pair[first.argmin()]]
         raise InputError(
-            f"the edge {raw.edge_name(order[again])} appears {(pair == pair[again]).sum()} "
+            f"the edge {raw.edge_name(edges.max())} appears {len(edges)} "
             "times; keep one, or set network.merge_parallel = true"
         )
     merged = {}
@@ -125,7 +129,7 @@ def _merged(
 def _roles(raw: RawGraph, listed: dict[str, Sequence[Any] | None]) -> dict[str, list[int]]:
     """The nodes in each role, in order: as listed, else by attribute, else by their edges."""
     names = raw.names
-    nodes = sorted(range(len(names)), key=lambda node: natural(names[node]))
+    nodes = _in_natural_order(names)
     roles = {role: _named(raw, role, own) for role, own in listed.items() if own is not None}
     between = raw.source != raw.target
     fed = np.bincount(raw.target[between], minlength=len(names)) > 0

@@ -92,7 +92,7 @@ class RawGraph:
         edges: list[dict[str, Any]] = [{} for _ in self.source]
         for key, column in self.columns.items():
             for attributes, value in zip(edges, values_of(column), strict=True):
-                if value is not None:
+                if not is_missing(value):
                     attributes[key] = value
         names = objects(self.names)
         graph.add_edges_from(zip(names[self.source], names[self.target], edges, strict=True))

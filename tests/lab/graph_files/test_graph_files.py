@@ -304,6 +304,7 @@ def test_frames_and_other_programs_elements_are_no_part_of_the_graph(name, text)
         ("n.csv", "post_pt_root_id,pre_pt_root_id\n2,1\n30,2\n", {}),
         ("n.csv", "partner,cell\n2,1\n30,2\n", {"columns": ["Cell", "partner"]}),
         ("n.csv", "partner,cell\n2,1\n30,2\n", {"columns": [1, 0]}),
+        ("n.csv", "1,2,NaN\n2,30,5\n", {}),
         ("n.txt", "1 pp 2\n2 pp 30\n", {"columns": [0, 2]}),
         ("n.json", '[{"from": 1, "to": 2}, {"from": 2, "to": 30}]', {}),
         ("n.json", '[["1", 2], [2, 30, 0.5]]', {}),
@@ -312,6 +313,11 @@ def test_frames_and_other_programs_elements_are_no_part_of_the_graph(name, text)
 )
 def test_edge_lists_as_they_are_published(name, text, settings):
     assert edges(network(written(name, text), **settings)) == {("1", "2"), ("2", "30")}
+
+
+def test_a_first_row_is_not_lost_for_looking_like_a_header_or_a_comment():
+    for text in ["#a,b,1\nb,c,2\n", "a,b,n/a\nb,c,2\n"]:
+        assert read_graph(written("n.csv", text), columns=[0, 1]).number_of_edges() == 2
 
 
 def test_long_ids_stay_whole():
@@ -366,6 +372,8 @@ def test_a_workbook_is_read_as_its_table_would_be(clean):
         ("n.json", '{"nodes": [],\n"edges": [}', "line 2"),
         ("n.json", '{"edges": [{"source": 1, "target": 2, "delay": true}]}', "delay = True"),
         ("n.json", "[[0, 1], [1, 0]]", "a matrix or a list of edges"),
+        ("n.json", '[["a", "b"], ["b", "c"], ["B", "d"]]', "there is also a node 'b'"),
+        ("n.csv", ",b,1.5\n,c,2.5\n", "every edge needs both its nodes"),
         ("n.json", "{}", '"edges" or "links"'),
         ("n.json", "[]", "no edges"),
         ("n.csv", "source,target\na,b\n\na,b\n", "'a' -> 'b' on line 4 appears 2 times"),

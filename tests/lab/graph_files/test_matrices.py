@@ -126,6 +126,7 @@ def test_a_labelled_second_matrix_is_matched_by_name():
         ("n.csv", ",a,b\na,0,1\nb,1,0\n,1,1\n", "line 4"),
         ("n.csv", ",a,b\na,0,1\nb,1,0\nTotal,1,1\n", "'Total'; remove it"),
         ("n.csv", ",a,b,a\na,0,1,0\nb,1,0,0\n", "2 nodes are all written 'a'"),
+        ("n.csv", ",a,b,C\na,0,1,0\nb,0,0,1\nc,0,0,0\n", "row 'c' and the column 'C'"),
         ("n.npy", "not an array", "not an array of numbers"),
         ("n.npz", "PK\x03\x04", "not an array of numbers"),
         ("n.mtx", "%%MatrixMarket matrix coordinate real general\n9999999 9999999 1\n", "limits"),
