@@ -141,6 +141,10 @@ class Reader:
             )
         return overlap([(a * self.step_ticks, b * self.step_ticks) for a, b in windows], self.spans)
 
+    def closing_tick(self, span: Span) -> int:
+        """The end of the recorded window that `span` lies in."""
+        return next((end for _, end in self.spans if end >= span[1]), 0)
+
     def by_agent(self, span: Span) -> "EventsByAgent":
         records: Sequence[IndexEntry | None] = self._chunks_of(*span) or [None]
         return EventsByAgent([_Chunk(self._file, self.letters, each) for each in records], span)
@@ -164,7 +168,7 @@ class Reader:
         credits: dict[IndexEntry, Columns] = {}
         nothing = True
         for start, end in spans:
-            closed = next(stop for _, stop in self.spans if stop >= end)
+            closed = self.closing_tick((start, end))
             for chunk in self._chunks_of(start, end):
                 rows = self._decoded(chunk)
                 rows = taken(rows, slice(*np.searchsorted(rows["tick"], [start, end])))

@@ -63,6 +63,8 @@ class Recorder(Watcher):
         self._earlier: TraceFile | None = None
         self._since: int | None = None
         """The first tick that no chunk has completed; None between windows."""
+        self._removable_snapshots: set[int] = set()
+        """By tick."""
         self._next_decision = simulation.tick + 1
         self._returns_seen, self._interventions_seen = simulation.episodes, 0
 
@@ -153,14 +155,31 @@ class Recorder(Watcher):
     def look(self, simulation: Simulation) -> None:
         now, step_ticks = simulation.tick + 1, simulation.society.step
         if now >= self._next_decision:
-            listen, snapshot, next_step = self._schedule.decide(now // step_ticks)
-            self._next_decision = min(next_step * step_ticks, 2**62)
-            self._listen(listen)
-            if snapshot:
+            decision = self._schedule.decide(now // step_ticks)
+            self._next_decision = min(decision.next_step * step_ticks, 2**62)
+            self._listen(decision.listen)
+            if decision.new_chunk:
+                self.flush()
+            if decision.remove:
+                self._remove(*(step * step_ticks for step in decision.remove))
+            if decision.snapshot:
+                # One that holds a mean return is a point of the learning curve.
+                if not decision.snapshot_lasts and simulation.episodes == self._returns_seen:
+                    self._removable_snapshots.add(now)
                 self._snapshot()
         if len(simulation.intervener.done) != self._interventions_seen:
             self._interventions_seen = len(simulation.intervener.done)
             self._note_dead_edges(now)
+
+    def _remove(self, start: int, end: int) -> None:
+        snapshots = {tick for tick in self._removable_snapshots if start <= tick < end}
+        self._removable_snapshots -= snapshots
+        self._writer.remove(
+            lambda record: (
+                (record.type == "events" and start <= record.start < end)
+                or (record.type == "snapshot" and record.start in snapshots)
+            )
+        )
 
     def _note_dead_edges(self, now: int) -> None:
         """The spikes held on them are gone, though no message says so."""

@@ -1,14 +1,20 @@
 """When a recorder listens and when it takes a snapshot, in steps.
 
 Every decision depends on the simulation alone, never on where an engine happened to stop.
+
+The last steps of a run are hard to catch, because episodes vary in length. The last window opens
+when recent episodes suggest that the end is near, and then stays open until the end. If that takes
+longer than expected, its oldest steps are removed from the file as new ones come. For example, a
+window for the last 500 steps that opens at step 8,000 loses steps 8000:8500 at step 9,000, and
+holds 8500:9300 if the run ends there.
 """
 
 from collections import deque
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from weightmax.traces.selection import FOREVER, Selection, Window
+from weightmax.traces.selection import FOREVER, Selection, Window, overlap
 
 if TYPE_CHECKING:
     from weightmax.simulation import Simulation
@@ -46,35 +52,64 @@ def default_windows(
     return [(0, length), (-length, FOREVER)]
 
 
+class Decision(NamedTuple):
+    """What a recorder is to do as a step starts."""
+
+    listen: bool
+    snapshot: bool
+    snapshot_lasts: bool
+    """Whether it is to stay even if the steps around it are removed."""
+    new_chunk: bool
+    remove: Window | None
+    next_step: int
+    """When to ask again."""
+
+
 class RecordingSchedule:
     def __init__(self, simulation: "Simulation", selection: Selection) -> None:
         self.simulation, self._every = simulation, selection.every
         wanted = selection.steps or default_windows(simulation)
         self._windows = [window for window in wanted if window[0] >= 0]
         self._last_steps = max((-start for start, _ in wanted if start < 0), default=0)
-        self._longest_tail = FOREVER if selection.steps else 2 * self._last_steps + 1
+        self._last_window_start = FOREVER
         edges = len(simulation.blueprint.topology.source)
         self._over_the_run, self._in_a_window = (
             int(np.clip(weights / edges, 2, _MOST_SNAPSHOTS)) for weights in _WEIGHTS_IN_SNAPSHOTS
         )
-        self._next_snapshot = self._next_estimate = 0
+        self._next_snapshot = self._next_lasting_snapshot = 0
+        self._next_look = 0 if self._last_steps else FOREVER
+        """When to see to the last window: to open it, or later to remove its oldest steps."""
         self._progress = deque([(0, 0)], maxlen=10)
         """Recent counts of steps and episodes."""
 
-    def decide(self, step: int) -> tuple[bool, bool, int]:
-        """As `step` starts: whether to listen, whether to take a snapshot, and when to ask next."""
-        if self._last_steps and step >= self._next_estimate:
+    def decide(self, step: int) -> Decision:
+        if self._next_look <= step < self._last_window_start:
             self._look_for_the_end(step)
-        edges = [end for window in self._windows for end in window]
-        inside = [stop - start for start, stop in self._windows if start <= step < stop]
-        snapshot = step >= self._next_snapshot or step in edges
+        edges = [end for window in self._windows for end in window] + [self._last_window_start]
+        lengths = [stop - start for start, stop in self._windows if start <= step < stop]
+        snapshot, lasts = step >= self._next_snapshot or step in edges, bool(lengths)
+        new_chunk, remove = False, None
+        if step >= self._last_window_start:
+            lengths.append(2 * self._last_steps)
+            if new_chunk := step >= self._next_look:
+                self._next_look, remove = step + self._last_steps, self._too_old(step)
         if snapshot:
-            gaps = [length / self._in_a_window for length in inside]
-            gap = min([self._length(step) / self._over_the_run, *gaps])
+            over_the_run = self._every or self._length(step) / self._over_the_run
+            if step >= self._next_lasting_snapshot:
+                lasts, self._next_lasting_snapshot = True, step + int(over_the_run)
+            gap = min([over_the_run, *(length / self._in_a_window for length in lengths)])
             stride = self._every or max(round(gap), 1)
             self._next_snapshot = step - step % stride + stride
-        ahead = [self._next_snapshot, self._next_estimate, *edges]
-        return bool(inside), snapshot, min(later for later in ahead if later > step)
+        ahead = min(at for at in [self._next_snapshot, self._next_look, *edges] if at > step)
+        lasts |= bool(self._every)
+        return Decision(bool(lengths), snapshot, lasts, new_chunk, remove, ahead)
+
+    def _too_old(self, step: int) -> Window | None:
+        """The oldest steps of the last window, unless another window wants them."""
+        oldest = step - 2 * self._last_steps, step - self._last_steps
+        if oldest[0] < self._last_window_start or overlap([oldest], self._windows):
+            return None
+        return oldest
 
     def _length(self, step: int) -> float:
         """An estimate of the run's steps."""
@@ -94,9 +129,9 @@ class RecordingSchedule:
         played_then, ended_then = self._progress[0]
         length = (played - played_then) / (ended - ended_then) if ended > ended_then else FOREVER
         if min(steps_left, episodes_left * length) <= wanted:
-            self._windows.append((step, min(step + self._longest_tail, FOREVER)))
-            self._last_steps = 0
+            self._last_window_start = step
         else:
-            # No episode is shorter than a step.
-            safely = episodes_left - wanted if episodes_left > wanted else wanted // 8 + 1
-            self._next_estimate = step + min(steps_left - wanted, safely)
+            # No episode is shorter than a step, so the run cannot end before the next look.
+            often = min(episodes_left, wanted // 8 + 1)
+            safely = episodes_left - wanted if episodes_left > wanted else often
+            self._next_look = step + min(steps_left - wanted, safely)

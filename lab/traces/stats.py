@@ -21,7 +21,8 @@ AGES = ("input at firing", "firing at credit")
 class Stats:
     steps: float
     traffic: pl.DataFrame
-    """By kind of message: how many were sent, and their fates."""
+    """By kind, counted as in `Result.messages`: `sent` is `delivered` + `lost` + `pending` (still
+    in flight), and the rewards that `expired` are among the delivered."""
     latency: pl.DataFrame
     """By kind and ticks from sending to arrival: a count."""
     staleness: pl.DataFrame
@@ -141,9 +142,10 @@ def stats_of(trace: Reader, steps: Steps | None, agents: Names | None) -> Stats:
     fates = np.zeros((len(EventKind), len(Fate)), np.int64)
     latency, ages = _Histograms("kind", KINDS), _Histograms("age", AGES)
     earnings = _Tally("payee", "payer", "kind")
-    overtaken = credited = misplaced = 0
+    overtaken = credited = misplaced = uncredited = 0
     for span in spans or [(0, 0)]:
         staleness = _Staleness(trace, agents, span[0], ages)
+        closed = trace.closing_tick(span)
         for rows in trace.batches([span] if spans else []):
             if whole:
                 staleness.add(rows)
@@ -151,6 +153,7 @@ def stats_of(trace: Reader, steps: Steps | None, agents: Names | None) -> Stats:
                 rows = taken(rows, trace.involving(rows, agents))
             kind, fate = rows["kind"], rows["fate"]
             fates += np.bincount(kind * len(Fate) + fate, minlength=fates.size).reshape(fates.shape)
+            uncredited += np.count_nonzero(rows["due"][fate == Fate.PENDING] < closed)
             journeys, arriving = rows["due"] - rows["tick"], fate != Fate.LOST
             for each in range(EventKind.FIRING):
                 latency.add(each, journeys[arriving & (kind == each)])
@@ -169,6 +172,11 @@ def stats_of(trace: Reader, steps: Steps | None, agents: Names | None) -> Stats:
 
     messages = fates[: EventKind.FIRING]
     traffic = {"kind": np.arange(len(messages)), "sent": messages.sum(1)}
+    # A reward that has arrived counts as delivered, whether it has expired or awaits its credit.
+    messages[EventKind.REWARD, Fate.DELIVERED] += (
+        messages[EventKind.REWARD, Fate.EXPIRED] + uncredited
+    )
+    messages[EventKind.REWARD, Fate.PENDING] -= uncredited
     kind_names = labelled("kind", KINDS)
     return Stats(
         steps=sum(end - start for start, end in spans) / trace.step_ticks,

@@ -59,6 +59,8 @@ def stats_lines(stats: Stats, top: int) -> Iterator[str]:
         ),
         "  ",
     )
+    if stats.traffic["expired"].sum():
+        yield "  expired rewards are among the delivered: they came too late to be learned from"
     yield f"  {stats.firings:,} firings, the sensors' included"
     yield "\nLatency, in ticks"
     yield from table(quantiles(stats.latency), "  ")

@@ -1,4 +1,4 @@
-"""The trace file: a stream of msgpack objects that is only ever appended to.
+"""The trace file: a stream of msgpack objects that grows at its end.
 
 A header, then records of compressed columns, then an index and its offset. A file that was cut
 short has no index, and is read record by record as far as it is whole. docs/trace-format.md
@@ -6,7 +6,7 @@ describes the format.
 """
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -115,7 +115,7 @@ class TraceWriter:
 
     def __init__(self, path: Path, kept: Iterable[IndexEntry] | None = None) -> None:
         """A new file or, given the records to keep, an old one cut off after them."""
-        self._file = path.open("xb" if kept is None else "r+b")
+        self._file = path.open("x+b" if kept is None else "r+b")
         self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
         self.records = list(kept or [])
         if self.records:
@@ -137,6 +137,23 @@ class TraceWriter:
     def write(self, type_: str, start: int, end: int, columns: Columns) -> None:
         body = {name: self._deflate(_narrowed(column)) for name, column in columns.items()}
         self.records.append(IndexEntry(type_, start, end, *self._append([type_, start, end, body])))
+
+    def remove(self, unwanted: Callable[[IndexEntry], bool]) -> None:
+        """The records after the first that is `unwanted` are written again, so they must be few."""
+        first = next((place for place, each in enumerate(self.records) if unwanted(each)), None)
+        if first is None:
+            return
+        later, self.records = self.records[first:], self.records[:first]
+        start = self._file.seek(later[0].offset)
+        stored = self._file.read()
+        self._file.truncate(self._file.seek(start))
+        for record in later:
+            if not unwanted(record):
+                self.records.append(record._replace(offset=self._file.tell()))
+                self._file.write(
+                    stored[record.offset - start : record.offset - start + record.size]
+                )
+        self._file.flush()
 
     def finish(self, ending: Mapping[str, Any]) -> None:
         offset, _ = self._append({"index": self._deflate({"records": self.records, **ending})})

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium
 import msgpack
 import numpy as np
 import polars as pl
@@ -53,6 +54,8 @@ def test_a_trace_accounts_for_every_message(name, small_chunks):
     assert (messages["fate"] == "expired").sum() == counts["expired"]
     assert (messages["arrives"] > events["tick"].max()).sum() == counts["in_flight"]
     assert counts["expired"] or name not in ("short ledger", "cyclic by hops")
+    traffic = trace.stats().traffic.drop("kind").rename({"pending": "in_flight"})
+    assert traffic.sum().row(0, named=True) == counts
 
     # What each agent credited is the sum of the rewards that the trace says went there.
     def sums(kind):
@@ -61,6 +64,13 @@ def test_a_trace_accounts_for_every_message(name, small_chunks):
 
     assert len(sums("credit")) > 20
     assert_frame_equal(sums("reward"), sums("credit"), check_row_order=False, abs_tol=1e-6)
+
+
+def test_expired_rewards_are_the_same_in_the_stats_the_result_and_its_note():
+    result, trace = recorded({"learning.ledger": 1, "timing.reward.delay": 40})
+    (rewards,) = trace.stats().traffic.filter(kind="reward").to_dicts()
+    assert rewards["expired"] == rewards["delivered"] == result.messages["expired"] == 57
+    assert any("rewards expired, about 0.9 a step" in note for note in result.notes)
 
 
 @pytest.mark.parametrize("name", ["rough", "clocked", "cyclic by hops", "critic", "letters"])
@@ -124,13 +134,39 @@ def test_the_default_is_an_early_and_a_late_window(length):
     assert "only an early and a late window" in recording_.summary()
 
 
-def test_the_late_window_is_found_when_episodes_vary_in_length():
-    changes = SMALL | {"episodes": 300}
-    result, trace = recorded(changes, experiment="paper-cartpole", filters={"steps": None})
-    (_, early_end), (start, end) = trace.recorded
-    assert early_end == 500
-    assert 100 < end - start <= 1001
-    assert start > result.steps - 2000
+class Episodes(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.Box(0, 1, (1,)), gymnasium.spaces.Discrete(2)
+
+    def __init__(self, lengths):
+        self.lengths = iter([*lengths, 1])
+
+    def reset(self, *, seed=None, options=None):
+        self.left = next(self.lengths)
+        return np.ones(1, np.float32), {}
+
+    def step(self, action):
+        self.left -= 1
+        return np.ones(1, np.float32), float(action), self.left == 0, False, {}
+
+
+@pytest.mark.parametrize(
+    ("lengths", "least"),
+    [([10] * 30 + [400, 330], 50), ([1000], 50), ([200] * 3 + [1, 1], 1)],
+    ids=["longer than expected", "one episode", "shorter than expected"],
+)
+def test_the_last_window_reaches_the_end_and_stays_short(lengths, least, small_chunks):
+    def record(path, steps):
+        changes, filters = {"episodes": len(lengths), "network.hidden": [2]}, {"steps": steps}
+        return recorded(changes, path, {}, filters, env=Episodes(lengths))[1]
+
+    trace, whole = record("part", ":50,-50:"), record("whole", "all")
+    early, (start, end) = trace.recorded
+    assert (early, end) == ((0, 50), sum(lengths) + 1)
+    assert least <= end - start <= 101
+    assert_frame_equal(trace.events((start, end)), whole.events((start, end)))
+    assert len(trace.snapshots) < 900
+    ended = [each["return"] for _, each in trace.records("snapshot") if "return" in each]
+    assert len(ended) >= min(len(lengths), 4)
 
 
 @pytest.mark.parametrize(
