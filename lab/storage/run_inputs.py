@@ -132,7 +132,7 @@ def _store_graph(folder: Path, topology: Topology) -> bool:
                 attributes.setdefault(key, {})[node] = kept
             else:
                 whole = False
-    fields = ("names", "sensors", "outputs", "source", "target", "edge_attributes")
+    fields = ("names", "sensors", "outputs", "source", "target", "edge_attributes", "labels")
     stored = {name: getattr(topology, name) for name in fields} | {"node_attributes": attributes}
     archive.save(folder / "graph.msgpack.zst", _GRAPH, VERSION, stored)
     return whole

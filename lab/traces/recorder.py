@@ -303,10 +303,7 @@ def header_of(simulation: Simulation, selection: Selection) -> dict[str, Any]:
         "neurons": [isinstance(society.agents.get(node), Neuron) for node in range(len(roles))],
         "depths": topology.depth.tolist(),
         "rows": [_rows_of(society.agents.get(node)) for node in range(topology.count)],
-        "attributes": {
-            name: [str(values.get(node, "")) for node in range(topology.count)]
-            for name, values in topology.node_attributes.items()
-        },
+        "attributes": _group_labels(blueprint.groups, topology.names) | topology.labels,
         "interventions": {
             act.key.removeprefix("interventions."): msgspec.to_builtins(act.intervention)
             for act in blueprint.timeline.acts
@@ -318,6 +315,11 @@ def header_of(simulation: Simulation, selection: Selection) -> dict[str, Any]:
         },
         "selection": asdict(selection),
     }
+
+
+def _group_labels(groups: dict[str, list[str]], names: list[str]) -> dict[str, list[str]]:
+    group_of = {name: group for group, members in groups.items() for name in members}
+    return {"group": [group_of.get(name, "") for name in names]} if groups else {}
 
 
 def _rows_of(agent: Agent | None) -> int:

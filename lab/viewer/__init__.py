@@ -1,30 +1,46 @@
 """One self-contained page that plays a run's messages."""
 
-import json
+import html
 import os
-import re
 import webbrowser
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from weightmax.agents.errors import InputError
 from weightmax.runtime.formats.archive import replacing
-from weightmax.traces.loading import Requirement, Source, path_of, stored_trace, warn_of
-from weightmax.traces.selection import Selection, Steps, Window, windows_of
+from weightmax.traces.loading import Source, path_of, warn_of
+from weightmax.traces.selection import Steps
 from weightmax.traces.trace import Trace
-from weightmax.viewer.content import MOST_MESSAGES, check_size, content_of
+from weightmax.viewer.content import content_of
+from weightmax.viewer.page import html_of
+from weightmax.viewer.windows import trace_to_show
 
-_SCRIPTS = "scene causes canvas network strips curves inspector main"
-_LONGEST_REPLAY = 200
-"""Steps in a window: few enough for a snapshot at each."""
+if TYPE_CHECKING:
+    _LocalPath = Path
+else:
+    _LocalPath = type(Path())  # `Path` itself can be subclassed only from Python 3.12 on
+
 _MARK = b'<meta name="generator" content="weightmax">'
+
+
+class PagePath(_LocalPath):
+    """The path of a page. As the value of a notebook's cell, it shows the page."""
+
+    def _repr_html_(self) -> str | None:
+        if not (self.is_file() and _is_a_page(self)):
+            return None
+        # The page goes into the notebook whole, since the browser may not reach the kernel's files.
+        return (
+            '<iframe title="weightmax viewer" sandbox="allow-scripts" '
+            'style="width: 100%; height: 720px; border: 0" '
+            f'srcdoc="{html.escape(self.read_text("utf-8"))}"></iframe>'
+        )
 
 
 @dataclass(frozen=True)
 class Page:
-    path: Path
+    path: PagePath
     notes: list[str]
     """What was left out."""
     warnings: list[str]
@@ -42,10 +58,23 @@ def view(
     progress: bool = False,
     **options: Any,
 ) -> Path:
-    """Write the page for a run folder, a `Result` or a trace, and return its path.
+    """Write the page that plays a run's messages, and return its path. A notebook shows the page.
 
-    Steps that were not recorded are replayed, with `options` going to the `Simulation`. The page
-    is `view.html` in the run's folder unless `out` names another file.
+    Args:
+        source: A run folder, a `Result` that has one, a trace file or a `Trace`.
+        steps: Such as `"300:310"`; replayed if they were not recorded. By default the recorded
+            windows, or else the run's start, its first two interventions and its end.
+        out: The file to write, by default `view.html` in the run's folder.
+        open_browser: Whether to open the page as well.
+        progress: Whether to show a replay's progress.
+        options: For the replay's `Simulation`, such as an `env` that the folder could not store.
+
+    Raises:
+        InputError: If `out` is a file that weightmax did not write, the steps can be neither found
+            nor replayed, or the network has more than 200,000 edges.
+
+    Example:
+        weightmax.view(weightmax.run("mux6", out="runs/mux6"), "300:310")
     """
     page = write_view(source, steps, out, progress, **options)
     warn_of(page.warnings)
@@ -61,57 +90,19 @@ def write_view(
     progress: bool,
     **options: Any,
 ) -> Page:
+    """`view`, leaving the notes and warnings to the caller."""
     place = source.origin if isinstance(source, Trace) else path_of(source)
-    path = Path(out) if out else (place if place.is_dir() else place.parent) / "view.html"
+    path = PagePath(out or (place if place.is_dir() else place.parent) / "view.html")
     if path.exists() and not _is_a_page(path):
         raise InputError(f"{path} exists and is not a page that weightmax wrote; choose another")
-    if isinstance(source, Trace):
-        trace, windows = source, source.steps if steps is None else source.windows(steps)
-        trace.spans_of(steps)
-    elif stored := stored_trace(place, Requirement(steps)):
-        trace, windows = stored, stored.steps
-    else:
-        trace, windows = _replayed(place, steps, progress, options)
-    content = content_of(trace, windows)
+    shown = trace_to_show(source if isinstance(source, Trace) else place, steps, progress, options)
+    content = content_of(shown)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
-        file.write(_html(content).encode())
-    return Page(path, content["notes"], trace.warnings)
+        file.write(html_of(content).encode())
+    return Page(path, content["notes"], shown.trace.warnings)
 
 
 def _is_a_page(path: Path) -> bool:
     with path.open("rb") as file:
         return _MARK in file.read(1024)
-
-
-def _replayed(
-    folder: Path, steps: Steps | None, progress: bool, options: dict[str, Any]
-) -> tuple[Trace, list[Window]]:
-    """A trace of as much as the page can take, and the windows that were wanted."""
-    from weightmax.traces.replay import Replay
-    from weightmax.traces.schedule import default_windows, messages_per_step
-
-    replay = Replay(folder, **options)
-    simulation = replay.simulation
-    check_size(len(simulation.blueprint.topology.source))
-    usual = default_windows(simulation, MOST_MESSAGES, _LONGEST_REPLAY)
-    windows = replay.windows(usual if steps is None else windows_of(steps))
-    longest = int(2 * MOST_MESSAGES / messages_per_step(simulation)) + 2
-    fitting = [(start, min(stop, start + longest)) for start, stop in windows]
-    trace = replay.record(Selection(steps=fitting), None, progress)
-    if not trace.holds(fitting):  # the run failed before their end
-        return trace, trace.recorded
-    return trace, windows
-
-
-def _html(content: dict[str, Any]) -> str:
-    def read(name: str) -> str:
-        return files(__name__).joinpath(name).read_text("utf-8")
-
-    parts = {
-        "style": read("page.css"),
-        # With no "<" in it, no name can end the element that holds it.
-        "content": json.dumps(content, allow_nan=False).replace("<", "\\u003c"),
-        "script": "\n".join(read(f"{name}.js") for name in _SCRIPTS.split()),
-    }
-    return re.sub(r"/\* (\w+) \*/", lambda slot: parts[slot[1]], read("page.html"))

@@ -1,176 +1,137 @@
-"""What the page is given: the network, its learning curves, and a scene for each window."""
+"""What the page is given: the network, interventions, curves, and a scene for each window."""
 
-import base64
-import gzip
+import itertools
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.formats.trace_file import Columns, EventKind, IndexEntry
+from weightmax.runtime.formats.trace_file import Columns, EventKind
 from weightmax.traces.causes import causes_of
 from weightmax.traces.columns import joined, taken
-from weightmax.traces.selection import Span, Window, overlap
+from weightmax.traces.selection import Span, agent_mask, overlap
 from weightmax.traces.trace import Trace
+from weightmax.viewer.curves import curves_of
+from weightmax.viewer.interventions import dormant_edges, interventions_of
+from weightmax.viewer.packing import packed, packed_snapshots
+from weightmax.viewer.windows import Shown
 
-MOST_MESSAGES = 250_000
-"""In one scene."""
-MOST_EDGES = 200_000
 _MOST_SCENES = 4
-_NUMBERS_IN_SNAPSHOTS = 400_000
-_POINTS_ON_A_CURVE = 100
+_FROM_THE_HEADER = "title mode credit step_ticks round_trip names roles neurons depths"
+_COLUMN_TYPES = {
+    "u1": "kind fate payment misplaced",
+    "<i4": "sender receiver number delay width credited madeBy firstUse uses",
+    "<f4": "value probability",
+    "<f8": "tick",
+}
 
 
-def check_size(edges: int) -> None:
-    if edges > MOST_EDGES:
-        raise InputError(
-            f"the network has {edges:,} edges, and the viewer draws up to {MOST_EDGES:,}; "
-            "`weightmax trace stats`, `why` and `export` work at any size"
-        )
+def content_of(shown: Shown) -> dict[str, Any]:
+    trace, about, selection = shown.trace, shown.trace.about, shown.trace.selection
+    scenes, notes = _scenes(shown)
+    if filters := selection.filters():
+        notes.insert(0, f"The trace holds only {filters}, so causes are not followed.")
+    return {
+        **{name: about[name] for name in _FROM_THE_HEADER.split()},
+        "seed": str(about["seed"]),
+        "weightRows": about.get("rows"),
+        "attributes": list(about.get("attributes", {}).items()),
+        "letters": [
+            {"sender": sender, "name": name, "fields": fields}
+            for sender, agent in enumerate(trace.names)
+            for name, fields in trace.letters.fields.get(agent, {}).items()
+        ],
+        "sources": packed(trace.edges["source"], "<i4"),
+        "targets": packed(trace.edges["target"], "<i4"),
+        "dormant": dormant_edges(trace),
+        "interventions": interventions_of(trace, shown.outcome),
+        "kept": {
+            "everything": selection.keeps_all,
+            "agents": agent_mask(selection.agents, trace.names).tolist(),
+            "kinds": selection.kinds_kept().tolist(),
+            "sample": selection.sample,
+        },
+        "curves": curves_of(trace, shown.outcome),
+        "scenes": scenes,
+        "notes": notes,
+        "runNotes": shown.outcome.notes if shown.outcome else [],
+        "warnings": trace.warnings,
+    }
 
 
-def _packed(values: ArrayLike, dtype: str) -> dict[str, str]:
-    """What the page turns into a typed array."""
-    data = gzip.compress(np.asarray(values, dtype).tobytes(), compresslevel=3, mtime=0)
-    return {"type": dtype, "gzip": base64.b64encode(data).decode()}
-
-
-def content_of(trace: Trace, windows: list[Window]) -> dict[str, Any]:
-    """`windows` may reach beyond what the trace holds."""
-    about, step_ticks = trace.about, trace.step_ticks
-    spans = overlap(
-        [(start * step_ticks, stop * step_ticks) for start, stop in windows], trace.spans
-    )
-    check_size(len(trace.edges["source"]))
-    if not spans:
+def _scenes(shown: Shown) -> tuple[list[dict[str, Any]], list[str]]:
+    """One for each window, and notes on what was left out."""
+    trace, step_ticks, notes = shown.trace, shown.trace.step_ticks, []
+    wanted = [(start * step_ticks, stop * step_ticks) for start, stop in shown.windows]
+    if not (spans := overlap(wanted, trace.spans)):
         raise InputError(f"{trace.path} holds no whole tick")
-    filters = trace.selection.filters()
-    notes = [f"The trace holds only {filters}, so causes are not followed."] if filters else []
     if len(spans) > _MOST_SCENES:
         notes.append(
             f"Of {len(spans)} windows, these are the first {_MOST_SCENES - 1} and the last."
         )
         spans = [*spans[: _MOST_SCENES - 1], spans[-1]]
-    scenes = [_scene(trace, span) for span in spans]
+    scenes = [_scene(trace, span, shown.most_messages) for span in spans]
     cut = [
-        scene
+        scene["title"]
         for scene, (_, end) in zip(scenes, spans, strict=True)
-        if scene["end"] < end
-        or any(start < end / step_ticks <= stop - 1 for start, stop in windows)
+        if scene["end"] < end or any(start < end <= stop - step_ticks for start, stop in wanted)
     ]
     if cut:
-        shown = " and ".join(scene["title"] for scene in cut)
         notes.append(
-            f"The viewer takes up to {MOST_MESSAGES:,} messages from a window, so it shows only "
-            f"{shown}; --steps chooses others."
+            f"The page takes up to {shown.most_messages:,} messages from a window, so it shows "
+            f"only {' and '.join(cut)}; --steps chooses others."
         )
-    told = "title seed mode credit step_ticks round_trip names roles neurons depths"
-    return {
-        **{name: about[name] for name in told.split()},
-        "seed": str(about["seed"]),
-        "sources": trace.edges["source"].tolist(),
-        "targets": trace.edges["target"].tolist(),
-        "curves": _curves(trace),
-        "scenes": scenes,
-        "notes": notes,
-        "warnings": trace.warnings,
-    }
+    return scenes, notes
 
 
-def _bounded(trace: Trace, span: Span) -> tuple[Columns, int]:
+def _bounded(trace: Trace, span: Span, most: int) -> tuple[Columns, int]:
     """The rows of as many whole steps as fit, or else of whole ticks, and the tick after them."""
     parts, count, (start, end) = [], 0, span
     for rows in trace.batches([span]):
         parts.append(rows)
         sent = rows["tick"][rows["kind"] < EventKind.FIRING]
-        if count + len(sent) > MOST_MESSAGES:
-            end = int(sent[MOST_MESSAGES - count])
+        if count + len(sent) > most:
+            end = int(sent[most - count])
             whole_steps = end - end % trace.step_ticks
             end = whole_steps if whole_steps > start else max(end, start + 1)
             break
         count += len(sent)
     rows = joined(parts)
-    return taken(rows, rows["tick"] < end), end
+    return taken(rows, slice(np.searchsorted(rows["tick"], end))), end
 
 
-def _scene(trace: Trace, span: Span) -> dict[str, Any]:
-    rows, end = _bounded(trace, span)
-    causes = causes_of(trace, rows)
+def _scene(trace: Trace, span: Span, most_messages: int) -> dict[str, Any]:
+    rows, end = _bounded(trace, span, most_messages)
+    causes, misplaced = causes_of(trace, rows), trace.misplaced(rows)
+    uses = causes.end_use - causes.first_use
+    if not trace.selection.keeps_all:
+        uses[:] = 0
+    letter_values = list(itertools.chain.from_iterable(trace.letters.values(rows)))
+    # What the page does not read is set to 0, which takes no room.
     rows |= {
+        "delay": np.maximum(rows["due"] - rows["tick"], -1),
+        "width": np.where(rows["kind"] == EventKind.LETTER, rows["cause"], 0),
+        "credited": np.where(misplaced, rows["credited"], 0),
         "madeBy": causes.made_by,
-        "firstUse": causes.first_use,
-        "endUse": causes.end_use if trace.selection.keeps_all else causes.first_use,
+        "firstUse": np.where(uses > 0, causes.first_use, 0),
+        "uses": uses,
         "payment": causes.payment,
-        "misplaced": trace.misplaced(rows),
+        "misplaced": misplaced,
     }
-    rows = taken(rows, rows["kind"] != EventKind.CREDIT)
-    types = {
-        "u1": "kind fate payment misplaced",
-        "<i4": "sender receiver number cause credited madeBy firstUse endUse",
-        "<f4": "value probability",
-        "<f8": "tick due",
+    kept = rows["kind"] != EventKind.CREDIT
+    columns = {
+        name: packed(rows[name][kept], dtype)
+        for dtype, names in _COLUMN_TYPES.items()
+        for name in names.split()
     }
     first, last = span[0] // trace.step_ticks, (end - 1) // trace.step_ticks
     inside = [record for record in trace.snapshots if span[0] <= record.start <= end]
     before = [record for record in trace.snapshots if record.start < span[0]]
-    snapshots = _thinned(inside or before[-1:], 2 * len(trace.edges["source"]))
+    title = f"steps {first:,} to {last:,}" if last > first else f"step {first:,}"
     return {
-        "title": f"steps {first:,} to {last:,}" if last > first else f"step {first:,}",
+        "title": f"part of {title}" if end < span[1] and end % trace.step_ticks else title,
         "start": span[0],
         "end": end,
-        "rows": {
-            name: _packed(rows[name], dtype)
-            for dtype, names in types.items()
-            for name in names.split()
-        },
-        **_snapshots(trace, snapshots),
-    }
-
-
-def _thinned(records: list[IndexEntry], size: int, most: int = 250) -> list[IndexEntry]:
-    """Evenly chosen, and few enough if each holds `size` numbers."""
-    count = min(len(records), most, max(_NUMBERS_IN_SNAPSHOTS // size, 2))
-    return [records[place] for place in np.linspace(0, len(records) - 1, count).astype(int)]
-
-
-def _snapshots(trace: Trace, records: list[IndexEntry]) -> dict[str, Any]:
-    read = [trace.snapshot(record) for record in records]
-    sizes = [{(name, len(array)) for name, array in each.items()} for each in read]
-    steady = sorted(set.intersection(*sizes)) if read else []
-    states = [(name, size) for name, size in steady if name.startswith("state/")]
-    for each in read:
-        each["states"] = np.concatenate([np.zeros(0), *(each[name] for name, _ in states)])
-    layout = [(name.split("/", 2), size) for name, size in states]
-    return {
-        "snapshotTicks": [record.start for record in records],
-        "snapshots": {
-            name: _packed([each[name] for each in read], "<f4")
-            for name in ("weights", "traces", "norms", "states")
-        },
-        "stateLayout": [
-            {"node": int(node), "name": name, "size": n} for (_, node, name), n in layout
-        ],
-    }
-
-
-def _curves(trace: Trace) -> dict[str, Any]:
-    """Over the whole run: snapshots are dense inside windows, so they are gathered into bins."""
-    ticks = np.array([record.start for record in trace.snapshots], np.int64)
-    width = max(ticks.max(initial=0) / _POINTS_ON_A_CURVE, np.diff(ticks).max(initial=1))
-    bins = np.ceil(ticks / width).astype(int)
-    last_in_bin = np.flatnonzero(np.diff(bins, append=-1))
-    read = [trace.snapshot(record, ["episodes", "return"]) for record in trace.snapshots]
-    counts = np.diff([each["episodes"][0] for each in read], prepend=0) * [
-        "return" in each for each in read
-    ]
-    totals = counts * [each["return"][0] if "return" in each else 0.0 for each in read]
-    counts, totals = (np.bincount(bins, each)[bins[last_in_bin]] for each in (counts, totals))
-    steps, ended = ticks[last_in_bin] / trace.step_ticks, counts > 0
-    drawn = _thinned([trace.snapshots[place] for place in last_in_bin], len(trace.names))
-    return {
-        "returnSteps": steps[ended].tolist(),
-        "returns": (totals[ended] / counts[ended]).tolist(),
-        "normSteps": [record.start / trace.step_ticks for record in drawn],
-        "norms": _packed([trace.snapshot(record, ["norms"])["norms"] for record in drawn], "<f4"),
+        "rows": columns | {"letterValues": packed(letter_values, "<f8")},
+        "snapshots": packed_snapshots(trace, inside or before[-1:], ["weights", "traces"], least=2),
     }

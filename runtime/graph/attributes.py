@@ -1,6 +1,7 @@
 """The attributes of nodes and edges that a run reads, and the values that they may take."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, get_args
 
@@ -102,6 +103,16 @@ def node_attribute(raw: RawGraph, name: str, among: Iterable[int]) -> dict[int, 
     column = objects([*given.values()])
     checked = numbers(column, limits, key, lambda i: f"node {raw.names[owners[i]]!r}")
     return dict(zip(owners, checked.tolist(), strict=True))
+
+
+def node_labels(raw: RawGraph, order: list[int]) -> dict[str, list[str]]:
+    """Each attribute that is a word or a number, as text, for the nodes in `order`."""
+    labels: dict[str, list[str]] = defaultdict(lambda: [""] * len(order))
+    for place, node in enumerate(order):
+        for key, value in raw.nodes[node].items():
+            if np.isscalar(value) and not is_missing(value):
+                labels[str(key)][place] = str(value).strip()
+    return {key: labels[key] for key in sorted(labels) if not stands_for(key, ["role", "index"])}
 
 
 def _stripped(value: Any) -> Any:

@@ -15,6 +15,7 @@ from weightmax.runtime.graph.attributes import (
     NODE_NUMBERS,
     edge_attributes,
     node_attribute,
+    node_labels,
 )
 from weightmax.runtime.graph.edge_kinds import both_ways
 from weightmax.runtime.graph.raw import Graph as Graph
@@ -68,6 +69,7 @@ def from_networkx(
         target[order[first]],
         edge_attributes={name: own for name, own in columns.items() if not np.isnan(own).all()},
         notes=raw.notes,
+        labels=node_labels(raw, nodes),
     )
     for name in [*NODE_NUMBERS, *NODE_KINDS]:
         if values := node_attribute(raw, name, nodes):

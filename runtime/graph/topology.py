@@ -39,6 +39,8 @@ class Topology:
     """NaN where an edge does not have the attribute."""
     notes: tuple[str, ...] = ()
     """What a user should know about how their graph was read."""
+    labels: dict[str, list[str]] = field(default_factory=dict)
+    """The nodes' attributes as text, or "" where a node has none. They are only ever shown."""
 
     @property
     def count(self) -> int:

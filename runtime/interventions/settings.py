@@ -201,4 +201,5 @@ def with_dormant_edges(topology: Topology, interventions: Interventions, seed: i
         topology.node_attributes,
         dict(sorted(columns.items())),
         topology.notes,
+        topology.labels,
     )

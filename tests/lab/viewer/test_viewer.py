@@ -1,58 +1,18 @@
-"""The viewer's page, and how it behaves in a real browser."""
+"""Writing the viewer's page, and playing it in a real browser."""
 
+import html
+import json
 import math
-import shutil
+import re
 from pathlib import Path
 
 import pytest
+from pages import click, click_agent, picture, selected, table, wait_until_ready
 from support import cli
 from trace_support import AWKWARD_NAMES, ROUGH, SMALL, layered, on_graph, recorded
 
 import weightmax
-from weightmax.viewer import content
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("there is no `chromium` on the PATH to show the page in")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page, and fails the test if it reports an error or asks for anything else."""
-    page, faults, requests = browser.new_page(viewport={"width": 1280, "height": 800}), [], []
-    page.set_default_timeout(120_000)
-    page.on("pageerror", lambda error: faults.append(error.stack))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda request: requests.append(request.url))
-
-    def visit(path):
-        page.goto(Path(path).resolve().as_uri())
-        page.wait_for_selector("#inspector .title")
-        return page
-
-    yield visit
-    page.close()
-    assert not faults
-    assert len(requests) == 1
-
-
-def click(page, canvas, point):
-    box = page.locator(canvas).bounding_box()
-    page.mouse.click(box["x"] + point[0], box["y"] + point[1])
-
-
-def click_agent(page, name):
-    place = page.evaluate("name => viewer.network.places[viewer.run.names.indexOf(name)]", name)
-    click(page, "#network", (place["x"], place["y"]))
-
-
-def picture(page, canvas):
-    return page.evaluate("id => document.getElementById(id).toDataURL()", canvas)
+from weightmax.viewer import windows
 
 
 def test_view_replays_a_run_that_has_no_trace(visit):
@@ -90,21 +50,14 @@ def test_clicking_shows_what_the_queries_say(visit):
     page.evaluate("viewer.seek(30 * 16 + 0.5)")
     click_agent(page, "h2.1")
     assert page.inner_text("#inspector .title") == "h2.1"
-    weights, earnings = (
-        {
-            name: [float(x) for x in rest]
-            for name, *rest in map(str.split, rows.locator(".row").all_inner_texts())
-        }
-        for rows in page.locator("#inspector .list").all()
-    )
+    weights, earnings = table(page, "Weights"), table(page, "Earnings")
     for source, *values in (
         trace.weights().filter(step=30, target="h2.1")["source", "weight", "trace"].rows()
     ):
-        assert weights[source] == pytest.approx(values, rel=0.06)
+        assert weights[source] == pytest.approx(values, rel=0.05)
     paid = trace.events(kinds="reward").filter(receiver="h2.1", fate="delivered")
-    assert earnings == {
-        "out0": [pytest.approx(paid.filter(paid["arrives"] <= 480)["value"].sum(), rel=0.06)]
-    }
+    totals = [paid["value"].sum(), paid.filter(paid["arrives"] <= 480)["value"].sum()]
+    assert earnings == {"out0": pytest.approx(totals, rel=0.05)}
 
     # The world's reward is alone on its stretch of the sequence chart.
     chain = next(
@@ -131,7 +84,7 @@ def test_clicking_shows_what_the_queries_say(visit):
     assert picture(page, "sequence") != before
     found = page.evaluate(
         """() => {
-            const { scene, chain } = viewer.state;
+            const { scene, selected: { chain } } = viewer.state;
             const listed = (rows) => [...rows.keys()].map((i) => [scene.route(i), scene.tick[i]]);
             return [listed(chain.causes), listed(chain.consequences)];
         }"""
@@ -169,7 +122,7 @@ def test_edges_that_lead_back_stand_apart_and_rewards_retrace_them(visit):
             const row = scene.kind.findIndex((k, i) => k === 1 && scene.route(i) === "a → b");
             const parts = [[a, b, 0.5], [b, a, 0.5], [b, b, 0.25], [b, b, 0.75]];
             const reward = network.position(scene, row, scene.tick[row] + 0.5);
-            return [...parts.map((part) => network.along(...part)), reward];
+            return [...parts.map((part) => network.layout.along(...part)), reward];
         }"""
     )
     assert math.dist(onward, back) > 15 < math.dist(out, home)
@@ -177,8 +130,11 @@ def test_edges_that_lead_back_stand_apart_and_rewards_retrace_them(visit):
 
 
 def test_letters_and_agents_that_are_no_neurons_are_shown(visit):
-    page = visit(weightmax.view(recorded({"steps": 20}, experiment="cnr-open")[1]))
-    assert "letter" in page.inner_text("#legend")
+    _, trace = recorded({"steps": 20}, experiment="cnr-open")
+    page = visit(weightmax.view(trace))
+    assert {"offer", "verdict"} <= set(page.inner_text("#legend").split())
+    assert list(table(page, "Outputs' earnings")) == ["arbiter"]
+    assert not table(page, "Earnings")
     assert "neuron" not in page.inner_text("#facts")
     click_agent(page, "action2")
     assert "gate: 55 values" in page.inner_text("#inspector")
@@ -192,22 +148,28 @@ def test_letters_and_agents_that_are_no_neurons_are_shown(visit):
     )
     click(page, "#network", dot)
     assert "arbiter → action3" in page.inner_text("#inspector")
-    assert "world → arbiter" in page.inner_text("#inspector .list >> nth=0")
+    assert list(table(page, "Causes")) == ["world → arbiter"]
+    verdict = trace.events(kinds="letter").filter(letter="verdict").row(-1, named=True)
+    assert selected(page) == f"verdict {verdict['number']}"
+    fields = ["centred reward", "target", "won", "pending offer"]
+    values = ([pytest.approx(value, rel=0.01)] for value in json.loads(verdict["values"]))
+    assert table(page, "Values") == dict(zip(fields, values, strict=True))
 
 
 def test_past_its_limit_it_takes_a_window_and_says_so(visit, monkeypatch):
-    monkeypatch.setattr(content, "MOST_MESSAGES", 430)
+    monkeypatch.setattr(windows, "USUAL_MESSAGES", 430)
     _, trace = recorded(filters={"steps": "all", "kinds": "spike"})
     said = cli("view", trace.path, "--no-open")
     assert "so it shows only steps 0 to 9" in said.err  # 40 spikes a step
     page = visit("view.html")
     assert "so it shows only steps 0 to 9" in page.inner_text("#notes")
     assert "holds only kinds spike" in page.inner_text("#notes")
-    assert page.inner_text("#inspector .title") == "400 messages"
+    assert page.inner_text("#inspector .title") == "400 recorded messages"
 
 
-def test_a_long_window_is_replayed_only_as_far_as_it_is_shown():
-    weightmax.run("mux6", SMALL | {"episodes": 30_000}, out="a")
+def test_a_long_window_is_replayed_only_as_far_as_it_is_shown(monkeypatch):
+    monkeypatch.setattr(windows, "MOST_MESSAGES", 20_000)
+    weightmax.run("mux6", SMALL | {"episodes": 3000}, out="a")
     assert "so it shows only steps 100 to " in cli("view", "a", "--no-open", "--steps", "100:").err
     assert not cli("view", "a", "--no-open", "--steps", "-5:").err
 
@@ -219,3 +181,20 @@ def test_only_its_own_page_is_replaced():
     Path("mine.html").write_text("mine")
     assert cli("view", trace.path, "--no-open", "--out", "mine.html").status == 2
     assert Path("mine.html").read_text() == "mine"
+
+
+@pytest.mark.slow
+def test_a_notebook_shows_the_page_itself(visit):
+    path = weightmax.view(recorded(on_graph(), graph=layered(AWKWARD_NAMES))[1])
+    assert path.parent._repr_html_() is None
+    cell = path._repr_html_()
+    assert html.unescape(re.search('srcdoc="(.*)"', cell, re.DOTALL)[1]) == path.read_text("utf-8")
+    Path("notebook.html").write_text(
+        f"<meta charset=utf-8><script>viewer = 0</script>{cell}", "utf-8"
+    )
+    frame = visit("notebook.html").frames[1]
+    wait_until_ready(frame)
+    frame.click(".row >> text==1+1")
+    assert selected(frame) == "=1+1"
+    frame.click("#earlier")
+    frame.wait_for_selector(".title:text('messages')")
