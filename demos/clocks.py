@@ -11,6 +11,7 @@ import numpy as np
 
 import weightmax
 from weightmax import plots
+from weightmax.demos._shared import MEAN_RETURN, MULTIPLEXER_RETURNS, intervals_explained
 
 CLOCKED = {"timing.mode": "clocked", "timing.period": 4, "timing.drift": 0.2, "timing.step": 24}
 MODES: list[dict[str, Any]] = [
@@ -37,18 +38,21 @@ AXIS_NAMES = {
 def compare(out: Path, seeds: int, tune_seeds: int, episodes: int = 40_000) -> None:
     changes = CLOCKED | {"episodes": episodes}
     sweep = partial(weightmax.sweep, "mux6", changes, seeds=seeds, progress=True)
+    estimate = partial(plots.interval, limits=MULTIPLEXER_RETURNS)
+    error_bars = partial(plots.error_bars, limits=MULTIPLEXER_RETURNS)
     figure, panels = plots.figure(2, 2, size=(10, 7), sharey=True)
     print(f"Mean return over training, on {seeds} seeds [95% interval].\n")
 
     # A neuron takes one optimizer step a firing, so a fast clock takes more of them.
     # Tuning the rates for each mode gives the others the chance to make up for that.
-    for name, tune in [("preset", None), ("tuned", {"learning.rate": RATES})]:
+    for number, (name, tune) in enumerate([("preset", None), ("tuned", {"learning.rate": RATES})]):
         result = sweep(points=MODES, tune=tune, tune_seeds=tune_seeds, out=out / f"{name}-rates")
         returns = [mode.values() for mode in result.split()]
-        plots.error_bars(panels[0, 0], result.levels("point"), returns, label=f"{name} rates")
+        style: dict[str, Any] = {"label": f"{name} rates", "linestyle": "", "dodge": (number, 2)}
+        error_bars(panels[0, 0], result.levels("point"), returns, **style)
         lockstep, drifting = (result.where({"point": mode}) for mode in ("lockstep", "drifting"))
         print(
-            f"At {name} rates lockstep earns {plots.interval(lockstep.values())}, and "
+            f"At {name} rates lockstep earns {estimate(lockstep.values())}, and "
             f"drifting clocks change that by {plots.interval(drifting.minus(lockstep)):+.3f}."
         )
     plots.finish(panels[0, 0], title="Leaving lockstep")
@@ -58,15 +62,28 @@ def compare(out: Path, seeds: int, tune_seeds: int, episodes: int = 40_000) -> N
         (lines, kinds), (across, values) = grid.items()
         result = sweep(vary={f"timing.{key}": grid[key] for key in grid}, out=out / across)
         print(f"\n{title}, as timing.{across} goes from {values[0]} to {values[-1]}:")
-        for kind, line in zip(kinds, result.split(f"timing.{lines}"), strict=True):
+        for number, line in enumerate(result.split(f"timing.{lines}")):
+            label = f"{lines} = {kinds[number]}"
             returns = [point.values() for point in line.split()]
-            plots.error_bars(axes, values, returns, label=f"{lines} = {kind}")
-            first, last = plots.interval(returns[0]), plots.interval(returns[-1])
-            print(f"  with {lines} = {kind}, it goes from {first} to {last}")
-        axes.set_xticks(values)
-        plots.finish(axes, title=title, x=AXIS_NAMES[across])
+            error_bars(axes, values, returns, label=label, dodge=(number, len(kinds)))
+            print(f"  with {label}, it goes from {estimate(returns[0])} to {estimate(returns[-1])}")
+        plots.finish(axes, title=title, x=AXIS_NAMES[across] + plots.scale_to(axes, values))
+    plots.caption(figure, f"{MEAN_RETURN} {intervals_explained(seeds)}")
     print(f"\nThe figure is {plots.save(figure, out / 'clocks')}")
 
 
 def main(out: Path, full: bool) -> None:
+    """Run the sweeps, print what they found, and draw `clocks.png`.
+
+    Args:
+        out: The folder to write in.
+        full: Use 10 seeds rather than 3, and tune on 3 rather than 1.
+
+    Raises:
+        InputError: If `out` holds other sweeps. The same ones are finished, not repeated.
+        OSError: If `out` cannot be written.
+
+    Example:
+        >>> clocks.main(Path("clocks"), full=False)
+    """
     compare(out, seeds=10 if full else 3, tune_seeds=3 if full else 1)

@@ -13,10 +13,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
-from matplotlib.path import Path as Curve
+from matplotlib.path import Path as Bezier
 
 import weightmax
 from weightmax import plots
+from weightmax.demos._shared import MULTIPLEXER_RETURNS, in_stages
 from weightmax.formatting import text_table
 
 LATE = {"timing.reward": {"delay": 16}}  # a step is 16 ticks
@@ -42,6 +43,20 @@ SENSORS = ["address 1", "address 2", "data 1", "data 2", "data 3", "data 4"]
 
 
 def main(out: Path, full: bool, episodes: int = 30_000) -> None:
+    """Train the team on trio, compare it with others, and draw `cooperation.png`.
+
+    Args:
+        out: The folder to write in.
+        full: Compare on 40 seeds rather than 10.
+        episodes: Of each run.
+
+    Raises:
+        InputError: If `out/run` holds something already. The run and its viewer go there.
+        OSError: If `out` cannot be written.
+
+    Example:
+        >>> cooperation.main(Path("cooperation"), full=False)
+    """
     seeds = range(40 if full else 10)
     arms = {label: changes | {"episodes": episodes} for label, (changes, *_) in ARMS.items()}
 
@@ -55,27 +70,24 @@ def main(out: Path, full: bool, episodes: int = 30_000) -> None:
     }
     # The engines give the same bits, so the quick one can replay the tasks' run for a closer look.
     replay = weightmax.Simulation("mux6", arms[PAPER])
-    times, norms = np.linspace(0, episodes, 101).astype(int), []
-    for time in times:
-        replay.advance(episodes=time - replay.episodes)
-        norms.append(replay.outgoing_norms())
-    histories = {name: np.array([now[name] for now in norms]) for name in norms[0]}
+    norms = {episode: replay.outgoing_norms() for episode in in_stages(replay, episodes, 100)}
+    histories = {name: np.array([now[name] for now in norms.values()]) for name in norms[0]}
 
     figure, ((top, right), (bottom, spare)) = plots.figure(2, 2, size=(12.4, 7.4))
     figure.set_layout_engine("constrained", w_pad=0.15, h_pad=0.1)
     spare.remove()
     right.set_subplotspec(top.get_gridspec()[:, 1])
     draw_returns(top, returns)
-    draw_norms(bottom, times, histories)
+    draw_norms(bottom, list(norms), histories)
     draw_network(right, replay)
     picture = plots.save(figure, out / "cooperation")
 
-    tell(tasks, replay.result(), returns, histories)
+    print_findings(tasks, replay.result(), returns, histories)
     print(f"\nFigure: {picture}")
     print(f"To watch the messages, open {weightmax.view(tasks)} in a browser.")
 
 
-def tell(
+def print_findings(
     tasks: weightmax.Result,
     replay: weightmax.Result,
     returns: dict[str, Any],
@@ -87,14 +99,14 @@ def tell(
     tenth = max(tasks.episodes // 10, 1)
     growth = np.array([history[-1] / history[0] for history in histories.values()])
     same = "the same" if replay.fingerprint == tasks.fingerprint else "DIFFERENT"
-    story = (
+    summary = (
         "No hidden neuron was told the team's reward. Each only tried to grow its own outgoing "
         f"weights, and {(growth > 1).sum()} of {len(growth)} did, typically "
         f"{np.median(growth):.0f}-fold. After {tasks.messages['sent']:,} messages the team gets "
         f"{right(tasks.returns[-tenth:])} of its answers right, where guessing gets 50%. "
         f"The compiled engine gave {same} bits as the tasks."
     )
-    print(f"\n{textwrap.fill(story, 79)}\n")
+    print(f"\n{textwrap.fill(summary, 79)}\n")
     rows = [[f"Right answers, mean of {len(returns[PAPER])} seeds", "whole run", "last tenth"]]
     rows += [[label, right(runs), right(runs[:, -tenth:])] for label, runs in returns.items()]
     print(*text_table(rows, right=[1, 2]), sep="\n")
@@ -105,10 +117,11 @@ def tell(
 def draw_returns(axes: Axes, returns: dict[str, Any]) -> None:
     for order, (label, (_, color, line)) in enumerate(ARMS.items()):
         curves = plots.binned(returns[label], 40)
-        plots.band(axes, *curves, label=label, color=color, linestyle=line, zorder=9 - order)
+        style: dict[str, Any] = {"color": color, "linestyle": line, "zorder": 9 - order}
+        plots.band(axes, *curves, limits=MULTIPLEXER_RETURNS, label=label, **style)
     seeds, episodes = returns[PAPER].shape
     axes.set(xlim=(0, episodes), ylim=(-0.05, 1.02))
-    title = f"What the team earns (mean of {seeds} seeds, with 95% bands)"
+    title = f"What the team earns (mean of {seeds} seeds, in 95% Student's t bands)"
     plots.finish(axes, title=title, y="return (0 is chance, 1 is perfect)")
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.09), ncols=2, frameon=False, fontsize=9)
 
@@ -161,6 +174,6 @@ def draw_edges(axes: Axes, edges: list[Any]) -> None:
     for (x, y), (to_x, to_y), weight in sorted(edges, key=lambda edge: abs(edge[2])):
         strength = min(abs(weight) / strong, 1) ** 2
         points = [(x, y), (x + 0.45, y), (to_x - 0.45, to_y), (to_x, to_y)]
-        curve = Curve(points, [Curve.MOVETO, Curve.CURVE4, Curve.CURVE4, Curve.CURVE4])
+        curve = Bezier(points, [Bezier.MOVETO, Bezier.CURVE4, Bezier.CURVE4, Bezier.CURVE4])
         color = (BLUE if weight > 0 else RED, 0.12 + 0.7 * strength)
         axes.add_patch(PathPatch(curve, fill=False, edgecolor=color, linewidth=0.4 + 2 * strength))

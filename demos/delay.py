@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import weightmax
 from weightmax import plots
+from weightmax.demos._shared import MEAN_RETURN, MULTIPLEXER_RETURNS, intervals_explained
 
 METHODS = [
     {"label": "receipt", "learning.credit": "receipt"},
@@ -22,6 +23,7 @@ BASELINE_RATES = {
     "mux6": [(0.03, 0.03, 0.01), (0.06, 0.03, 0.01), (0.06, 0.01, 0.03)],
     "paper-cartpole": [(0.06, 0.006, 0.006), (0.06, 0.002, 0.02), (0.2, 0.02, 0.006)],
 }
+POSSIBLE_RETURNS = {"mux6": MULTIPLEXER_RETURNS, "paper-cartpole": (0, 500)}
 
 
 class Study(NamedTuple):
@@ -74,19 +76,37 @@ def compare(out: Path, chosen: list[Study], seeds: int, tune_seeds: int) -> None
     print(f"Mean return over training, on {seeds} seeds [95% interval].")
     for study, axes in zip(chosen, panels.flat, strict=False):
         title = f"{study.title} on {study.experiment}"
-        levels = [str(timing["label"]) for timing in study.timings]
+        levels = [timing["label"] for timing in study.timings]
+        limits = POSSIBLE_RETURNS[study.experiment]
         print(f"\n{title}, as the {study.axis} goes from {levels[0]} to {levels[-1]}:")
-        for index, method in enumerate(measure(study, out, seeds, tune_seeds)):
+        methods = measure(study, out, seeds, tune_seeds)
+        for number, method in enumerate(methods):
             (name,) = method.levels("method")
             returns = [point.values("mean_return") for point in method.split()]
-            plots.error_bars(axes, levels, returns, label=name, **plots.look(index))
-            first, last = plots.interval(returns[0]), plots.interval(returns[-1])
+            style = plots.look(number) | {"label": name, "dodge": (number, len(methods))}
+            plots.error_bars(axes, levels, returns, limits=limits, **style)
+            first, last = (plots.interval(returns[end], limits) for end in (0, -1))
             print(f"  {name:<18} goes from {first} to {last}")
-        plots.finish(axes, title=title, x=study.axis, y="mean return", legend=False)
+        across = study.axis + plots.scale_to(axes, levels)
+        plots.finish(axes, title=title, x=across, y="mean return", legend=False)
     plots.shared_legend(figure)
+    plots.caption(figure, f"{MEAN_RETURN} {intervals_explained(seeds)}")
     print("\nOnly rewards between neurons can be lost, and global REINFORCE has none of those.")
     print(f"The figure is {plots.save(figure, out / 'delay')}")
 
 
 def main(out: Path, full: bool) -> None:
+    """Run the sweeps, print what they found, and draw `delay.png`.
+
+    Args:
+        out: The folder to write in.
+        full: Use 10 seeds rather than 3, and tune more widely.
+
+    Raises:
+        InputError: If `out` holds other sweeps. The same ones are finished, not repeated.
+        OSError: If `out` cannot be written.
+
+    Example:
+        >>> delay.main(Path("delay"), full=False)
+    """
     compare(out, studies(full), seeds=10 if full else 3, tune_seeds=3 if full else 1)

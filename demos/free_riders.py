@@ -11,9 +11,11 @@ import numpy as np
 
 import weightmax
 from weightmax import plots
+from weightmax.demos._shared import MULTIPLEXER_RETURNS, in_stages, intervals_explained, verdict
 
 SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
-LOOKS = 20
+STAGES = 20
+NORMS = (0, np.inf)
 
 
 @numba.njit  # type: ignore[untyped-decorator]
@@ -35,10 +37,7 @@ def run(kind: dict[str, Any], share: float, seed: int, episodes: int) -> dict[st
     """The team's final return, and over time the mean outgoing norm of riders and their peers."""
     riders = {"network.groups.riders": {"nodes": "h2.*", "share": share, **kind}}
     simulation = weightmax.Simulation("mux6", riders, seed=seed)
-    history = [simulation.outgoing_norms()]
-    for _ in range(LOOKS):
-        simulation.advance(episodes=episodes // LOOKS)
-        history.append(simulation.outgoing_norms())
+    history = [simulation.outgoing_norms() for _ in in_stages(simulation, episodes, STAGES)]
     riding = simulation.blueprint.groups["riders"]
     honest = [name for name in history[0] if name.startswith("h2.") and name not in riding]
     return {"return": simulation.result().final_return} | {
@@ -49,28 +48,47 @@ def run(kind: dict[str, Any], share: float, seed: int, episodes: int) -> dict[st
 
 
 def main(out: Path, full: bool, episodes: int = 40_000, seeds: int = 0) -> None:
+    """Print whether riding free pays, and draw `free-riders.png`.
+
+    Args:
+        out: The folder to write in.
+        full: Use 20 seeds rather than 5.
+        episodes: Of each run.
+        seeds: If not 0, how many to use instead.
+
+    Raises:
+        OSError: If `out` cannot be written.
+
+    Example:
+        >>> free_riders.main(Path("free-riders"), full=False)
+    """
     seeds = seeds or (20 if full else 5)
     figure, (*norm_panels, team) = plots.figure(columns=3)
     norm_panels[1].sharey(norm_panels[0])
-    when = np.linspace(0, episodes, LOOKS + 1)
+    when = np.linspace(0, episodes, STAGES + 1)
     print(f"In the second hidden layer of mux6, over {seeds} seeds (mean and 95% interval):")
-    for panel, (name, kind), color in zip(norm_panels, KINDS.items(), plots.COLORS, strict=False):
+    for number, (name, kind) in enumerate(KINDS.items()):
+        panel, color = norm_panels[number], plots.COLORS[number]
         runs = {s: [run(kind, s, seed, episodes) for seed in range(seeds)] for s in SHARES}
         riders, honest = (np.array([r[who] for r in runs[0.5]]) for who in ("riders", "honest"))
-        plots.band(panel, when, honest, label="honest peers", color=plots.GREY)
-        plots.band(panel, when, riders, label="free riders", color=color)
+        plots.band(panel, when, honest, limits=NORMS, label="honest peers", color=plots.GREY)
+        plots.band(panel, when, riders, limits=NORMS, label="free riders", color=color)
         plots.finish(panel, title=f"Half {name}", x="episode", y="mean outgoing norm")
-        returns = {share: [r["return"] for r in runs[share]] for share in SHARES}
-        plots.error_bars(team, SHARES, list(returns.values()), label=name, color=color)
+        returns = [[r["return"] for r in runs[share]] for share in SHARES]
+        style: dict[str, Any] = {"label": name, "color": color, "dodge": (number, len(KINDS))}
+        plots.error_bars(team, SHARES, returns, limits=MULTIPLEXER_RETURNS, **style)
 
-        _, low, high = plots.interval(riders[:, -1] - honest[:, -1])
-        verdict = "lose" if high < 0 else "gain" if low > 0 else "neither clearly gain nor lose"
+        fare = verdict(
+            riders[:, -1] - honest[:, -1], "gain", "lose", "neither clearly gain nor lose"
+        )
+        own, peers = (plots.interval(norms[:, -1], NORMS) for norms in (riders, honest))
+        none, _, half, _, everyone = (plots.interval(at, MULTIPLEXER_RETURNS) for at in returns)
         print(
-            f"  Neurons that {name} {verdict} by it. When half do, their outgoing norm ends at "
-            f"{plots.interval(riders[:, -1]):.2f}, against {plots.interval(honest[:, -1]):.2f} for "
-            f"honest peers.\n    The team's final return is {plots.interval(returns[0]):.2f} with "
-            f"none of them, {plots.interval(returns[0.5]):.2f} with half and "
-            f"{plots.interval(returns[1]):.2f} with all."
+            f"  Neurons that {name} {fare} by it. When half do, their outgoing norm ends at "
+            f"{own:.2f}, against {peers:.2f} for honest peers.\n    The team's final return is "
+            f"{none:.2f} with none of them, {half:.2f} with half and {everyone:.2f} with all."
         )
     plots.finish(team, title="The team", x="share of the layer riding free", y="final return")
+    final = "Final return is the mean reward over the last tenth of the episodes."
+    plots.caption(figure, f"{final} {intervals_explained(seeds)}")
     print(f"Figure: {plots.save(figure, out / 'free-riders')}")

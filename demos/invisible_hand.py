@@ -26,17 +26,17 @@ CREDITS = {"receipt": 0.0, "aligned": 0.0, "trace": 0.8}
 """With the trace decay of each. Without a decaying trace, `trace` bridges no delay at all."""
 WEIGHT_DECAY = 0.005
 
-Point = tuple[float, float, float]
+Finding = tuple[float, float, float]
 """The update's angle and noise, and the network's expected reward."""
 
 
 @dataclass
-class Study:
+class Scan:
     title: str
     label: str
     xs: Sequence[float]
     lines: dict[str, Array]
-    """A point for each x: the median over seeds."""
+    """A finding for each x: the median over seeds."""
 
 
 def network_of(simulation: weightmax.Simulation) -> list[Array]:
@@ -47,7 +47,7 @@ def network_of(simulation: weightmax.Simulation) -> list[Array]:
     ]
 
 
-def exact(network: list[Array], rule: str) -> Point:
+def exact(network: list[Array], rule: str) -> Finding:
     outcomes = Outcomes(network)
     update = outcomes.update(rule)
     return update.angle(outcomes.gradient()), update.noise, outcomes.expected_reward()
@@ -71,21 +71,21 @@ def first_network(seed: int, width: int = 4) -> list[Array]:
     return network_of(weightmax.Simulation(TINY, {"network.hidden": [width]}, seed=seed))
 
 
-def medians(seeds: int, line: Callable[..., list[Point]], *arguments: Any) -> Array:
+def medians(seeds: int, line: Callable[..., list[Finding]], *arguments: Any) -> Array:
     return np.array(np.median([line(seed, *arguments) for seed in range(seeds)], axis=0))
 
 
-def larger_weights(seeds: int, scales: Sequence[float]) -> Study:
-    def line(seed: int, rule: str) -> list[Point]:
+def larger_weights(seeds: int, scales: Sequence[float]) -> Scan:
+    def line(seed: int, rule: str) -> list[Finding]:
         hidden, output = first_network(seed)
         return [exact([hidden, scale * output], rule) for scale in scales]
 
     lines = {rule: medians(seeds, line, rule) for rule in RULES}
-    return Study("Larger weights", "outgoing weights, times their start", scales, lines)
+    return Scan("Larger weights", "outgoing weights / start", scales, lines)
 
 
-def learning(seeds: int, steps: Sequence[int]) -> Study:
-    def line(seed: int, decay: float) -> list[Point]:
+def learning(seeds: int, steps: Sequence[int]) -> Scan:
+    def line(seed: int, decay: float) -> list[Finding]:
         changes = {"learning.rate": 0.003, "learning.weight_decay": decay}
         simulation, points = weightmax.Simulation(TINY, changes, seed=seed), []
         for step in steps:
@@ -95,19 +95,19 @@ def learning(seeds: int, steps: Sequence[int]) -> Study:
 
     names = {"weight-max": 0.0, f"with weight decay {WEIGHT_DECAY}": WEIGHT_DECAY}
     lines = {name: medians(seeds, line, decay) for name, decay in names.items()}
-    return Study("While learning", "steps", steps, lines)
+    return Scan("While learning", "steps", steps, lines)
 
 
-def wider(seeds: int, widths: Sequence[int]) -> Study:
-    def line(seed: int, rule: str) -> list[Point]:
+def wider(seeds: int, widths: Sequence[int]) -> Scan:
+    def line(seed: int, rule: str) -> list[Finding]:
         return [exact(first_network(seed, width), rule) for width in widths]
 
     lines = {rule: medians(seeds, line, rule) for rule in RULES}
-    return Study("Wider networks", "hidden units", widths, lines)
+    return Scan("Wider networks", "hidden units", widths, lines)
 
 
-def later(seeds: int, lags: Sequence[int], batches: int, cause: str) -> Study:
-    def line(seed: int, credit: str) -> list[Point]:
+def later(seeds: int, lags: Sequence[int], batches: int, cause: str) -> Scan:
+    def line(seed: int, credit: str) -> list[Finding]:
         outcomes = Outcomes(first_network(seed))
         gradient, reward = outcomes.gradient(), outcomes.expected_reward()
         changes = {"learning.credit": credit, "learning.trace_decay": CREDITS[credit]}
@@ -117,40 +117,37 @@ def later(seeds: int, lags: Sequence[int], batches: int, cause: str) -> Study:
 
     lines = {credit: medians(seeds, line, credit) for credit in CREDITS}
     title = {"delay": "Late rewards", "jitter": "Unevenly late rewards"}[cause]
-    return Study(title, f"{cause} on each hop, in steps", lags, lines)
+    return Scan(title, f"{cause} on each hop, in steps", lags, lines)
 
 
-def draw(studies: list[Study], sampled_steps: int, path: Path) -> Path:
-    figure, grid = plots.figure(2, len(studies), size=(15, 6), sharex="col", sharey="row")
-    names = list(dict.fromkeys(name for study in studies for name in study.lines))
-    for (top, bottom), study in zip(grid.T, studies, strict=True):
-        for name, line in study.lines.items():
+def draw(scans: list[Scan], sampled_steps: int, path: Path) -> Path:
+    figure, grid = plots.figure(2, len(scans), size=(15, 6), sharex="col", sharey="row")
+    names = list(dict.fromkeys(name for scan in scans for name in scan.lines))
+    for (top, bottom), scan in zip(grid.T, scans, strict=True):
+        for name, line in scan.lines.items():
             angles, noises, _ = line.T
             color = plots.COLORS[names.index(name)]
             style = "x--" if name == "aligned" else "o-"  # it may lie on top of `receipt`
-            top.plot(study.xs, angles, style, color=color, label=name)
-            bottom.semilogy(study.xs, noises, style, color=color)
-        if study.xs[0] > 0:
-            bottom.set_xscale("log")
-        else:
+            top.plot(scan.xs, angles, style, color=color, label=name)
+            bottom.semilogy(scan.xs, noises, style, color=color)
+        if scan.xs[0] == 0:  # a scan of late rewards, which is sampled and not exact
             bottom.axhline(sampled_steps, color=plots.GREY, ls=":", label="limit of measurement")
-        bottom.set_xticks(study.xs, [f"{x:,g}" for x in study.xs])
-        bottom.minorticks_off()
-        plots.finish(top, title=study.title)
-        plots.finish(bottom, x=study.label)
+        plots.finish(top, title=scan.title)
+        plots.finish(bottom, x=scan.label + plots.scale_to(bottom, scan.xs))
     grid[0, 0].set_ylabel("angle to the gradient (degrees)")
     grid[1, 0].set_ylabel("noise: variance / squared mean")
+    plots.caption(figure, "The first hidden layer's expected update. Medians over seeds.")
     return plots.save(figure, path, dpi=100)
 
 
-def report(studies: list[Study]) -> None:
+def report(scans: list[Scan]) -> None:
     print("The hidden units' update: its angle to the exact gradient, and variance / squared mean.")
-    for study in studies:
-        print(f"\n{study.title} ({study.label}: {study.xs[0]:,g} -> {study.xs[-1]:,g})")
-        for name, (first, *_, last) in study.lines.items():
+    for scan in scans:
+        print(f"\n{scan.title} ({scan.label}: {scan.xs[0]:,g} -> {scan.xs[-1]:,g})")
+        for name, (first, *_, last) in scan.lines.items():
             angles = f"{first[0]:5.1f} -> {last[0]:5.1f} degrees"
             print(f"  {name:25}{angles}{first[1]:10,.0f} -> {last[1]:,.0f}")
-    _, trained, wide, _, jittered = studies
+    _, trained, wide, _, jittered = scans
     selfish, broadcast = wide.lines["weight-max"][-1], wide.lines["global-reinforce"][-1]
     free, decayed = (line[-1] for line in trained.lines.values())
     noises = ", ".join(f"{line[-1, 1]:,.0f} by {name}" for name, line in jittered.lines.items())
@@ -164,18 +161,30 @@ def report(studies: list[Study]) -> None:
 
 
 def investigate(out: Path, seeds: int, sampled_seeds: int, batches: int, widest: int) -> None:
-    studies = [
+    scans = [
         larger_weights(seeds, [0.25, 1, 4, 16]),
         learning(seeds, [10, 100, 1000, 10_000]),
         wider(seeds, sorted({2, 4, (4 + widest) // 2, widest})),
         later(sampled_seeds, [0, 1, 2, 4, 8], batches, "delay"),
         later(sampled_seeds, [0, 1, 2, 4, 8], batches, "jitter"),
     ]
-    report(studies)
-    print("Figure:", draw(studies, BATCH * batches, out / "invisible-hand"))
+    report(scans)
+    print("Figure:", draw(scans, BATCH * batches, out / "invisible-hand"))
 
 
 def main(out: Path, full: bool) -> None:
+    """Print each scan's findings, and draw `invisible-hand.png`.
+
+    Args:
+        out: The folder to write in.
+        full: Use more seeds, longer samples and wider networks.
+
+    Raises:
+        OSError: If `out` cannot be written.
+
+    Example:
+        >>> invisible_hand.main(Path("invisible-hand"), full=False)
+    """
     if full:
         investigate(out, seeds=20, sampled_seeds=5, batches=300, widest=12)
     else:

@@ -9,6 +9,7 @@ from typing import Any
 
 import weightmax
 from weightmax import plots
+from weightmax.demos._shared import verdict
 from weightmax.formatting import padded
 from weightmax.sweeps import Sweep
 
@@ -87,7 +88,8 @@ def measure(
         print(f"{task}: {method}", flush=True)
         folder = out / task.lower() / method.lower().replace(" ", "-")
         sweeps[method] = weightmax.sweep(preset, changes | size, seeds=seeds, out=folder, **options)
-        for run in sweeps[method].failures:
+        if failures := sweeps[method].failures:
+            run = failures[0]
             raise weightmax.SimulationError(f"{task}, {method}, seed {run.seed}: {run.error}")
     return sweeps
 
@@ -119,8 +121,8 @@ def verdicts(results: Results) -> list[str]:
     for method in BASELINES:
         places: dict[str, list[str]] = {}
         for task, sweeps in results.items():
-            _, low, high = plots.interval(sweeps[WEIGHT_MAX].minus(sweeps[method]))
-            place = "ahead" if low > 0 else "behind" if high < 0 else "too close to call"
+            lead = sweeps[WEIGHT_MAX].minus(sweeps[method])
+            place = verdict(lead, "ahead", "behind", "too close to call")
             places.setdefault(place, []).append(task)
         told = "; ".join(f"{place} on {', '.join(tasks)}" for place, tasks in places.items())
         lines.append(f"Against {method}, Weight Max is {told}.")
@@ -130,18 +132,16 @@ def verdicts(results: Results) -> list[str]:
 def draw(results: Results, path: Path) -> Path:
     """Bands are one standard error: six 95% bands from a few seeds would hide the curves."""
     figure, grid = plots.figure(1, len(results), squeeze=False)
-    lines = {}
     for axes, (task, sweeps) in zip(grid[0], results.items(), strict=True):
         for method, sweep in sweeps.items():
             x, runs = sweep.curves(bins=25)
             mean, error = runs.mean(axis=0), runs.std(axis=0, ddof=1) / len(runs) ** 0.5
             color = plots.COLORS[METHODS.index(method)]
-            (lines[method],) = axes.plot(x, mean, color=color, linewidth=1.8)
+            axes.plot(x, mean, color=color, linewidth=1.8, label=method)
             axes.fill_between(x, mean - error, mean + error, color=color, alpha=0.15, linewidth=0)
-        plots.finish(axes, title=task, x="episode", y="return")
-    shown = [method for method in METHODS if method in lines]
-    handles = [lines[method] for method in shown]
-    figure.legend(handles, shown, loc="outside lower center", ncols=len(shown), frameon=False)
+        plots.finish(axes, title=task, x="episode", y="return", legend=False)
+    plots.shared_legend(figure)
+    plots.caption(figure, "Means over seeds. Each band is one standard error either way.")
     return plots.save(figure, path, dpi=90)
 
 
@@ -153,6 +153,20 @@ def report(results: Results, out: Path) -> None:
 
 
 def main(out: Path, full: bool) -> None:
+    """Run every method on every task, write `table.md`, and draw `paper.png`.
+
+    Args:
+        out: The folder to write in.
+        full: Run to the published length, on 10 seeds (5 on LunarLander) rather than 3.
+
+    Raises:
+        InputError: If `out` holds other sweeps. The same ones are finished, not repeated.
+        SimulationError: If a run fails.
+        OSError: If `out` cannot be written.
+
+    Example:
+        >>> paper.main(Path("paper"), full=False)
+    """
     if not full:
         sizes = QUICK_EPISODES.items()
         report({task: measure(task, {"episodes": n}, 3, out, workers=1) for task, n in sizes}, out)

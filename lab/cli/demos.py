@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from weightmax.agents.errors import InputError
-from weightmax.cli.common import Out, print_rows
+from weightmax.cli.common import Out, notes_shown, print_rows
 
 
 def _demos() -> dict[str, str]:
@@ -37,4 +37,5 @@ def demo(
     if name not in demos:
         raise InputError(f"no demo {name!r}.{nearest(name, demos)} There are {', '.join(demos)}.")
     folder = run_folder.claim(out) if out else run_folder.fresh_folder(name)
-    import_module(f"weightmax.demos.{name.replace('-', '_')}").main(folder, full)
+    with notes_shown():
+        import_module(f"weightmax.demos.{name.replace('-', '_')}").main(folder, full)

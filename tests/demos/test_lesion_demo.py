@@ -4,10 +4,10 @@ from weightmax.demos import lesion
 
 
 def test_the_two_runs_of_a_seed_part_only_at_the_lesion():
-    hit, intact = (lesion.follow(0, share, 400) for share in (0.5, 0))
+    hit, intact = (lesion.train(0, share, 400) for share in (0.5, 0))
     assert (hit.silent.sum(), intact.silent.sum()) == (4, 0)
-    assert np.array_equal(hit.outgoing[: lesion.LOOKS], intact.outgoing[: lesion.LOOKS])
-    moved = hit.outgoing[-1] != hit.outgoing[lesion.LOOKS - 1]
+    assert np.array_equal(hit.outgoing[: lesion.STAGES + 1], intact.outgoing[: lesion.STAGES + 1])
+    moved = hit.outgoing[-1] != hit.outgoing[lesion.STAGES]
     assert moved.tolist() == (~hit.silent).tolist()
 
 
