@@ -1,5 +1,7 @@
 """The part of a page that says what was run: interventions, the settings that applied, the code."""
 
+import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +10,6 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from weightmax.agents.errors import InputError
 from weightmax.building.notes import unused
 from weightmax.config.graph_source import GraphSource
 from weightmax.config.loading import flat, load_settings
@@ -128,10 +129,18 @@ def flat_settings(settings: Settings) -> dict[str, Any]:
     options = {}
     for name, value in settings.env.options.items():
         try:
-            options[name] = plain(value)
-        except (InputError, TypeError):
+            options[name] = json.loads(json.dumps(value, default=os.fspath))
+        except TypeError:
             options[name] = f"a {type(value).__name__} given in Python"
     return dict(flat(plain(replace(settings, env=replace(settings.env, options=options)))))
+
+
+def setting_text(value: Any) -> str:
+    """A data set given as an option has no place on a page that may be passed around."""
+    text = text_of(value)
+    return (
+        f"a list of {len(value):,} items" if isinstance(value, list) and len(text) > 400 else text
+    )
 
 
 def _is_setting(key: str) -> bool:
@@ -153,14 +162,14 @@ def add_settings(page: ReportPage, setups: Sequence[Setup], skip: Sequence[str] 
         if key in skip or value is None:
             continue
         if not _is_setting(key):
-            facts.append([key, text_of(value)])
+            facts.append([key, setting_text(value)])
         elif key in were_derived:
-            derived.append([key, text_of(value)])
+            derived.append([key, setting_text(value)])
         elif value == default:
-            usual.append([key, text_of(value)])
+            usual.append([key, setting_text(value)])
         else:
             changed.append(
-                [key, text_of(value), "not set" if default is None else text_of(default)]
+                [key, setting_text(value), "not set" if default is None else text_of(default)]
             )
     for heading, columns, rows in [
         ("Different from the defaults", ["setting", "value", "default"], changed),

@@ -21,7 +21,7 @@ from weightmax.reports.points import (
     results_by_point,
     with_steps_per_episode,
 )
-from weightmax.reports.settings import add_settings
+from weightmax.reports.settings import add_settings, setting_text
 from weightmax.sweeps import Sweep
 from weightmax.sweeps.design import label_of, plain, text_of
 
@@ -236,7 +236,7 @@ def _add_varying_settings(
 
     def text(point: PointResult, key: str) -> str:
         applied = point.setup.applied
-        return text_of(applied[key]) if key in applied else "not used"
+        return setting_text(applied[key]) if key in applied else "not used"
 
     def is_decided_by(key: str, axis: SweepAxis) -> bool:
         return len({(axis.index(point), text(point, key)) for point in points}) == len(axis.levels)

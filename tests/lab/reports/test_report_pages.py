@@ -172,6 +172,12 @@ def test_objects_among_the_options_are_named_by_their_type(drawn):
     )
 
 
+def test_data_given_as_an_option_stays_off_a_sweeps_page(drawn):
+    inputs = {"env.options.data": [{"patient": f"secret {row}"} for row in range(99)]}
+    page = weightmax.report(made_up(lambda seed: seed, {}, inputs=inputs), "out")
+    assert "a list of 99 items" in text_of(page) and "secret" not in text_of(page)
+
+
 def test_a_run_that_diverged_has_a_page(drawn):
     changes = {"learning.optimizer": "sgd", "learning.rate": 1e30}
     with pytest.raises(weightmax.SimulationError) as failure:
