@@ -15,6 +15,7 @@ from weightmax.agents.rng import Stream, key_for
 from weightmax.building import notes
 from weightmax.building.blueprint import Blueprint, blueprint_of, named_env
 from weightmax.building.groups import Plugin, plugins_of
+from weightmax.config.graph_source import GraphSource
 from weightmax.config.loading import Changes, changed_keys, load_settings
 from weightmax.config.settings import Env as EnvSettings
 from weightmax.config.settings import Settings
@@ -258,7 +259,7 @@ def _as_left(result: Result, changes: Changes | None) -> Settings:
     settings = load_settings(left, changes)
     if settings.seed != trained.seed:
         raise InputError("the setting `seed` belongs to the network; choose episodes with --seed")
-    for key in ("hidden", "graph", "last_logit"):
+    for key in ("hidden", "last_logit", *GraphSource.__struct_fields__):
         if getattr(settings.network, key) != getattr(trained.network, key):
             raise InputError("a trained network keeps its shape; interventions can silence or cut")
     return replace(settings, learning=replace(settings.learning, frozen=True))

@@ -1,6 +1,6 @@
 """From a table of examples to sensor readings and answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -16,7 +16,7 @@ MOST_CLASSES = 1000
 _MOST_CATEGORIES = 100
 """In a column of text that is not listed in `categories`."""
 _MOST_NUMBERED_CLASSES = 30
-_MISSING = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "#VALUE!", "#DIV/0!"]
+MISSING = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "#VALUE!", "#DIV/0!"]
 _NUMBER_LIKE = r"^[-+\u2212<>~]?\p{Sc}?\s*[.,]?\d"
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -33,6 +33,8 @@ class Coding:
     classes: Labels
     mean: NDArray[np.float64]
     deviation: NDArray[np.float64]
+    fills: dict[str, Any] = field(default_factory=dict)
+    """By column, what stands in for a missing value, if the option `missing` was given."""
 
     def plain(self) -> dict[str, Any]:
         """In the types of JSON, for a result to keep."""
@@ -97,10 +99,10 @@ def coding_of(
     )
     used = [name for name in table.cells.columns if name not in ignored + targets]
     for name in used + targets:
-        _refuse_missing(table, name, _MISSING if name in labelled else [])
+        _refuse_missing(table, name, MISSING if name in labelled else [])
     columns: dict[str, Labels] = {}
     for name in used:
-        if name not in labelled and not _is_text(table.cells[name]):
+        if name not in labelled and not is_text(table.cells[name]):
             columns[name] = None
         elif len(kinds := _kinds(table, name, name in labelled)) > 1:
             columns[name] = kinds
@@ -115,22 +117,26 @@ def coding_of(
     return Coding(columns, None, quantities.mean(axis=0), np.where(deviation > 0, deviation, 1))
 
 
-def _refuse_missing(table: Table, name: str, labels: list[Any]) -> None:
-    cells = table.cells[name]
+def missing_cells(cells: pl.Series, labels: list[Any]) -> pl.Series:
+    """A word such as `NA` marks a missing value unless it is among the column's `labels`."""
     missing = cells.is_null()
     if cells.dtype.is_float():
         missing |= cells.is_nan()
     elif cells.dtype == pl.String:
-        missing |= cells.is_in([word for word in _MISSING if word not in labels])
+        missing |= cells.is_in([word for word in MISSING if word not in labels])
+    return missing
+
+
+def _refuse_missing(table: Table, name: str, labels: list[Any]) -> None:
     table.refuse(
         name,
-        missing,
-        "fill in missing values, drop their rows or list the column in env.options.ignore "
+        missing_cells(table.cells[name], labels),
+        "set env.options.missing to 'drop' or 'fill', or list the column in env.options.ignore "
         "(or in env.options.categories, if that is a label)",
     )
 
 
-def _is_text(cells: pl.Series) -> bool:
+def is_text(cells: pl.Series) -> bool:
     """One stray word must not turn a column of numbers into categories."""
     return cells.dtype == pl.String and not cells.str.contains(_NUMBER_LIKE).any()
 
@@ -184,7 +190,7 @@ def _classes(table: Table, targets: list[str], task: str | None, labelled: bool)
     cells = table.cells[name]
     if task == "classification" and len(targets) > 1:
         raise InputError(f"classification takes one column of labels, not {len(targets)}")
-    as_text = labelled or _is_text(cells)
+    as_text = labelled or is_text(cells)
     if task == "classification":
         as_text |= cells.cast(pl.Float64, strict=False).has_nulls()
     if as_text and task != "regression" and len(targets) == 1:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from weightmax.agents.errors import InputError
 from weightmax.agents.rng import below, draw, key_at
 from weightmax.envs.compiled import EnvState, KernelEnv, compiled_state_of
 from weightmax.envs.hosted import Env
-from weightmax.envs.supervised.coding import Coding, coding_of
+from weightmax.envs.supervised.coding import Coding
 from weightmax.envs.supervised.datasets import table_of
+from weightmax.envs.supervised.missing import coding_despite_missing, completed
 from weightmax.jit.compile import Entry
 from weightmax.jit.structs import Doubles, State, Struct
 
@@ -68,11 +70,14 @@ class Supervised(KernelEnv):
     squared error, measured in standard deviations of the target, so answering the mean earns -1.
 
     Args:
-        data: A CSV file, a data frame or an array, with a row for each example.
+        data: A CSV file, a spreadsheet, a data frame or an array, with a row for each example.
         target: The column to predict (or several, for regression), or an array of the answers.
+            For a file with no header, the column's number from 0, or -1 for the last.
         task: "classification" or "regression", if the answers do not make that plain.
         ignore: Columns to leave out.
         categories: Columns whose numbers are really labels.
+        missing: "drop" leaves out the rows that lack a value. "fill" puts in the median or the
+            commonest label of the training rows, and drops only the rows that lack an answer.
         test_share: The share of the rows that is held back, the same under every seed.
         split: "test" shows the rows that are held back, in place of the others.
         like: The training data, or its `Supervised`, whose sensors, classes and scale are to be
@@ -97,6 +102,7 @@ class Supervised(KernelEnv):
         task: str | None = None,
         ignore: str | Sequence[str] = (),
         categories: str | Sequence[str] = (),
+        missing: str | None = None,
         test_share: float = 0.0,
         split: str = "train",
         like: Any = None,
@@ -110,8 +116,11 @@ class Supervised(KernelEnv):
             self.coding = like.coding
         else:
             model, names = (table, targets) if like is None else table_of(like, target)
-            training = _shown(model.cells.height, test_share, "train")
-            self.coding = coding_of(model, names, training, task, ignore, categories)
+            training = partial(_shown, test_share=test_share, split="train")
+            self.coding = coding_despite_missing(
+                model, names, training, missing, task, ignore, categories
+            )
+        table = completed(table, targets, self.coding, missing)
         self.features, self.classes = self.coding.features, self.coding.classes
         """What each sensor reports, and what each action answers (None for regression)."""
         inputs, answers = self.coding.inputs(table), self.coding.answers(table, targets)

@@ -222,18 +222,19 @@ def _sheet_as_text(path: Path, sheet: str | None, advice: str) -> str:
     try:
         book = fastexcel.read_excel(read_bytes(path, MOST_BYTES))
         names = book.sheet_names
-        if sheet is None:
-            names = [name for name in names if book.load_sheet(name, header_row=None).height]
+        if (
+            sheet is None and len(names) > 1
+        ):  # Empty sheets and those with a few notes do not count.
+            sheets = (book.load_sheet(name, header_row=None) for name in names)
+            names = [own.name for own in sheets if min(own.height, own.width) > 1] or names
         elif sheet in names:
             names = [sheet]
-        else:
+        elif sheet is not None:
             raise InputError(
                 f"{path} has no sheet {sheet!r}, only {listing(names)}.{nearest(sheet, names)}"
             )
-        if len(names) > 1:
+        if len(names) != 1:
             raise InputError(f"{path} has the sheets {listing(names)}; {advice}")
-        if not names:
-            return ""
         texts = book.load_sheet(names[0], header_row=None, skip_rows=0, dtypes="string").to_polars()
         floats = book.load_sheet(names[0], header_row=None, skip_rows=0, dtypes="float").to_polars()
     except fastexcel.FastExcelError as error:
@@ -246,7 +247,7 @@ def _sheet_as_text(path: Path, sheet: str | None, advice: str) -> str:
         )
         for text, number in zip(texts, floats, strict=True)
     )
-    return pl.DataFrame(list(exact)).write_csv(include_header=False)
+    return pl.DataFrame(list(exact)).write_csv(include_header=False) if texts.width else ""
 
 
 def _cells(

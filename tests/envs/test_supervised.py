@@ -128,7 +128,7 @@ def test_it_passes_gymnasiums_checker(answers):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("x,y\n1,a\n,b\n", "rows.csv, line 3: column 'x' is empty; fill in missing values"),
+        ("x,y\n1,a\n,b\n", "rows.csv, line 3: column 'x' is empty; set env.options.missing"),
         ("x,y\n1,a\n2,?\n", "line 3: column 'y' holds '?'"),
         ("x,y\n1,a\nabout 2,b\n", "line 3: column 'x' holds 'about 2'; expected a number"),
         ("x,y\n12%,a\n15%,b\n", "line 2 (and 1 more): column 'x' holds '12%'"),

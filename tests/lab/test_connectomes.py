@@ -295,6 +295,8 @@ def test_a_rewired_run_keeps_its_wiring():
     changes = {"network": {"sensory": [0, 1], "motor": [2, 3], "rewire": True}, "episodes": 20}
     graph = nx.gnm_random_graph(12, 50, 0, directed=True)
     result = weightmax.run(TINY, changes, graph=graph, out="run")
+    with pytest.raises(InputError, match="keeps its shape"):
+        weightmax.evaluate("run", {"network.rewire": False})
     assert run_folder.rebuild("run").run().fingerprint == result.fingerprint
     assert edges(weightmax.evaluate("run", seed=5, graph=graph).topology) == edges(result.topology)
 

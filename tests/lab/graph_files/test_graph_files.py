@@ -332,11 +332,13 @@ def test_long_ids_stay_whole():
 def test_a_workbook_is_read_as_its_table_would_be(clean):
     header = ["Neuron 1", "Neuron 2", "delay", "loss"]
     rows = [["My net"], [], header, ["a", "b", 3, 0.25], ["b", "c", 1200.0]]
-    assert shape(network(workbook("n.xlsx", blank=[], edges=rows))) == clean
+    assert shape(network(workbook("n.xlsx", blank=[], notes=[["Read me"]], edges=rows))) == clean
     file = workbook("n.xlsx", edges=rows, tiny=[header, ["007", 2, 1, 1.5e-12]])
     with pytest.raises(InputError, match=r"'edges', 'tiny'; name one in network\.sheet"):
         read_graph(file)
     assert edges(network(file, sheet="tiny"), "loss") == {("007", "2"): 1.5e-12}
+    with pytest.raises(InputError, match="is empty"):
+        read_graph(workbook("n.xlsx", blank=[]))
     with pytest.raises(InputError, match="line 4: column 'delay' holds 'slow'"):
         read_graph(workbook("n.xlsx", edges=[*rows[:3], ["a", "b", "slow"]]))
 
