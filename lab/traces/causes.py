@@ -128,6 +128,7 @@ class _Branch:
 
 
 def why(trace: Reader, agent: str, step: int, limit: int, width: int) -> pl.DataFrame:
+    """The chain behind an update: rewards back to the world's, then the action and its spikes."""
     for name, number, least in [("step", step, 0), ("limit", limit, 1), ("width", width, 1)]:
         if not isinstance(number, Integral) or number < least:
             raise InputError(f"{name} = {number!r}: expected a whole number from {least} up")

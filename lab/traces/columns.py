@@ -36,7 +36,13 @@ def _searched(ordered: Indices, wanted: Indices) -> Indices:
 
 
 class TickIndex:
-    """Moments, each in a group and at a tick. Their places run group by group, in order of time."""
+    """Finds the first event of a group at or after a tick, for many such questions at once.
+
+    The distinct pairs of a group and a tick are sorted, and a pair's *place* is its position among
+    them. With credits grouped by payee and label, `bound` gives the credit that each reward went
+    into. Groups [7, 3, 7] at ticks [10, 12, 20] have the places [1, 0, 2], and group 7 from tick 11
+    on has place 2.
+    """
 
     def __init__(self, groups: Indices, ticks: Indices) -> None:
         self._groups, rank = np.unique(np.append(groups, NEVER), return_inverse=True)
@@ -44,7 +50,7 @@ class TickIndex:
         self._span = max(int(ticks.max(initial=0)) - self._first, 0) + 2
         keys = rank[:-1] * self._span + (ticks - self._first)
         self._keys, self.origins, self.places = np.unique(keys, True, True)
-        """The first moment given for each place, and the place of each moment given."""
+        """The first event given for each place, and the place of each event given."""
         self.ticks = ticks[self.origins]
         self._starts = np.searchsorted(self._keys, np.arange(len(self._groups) + 1) * self._span)
         self._first_ticks = np.append(self.ticks, NEVER)[self._starts]
@@ -57,7 +63,7 @@ class TickIndex:
         rank = _searched(self._groups, groups)
         known = self._groups[rank] == groups
         places = self._starts[rank]
-        # Most groups are short, so that their first moment is the answer.
+        # Most groups are short, so that their first event is the answer.
         later = np.flatnonzero(known & (self._first_ticks[rank] < ticks))
         rank, offset = rank[later], np.minimum(ticks[later] - self._first, self._span - 1)
         places[later] = _searched(self._keys, rank * self._span + offset)

@@ -5,6 +5,7 @@ import itertools
 import math
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import permutations, takewhile
 from pathlib import Path
@@ -32,6 +33,8 @@ _RAW = ("kind", "tick", "sender", "receiver", "number", "value", "due", "cause",
 
 @dataclass(frozen=True)
 class Difference:
+    """The first event in which two runs differ."""
+
     tick: int
     events: pl.DataFrame
     """The differing event of `run` 1, of `run` 2 or of both, with the columns of `Trace.events`."""
@@ -44,6 +47,8 @@ def _filters(trace: Reader) -> tuple[Any, ...]:
 
 
 def first_difference(one: Reader, other: Reader) -> Difference | None:
+    if not isinstance(other, Reader):
+        raise InputError(f"other = {other!r:.80}: expected a Trace; diff_runs takes folders")
     if _filters(one) != _filters(other):
         raise InputError(f"{one.path} and {other.path} were recorded with different filters")
     if not (shared := overlap(one.spans_of(None), other.spans_of(None))):
@@ -91,6 +96,8 @@ def _compare(*runs: pl.DataFrame) -> Difference | None:
 
 @dataclass
 class Comparison:
+    """What `diff_runs` found."""
+
     difference: Difference | None = None
     spans: list[Span] = field(default_factory=list)
     """The ticks that were compared event by event."""
@@ -100,7 +107,24 @@ class Comparison:
 
 
 def diff_runs(one: Source, other: Source, **options: Any) -> Comparison:
-    """Compare trace files, or run folders, which are replayed if their traces cannot tell."""
+    """Find the first event in which two runs differ.
+
+    Args:
+        one, other: Each a run folder, a `Result` or a trace file. Folders are replayed if their
+            traces cannot tell. Trace files are compared over the ticks that both hold.
+        options: Objects that the folders could not hold, such as `env`; each replay gets a copy.
+
+    Returns:
+        A comparison, whose `difference` is None if none was found.
+
+    Raises:
+        InputError: A run cannot be read or replayed, or two traces have different filters or no
+            tick in common.
+
+    Example:
+        >>> comparison = weightmax.diff_runs("runs/whole", "runs/lesioned")
+        >>> comparison.difference.tick, comparison.difference.events
+    """
     paths = path_of(one), path_of(other)
     stored = [stored_traces(path)[:1] if path.is_dir() else [path] for path in paths]
     traces = [Trace(path) for found in stored for path in found]
@@ -125,8 +149,8 @@ def diff_runs(one: Source, other: Source, **options: Any) -> Comparison:
         if difference.tick < unbroken[1] if difference else ended:
             return comparison
     for skipping in (True, False):
-        search = _Search(paths, options, skipping)
-        comparison = replace(search.run(), hashes_agree=comparison.hashes_agree)
+        with closing(_Search(paths, options, skipping)) as search:
+            comparison = replace(search.run(), hashes_agree=comparison.hashes_agree)
         if not search.misled:
             break
     return comparison
@@ -182,6 +206,10 @@ class _Search:
     @property
     def misled(self) -> bool:
         return any(replay.misled for replay in self._made)
+
+    def close(self) -> None:
+        for replay in self._made:
+            replay.simulation.close()
 
     def run(self) -> Comparison:
         comparison = Comparison()

@@ -73,7 +73,7 @@ def _write_parquet(batches: Iterable[pl.DataFrame], beside: Path, file: BinaryIO
 Field = NDArray[np.uint8]
 """One row of bytes for each packet, or a single row for all."""
 
-# Field numbers, from protos/perfetto/trace in Perfetto's source.
+# Perfetto's field numbers, from protos/perfetto/trace in its source.
 _PACKET = 1
 _TIMESTAMP, _SEQUENCE, _TRACK_EVENT, _TRACK_DESCRIPTOR = 8, 10, 11, 60
 _UUID, _TRACK_NAME, _PARENT, _CHILD_ORDERING, _RANK = 1, 2, 5, 11, 12

@@ -36,6 +36,8 @@ class TraceWarning(UserWarning):
 
 
 def path_of(source: Source) -> Path:
+    if not (isinstance(source, str | os.PathLike) or hasattr(source, "folder")):
+        raise InputError(f"{source!r:.80} is not a run folder, a Result or the path of a trace")
     path = source if isinstance(source, str | os.PathLike) else source.folder
     if path is None:
         raise InputError("this run has no folder to replay from; pass `out` to `run`")
@@ -142,11 +144,24 @@ def warn_of(faults: list[str]) -> None:
 def load_trace(
     source: Source, steps: Steps | None = None, *, whole: bool = False, **options: Any
 ) -> Trace:
-    """The trace of a run folder, a `Result` or a trace file, narrowed to `steps` if given.
+    """Open a run's trace, replaying the steps asked for if they were not recorded.
 
-    A folder's newest trace that holds `steps` is used; if there is none, they are replayed into a
-    temporary file. `whole` passes over traces that were filtered or that lack the causes of the
-    first step. `options` go to the replay's `Simulation`.
+    Args:
+        source: A run folder, a `Result` or a trace file. Of a folder's traces, the newest that
+            holds `steps` is used. If none does, they are replayed into a temporary file.
+        steps: Such as `120`, `"100:200"`, `"-50:"` or `"all"`. Queries then cover only these.
+        whole: Pass over traces that were filtered, or that lack the causes of the first step.
+        options: Objects that the folder could not hold, such as `env`, for a replay.
+
+    Raises:
+        InputError: The source cannot be read, or the steps are not in the run, are too many to
+            replay unasked, or are of a run that cannot be replayed.
+
+    Warns:
+        TraceWarning: The file was cut short, or the replay parted from the original.
+
+    Example:
+        >>> weightmax.load_trace("runs/mux6", "100:200").events(kinds="reward")
     """
     trace = find_trace(source, Requirement(steps, whole=whole), **options)
     warn_of(trace.warnings)
@@ -165,7 +180,24 @@ def record_trace(
     progress: bool = False,
     **options: Any,
 ) -> Trace:
-    """Replay a run, and keep its trace in `out`; by default in a new file in the run's folder."""
+    """Replay a run and keep its trace, so that later questions about those steps need no replay.
+
+    Args:
+        source: A run folder or a `Result`.
+        steps, agents, kinds, sample, every: What to keep, as for `Recorder`.
+        out: A new file; by default one in the run's folder.
+        progress: Whether to show a progress bar.
+        options: Objects that the folder could not hold, such as `env`.
+
+    Raises:
+        InputError: A filter is wrong, `out` exists, or the run cannot be replayed.
+
+    Warns:
+        TraceWarning: The replay parted from the original, or could not be checked against it.
+
+    Example:
+        >>> weightmax.record_trace("runs/mux6", "-100:", agents="h2.*").stats()
+    """
     filters = {"steps": steps, "agents": agents, "kinds": kinds, "sample": sample, "every": every}
     trace = recorded_replay(source, Selection.of(filters), out, progress, **options)
     warn_of(trace.warnings)

@@ -50,6 +50,8 @@ _KIND_THAT_HAS = {"probability": EventKind.FIRING, "address": EventKind.LETTER}
 
 
 class Reader:
+    """One trace file. Opening it reads only its header and its index."""
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         self._file = file = TraceFile(self.path)

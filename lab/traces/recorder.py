@@ -20,6 +20,7 @@ from weightmax.agents.clock import LONGEST_POISSON_GAP
 from weightmax.agents.contract import Agent
 from weightmax.agents.errors import InputError
 from weightmax.agents.neuron import Neuron
+from weightmax.config.validation import expect
 from weightmax.escaping import quoted
 from weightmax.runtime.formats.trace_file import (
     Columns,
@@ -39,9 +40,25 @@ _ROWS_IN_A_CHUNK = 2**17
 
 
 class Recorder(Watcher):
-    """Writes `path`, a new file, while its `with` block advances `simulation`.
+    """Writes a trace while its `with` block advances a simulation.
 
-    `filters` are `steps`, `agents`, `kinds`, `sample` and `every`.
+    Args:
+        simulation: The one to record. Recording never changes its result.
+        path: A new file.
+        selection: The filters as one object, in place of the following.
+        steps: Such as `"100:200"`, `"-50:"` or `"all"`; by default an early and a late window.
+        agents: Names or patterns. Only what they send or receive is kept.
+        kinds: Any of `spike`, `reward`, `reset`, `letter`, `firing` and `credit`.
+        sample: The share of firings to keep, each with its spikes and the rewards that name it.
+        every: Steps between snapshots of the weights.
+
+    Raises:
+        InputError: A filter is wrong, the file exists, or the simulation is being recorded already.
+
+    Example:
+        >>> simulation = weightmax.Simulation("mux6")
+        >>> with weightmax.Recorder(simulation, "mine.msgpack", steps="all"):
+        ...     simulation.advance(steps=50)
     """
 
     def __init__(
@@ -51,6 +68,8 @@ class Recorder(Watcher):
         selection: Selection | None = None,
         **filters: Any,
     ) -> None:
+        expect("simulation", simulation, Simulation, "a Simulation")
+        expect("path", path, str | os.PathLike, "the path of a new file")
         self.simulation, self.path = simulation, Path(path)
         self.selection = selection or Selection.of(filters)
         self.warnings: list[str] = []
@@ -233,6 +252,8 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class EventFilter:
+    """Turns the log's rows into the file's columns, keeping those that were selected."""
+
     def __init__(self, simulation: Simulation, selection: Selection) -> None:
         self.selection, self.by_receipt = selection, simulation.blueprint.by_receipt
         self.kinds = selection.kinds_kept()
@@ -280,6 +301,7 @@ _LARGEST_ARRAY_KEPT, _MOST_ARRAYS_KEPT = 256, 64
 
 
 def header_of(simulation: Simulation, selection: Selection) -> dict[str, Any]:
+    """What a trace says of its simulation; docs/trace-format.md explains each entry."""
     blueprint, society, settings = simulation.blueprint, simulation.society, simulation.settings
     topology, plan = blueprint.topology, blueprint.plan
     roles = ["sensor"] * topology.sensors

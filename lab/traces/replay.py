@@ -5,6 +5,7 @@ time: one that cannot be read or restored is passed over, and a replay that used
 failed its check is done again from step 0.
 """
 
+import copy
 import itertools
 import os
 import tempfile
@@ -57,8 +58,17 @@ class Replay:
         self.only_snapshots: Container[int] | None = None
         """For its recorders."""
 
-    def _rebuilt(self) -> Simulation:
-        return run_folder.rebuild(self.folder, **self._options)
+    def _rebuilt(self, **other: Any) -> Simulation:
+        return run_folder.rebuild(self.folder, **self._options | other)
+
+    def _switch_to(self, simulation: Simulation) -> None:
+        if simulation is not self.simulation:
+            self.simulation.close()
+            self.simulation = simulation
+
+    def _start_again(self) -> None:
+        self._switch_to(self._rebuilt())
+        self._agreed, self._parted, self._fingerprinter = 0, [], Fingerprinter()
 
     def _checkpoints_before(self, tick: int) -> list[int]:
         """The steps of those that lie ahead of the simulation."""
@@ -74,14 +84,18 @@ class Replay:
             self.verdict()  # for the steps replayed so far
         for step in reversed(self._checkpoints_before(tick)):
             unused = self.simulation.tick < 0 and not self.simulation.watchers
-            simulation = self.simulation if unused else self._rebuilt()
+            # The present simulation must be able to go on if the restore fails.
+            env = self._options.get("env")
+            simulation = self.simulation if unused else self._rebuilt(env=copy.deepcopy(env))
             if self._kept.restore(simulation, step) and self._matches(simulation, step):
-                self.simulation, self._agreed, self._skipped = simulation, step, True
+                self._switch_to(simulation)
+                self._agreed, self._skipped = step, True
                 return
+            simulation.close()
             self.checkpoints.remove(step)
             self._fingerprinter = Fingerprinter()
             if unused:
-                self.simulation = self._rebuilt()
+                self._start_again()
 
     def _matches(self, simulation: Simulation, step: int) -> bool:
         return self._fingerprinter.of(simulation) == self.hashes[step]
@@ -137,10 +151,13 @@ class Replay:
         if agrees:
             self._agreed = step
         elif not self._parted:
+            record = run_folder.read_record(self.folder)
             self._parted = [
                 f"the replay of {self.folder} parted from the original between steps "
                 f"{self._agreed:,} and {step:,}, so its events may not be the original's. "
-                "The platform, a library's version or the environment's own randomness differs"
+                "The code, the platform or the environment's own randomness differs. It was run "
+                f"by weightmax {record.versions['weightmax']} on {record.platform}, so try "
+                "that release, with the libraries that its run.json lists"
             ]
 
     def verdict(self) -> list[str]:
@@ -158,20 +175,23 @@ class Replay:
     ) -> Trace:
         """Into `path`, or else into a file that lasts as long as the trace that is returned.
 
-        With `curves`, a snapshot is also taken at each checkpoint that is skipped over.
+        With `curves`, a snapshot is also taken at each checkpoint that is skipped over. This uses
+        up the replay.
         """
         windows = self.windows(selection.steps or default_windows(self.simulation))
         selection = replace(selection, steps=windows)
         scratch = None if path else tempfile.TemporaryDirectory(prefix="weightmax-")
         path = Path(scratch.name, "trace.msgpack") if scratch else path
         assert path
-        self._record(selection, path, progress, curves)
-        if self.misled:
-            path.unlink()
-            self.simulation, self.checkpoints = self._rebuilt(), []
-            self._fingerprinter = Fingerprinter()
-            self._agreed, self._parted, self._skipped = 0, [], False
+        try:
             self._record(selection, path, progress, curves)
+            if self.misled:
+                path.unlink()
+                self.checkpoints, self._skipped = [], False
+                self._start_again()
+                self._record(selection, path, progress, curves)
+        finally:
+            self.simulation.close()
         trace = Trace(path)
         if scratch:
             trace.origin = self.folder
@@ -199,6 +219,8 @@ class Replay:
                     recorder.warnings = self.verdict()
             except SimulationError as error:
                 recorder.warnings = [*self._parted, f"the replay ended early: {error}"]
+                if self.finished:
+                    self._parted = recorder.warnings
 
     def _showing(self, progress: bool) -> AbstractContextManager[None]:
         return progress_bar(self.simulation, "replaying") if progress else nullcontext()

@@ -19,6 +19,8 @@ AGES = ("input at firing", "firing at credit")
 
 @dataclass(frozen=True)
 class Stats:
+    """What `Trace.stats` found."""
+
     steps: float
     traffic: pl.DataFrame
     """By kind, counted as in `Result.messages`: `sent` is `delivered` + `lost` + `pending` (still

@@ -21,9 +21,20 @@ if TYPE_CHECKING:
 
 
 class Trace(Reader):
-    """The events of one trace file. `load_trace` makes one.
+    """The events of one trace file, and the questions that they answer. `load_trace` makes one.
 
-    A query's `steps` must have been recorded; without them, it covers `self.steps`.
+    Several methods narrow what they cover by the same three arguments:
+
+    - `steps`, such as `120`, `"100:200"` or `"-50:"`; by default `self.steps`;
+    - `agents`, names or patterns such as `"h1.*"`, for the events that they sent or received;
+    - `kinds`, any of `spike`, `reward`, `reset`, `letter`, `firing` and `credit`.
+
+    They raise `InputError` for steps, agents or kinds that the file does not hold.
+
+    Example:
+        >>> trace = weightmax.load_trace("runs/mux6", "100:200")
+        >>> trace.events(agents="h2.*", kinds="reward")
+        >>> trace.stats().earnings
     """
 
     def __repr__(self) -> str:
@@ -50,11 +61,35 @@ class Trace(Reader):
         return stats_of(self, steps, agents)
 
     def why(self, agent: str, step: int, *, limit: int = 30, width: int = 3) -> pl.DataFrame:
-        """The messages behind what `agent` learned in `step`: a tree, largest branches first."""
+        """The messages behind what an agent learned in one step, as a tree.
+
+        Args:
+            agent: Its name.
+            step: The step in which it took in the payments.
+            limit: The most messages in the tree.
+            width: The most causes of each message.
+
+        Returns:
+            A row for each message, followed by those of its causes, largest first. Beside the
+            columns of `events` are its `depth` in the tree, its `share` of the size of all the
+            causes that it is `among`, and a spike's `weight`. `misplaced` marks a reward that was
+            credited to another firing, `repeated` a message whose causes are listed elsewhere,
+            and `cut` one whose causes lie before the steps that were searched.
+
+        Raises:
+            InputError: There is no such agent or step, or the trace was recorded with filters.
+
+        Example:
+            >>> weightmax.load_trace("runs/mux6", 150, whole=True).why("h1.3", 150)
+        """
         return why(self, agent, step, limit, width)
 
     def diff(self, other: "Trace") -> "Difference | None":
-        """The first event in which two traces differ, over the `steps` that they share."""
+        """The first event in which two traces differ, over the `steps` that they share.
+
+        Raises:
+            InputError: They were recorded with different filters, or share no step.
+        """
         from weightmax.traces.diff import first_difference
 
         return first_difference(self, other)
@@ -66,7 +101,11 @@ class Trace(Reader):
         agents: Names | None = None,
         kinds: Names | None = None,
     ) -> int:
-        """Write a new `.parquet`, `.csv` or `.pftrace` file, and return its number of events."""
+        """Write a new `.parquet`, `.csv` or `.pftrace` file, and return its number of events.
+
+        Raises:
+            InputError: The file exists, or its name has another ending.
+        """
         return export(self.scan(steps, agents, kinds), self.names, Path(path))
 
     def weights(self) -> pl.DataFrame:

@@ -134,13 +134,33 @@ def test_checkpoints_that_are_damaged_missing_or_of_another_run_are_passed_over(
     assert sum(simulated) == 3000 - 2048
 
 
+def test_a_dataset_that_is_passed_again_is_skipped_through_too(simulated):
+    def data():
+        inputs = np.random.default_rng(0).normal(size=(50, 3))
+        return weightmax.Supervised(inputs, inputs[:, 0] > 0)
+
+    changes, steps = {"episodes": 1500, "network.hidden": [3]}, ":5,1400:"
+    result = weightmax.run({}, changes, env=data(), out="a", trace={"steps": steps})
+    original = weightmax.load_trace(result).events()
+    next(Path("a/replay/768").iterdir()).write_bytes(b"cut")
+    shutil.copytree("a/replay/512", "a/replay/1280", dirs_exist_ok=True)
+    assert_frame_equal(weightmax.record_trace("a", steps, env=data()).events(), original)
+    assert sum(simulated) == 256 + 1500 - 1024
+
+
 class Secretive(gymnasium.Env):
     """Counts its steps where no checkpoint looks."""
 
     observation_space, action_space = gymnasium.spaces.Box(0, 1, (1,)), gymnasium.spaces.Discrete(2)
 
+    open_ones = 0
+
     def __init__(self):
         self.count = iter(range(10**6))
+        Secretive.open_ones += 1
+
+    def close(self):
+        Secretive.open_ones -= 1
 
     def reset(self, *, seed=None, options=None):
         return np.ones(1, np.float32), {}
@@ -158,6 +178,7 @@ def test_a_replay_that_a_checkpoint_misleads_is_done_again_from_step_0(monkeypat
     replayed = weightmax.record_trace("a", "900:")
     assert not replayed.warnings
     assert_frame_equal(replayed.events(), original.events())
+    assert Secretive.open_ones == 0
 
 
 @pytest.mark.parametrize(

@@ -376,3 +376,19 @@ def test_commands_print_json_and_cope_with_no_match():
     assert cli("trace", "export", path, "none.pftrace", "--kind", "letter").status == 0
     missing = cli("trace", "stats", "nowhere")
     assert (missing.status, missing.err) == (2, "error: nowhere does not exist\n")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: weightmax.load_trace(5),
+        lambda: weightmax.record_trace(weightmax.Simulation("mux6")),
+        lambda: weightmax.diff_runs(None, None),
+        lambda: weightmax.Recorder("mux6", "trace.msgpack"),
+        lambda: weightmax.Recorder(weightmax.Simulation("mux6"), None),
+        lambda: recorded()[1].diff("trace.msgpack"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(call):
+    with pytest.raises(InputError, match=r"expected a|expected the|is not a run folder"):
+        call()
