@@ -31,12 +31,22 @@ handed_over: dict[str, Any] = {}
 
 
 def allow_import(*modules: str | os.PathLike[str] | ModuleType) -> None:
-    """Import these, and let graphs and run folders name what they define.
+    """Import these modules, and let graphs and run folders name what they define.
 
-    Each is a module, a module's name or the path of a `.py` file. A name is looked for on Python's
-    path, and then in the current folder unless that is a run folder.
+    Args:
+        modules: Each is a module, a module's name or the path of a `.py` file. A name is looked
+            for on Python's path, and then in the current folder unless that is a run folder.
+
+    Raises:
+        InputError: A module cannot be found, raises as it is imported, or has the name of another.
+
+    Example:
+        >>> weightmax.allow_import("my_kinds.py")
+        >>> weightmax.evaluate("runs/with-my-kinds")
     """
     for module in modules:
+        if not isinstance(module, str | os.PathLike | ModuleType):
+            raise InputError(f"cannot import {module!r:.80}: expected a module or a .py file")
         given = module.__name__ if isinstance(module, ModuleType) else os.fspath(module)
         if given.endswith(".py") or "/" in given or os.sep in given:
             _allow_file(Path(given).expanduser().resolve())
