@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from weightmax.agents.errors import InputError, SimulationError
-from weightmax.cli import conformance, demos, runs, sweeps, traces
+from weightmax.cli import demos, own_code, runs, sweeps, traces
 from weightmax.cli.common import say
 
 
@@ -40,7 +40,7 @@ app = _group(
     runs.evaluate,
     sweeps.sweep,
     sweeps.report,
-    conformance.check,
+    own_code.check,
     traces.view,
 )
 app.add_typer(

@@ -19,7 +19,7 @@ from weightmax.cli.common import (
     print_rows,
     quiet_stdout,
 )
-from weightmax.cli.imports import Imports
+from weightmax.cli.own_code import Imports
 from weightmax.cli.traces import (
     TraceAgents,
     TraceEvery,

@@ -18,7 +18,7 @@ from weightmax.cli.common import (
     quiet_stdout,
     say,
 )
-from weightmax.cli.imports import Imports
+from weightmax.cli.own_code import Imports
 from weightmax.escaping import printable, visible
 from weightmax.formatting import text_table
 from weightmax.interrupts import Terminated

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from weightmax.cli.common import AsJson, RunFolder, print_json, quiet_stdout, say
-from weightmax.cli.imports import Imports
+from weightmax.cli.own_code import Imports
 from weightmax.escaping import printable
 
 if TYPE_CHECKING:

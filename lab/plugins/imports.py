@@ -200,7 +200,8 @@ def _load(spec: ModuleSpec, folder: Path) -> None:
             import_module(spec.name)
     finally:
         sys.path.remove(str(folder))
-    _allowed[spec.name] = str(folder / (spec.name + ".py" * (not spec.submodule_search_locations)))
+    file = spec.name if spec.submodule_search_locations else f"{spec.name}.py"
+    _allowed[spec.name] = str(folder / file)
 
 
 @contextmanager

@@ -220,7 +220,16 @@ def load_failure(folder: Path) -> tuple[Failure, NDArray[np.float64], NDArray[np
 
 
 def load_run(folder: Folder) -> Result:
-    """The result stored in a finished run's folder."""
+    """Open the result that is stored in a finished run's folder. None of the user's code is run.
+
+    Raises:
+        InputError: The folder holds no run, the run has failed or not finished, or a file is
+            damaged or from a later release.
+
+    Example:
+        >>> result = weightmax.load_run("runs/mux6")
+        >>> result.final_return, result.weights["out0"]["weights"]
+    """
     record, path = read_record(folder), Path(folder)
     if not is_finished(path):
         if (path / FAILURE).is_file():

@@ -61,7 +61,7 @@ class Record(msgspec.Struct, kw_only=True):
 def store(folder: Path, simulation: "Simulation") -> dict[str, Any]:
     """Write what JSON cannot hold beside `run.json`, and return the record's fields about it."""
     blueprint, env = simulation.blueprint, simulation.settings.env
-    pass_again = ["env"] * (env.id is None)
+    pass_again = ["env"] if env.id is None else []
     if blueprint.from_graph and not _store_graph(folder, blueprint.topology):
         pass_again.append("graph")
     if simulation.started_from:

@@ -163,7 +163,7 @@ def _linked_axis(name: str, groups: Any) -> list[Point]:
             f"{name} = {groups!r}: expected a list of tables of settings. In a file of points, "
             "begin each with a line such as [[point]]"
         )
-    axis = []
+    axis: list[Point] = []
     for group in groups:
         changes = dict(flat(group))
         label = changes.pop("label", None)

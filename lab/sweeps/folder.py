@@ -3,13 +3,15 @@
 docs/formats.md describes each file.
 """
 
+import os
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
 from weightmax.agents.errors import InputError
+from weightmax.config.validation import expect
 from weightmax.escaping import no_formula
 from weightmax.runtime.formats import archive
 from weightmax.storage import run_folder
@@ -23,6 +25,14 @@ _SWEEP, _RUN = "weightmax sweep", "weightmax sweep run"
 
 Outcomes = dict[tuple[int, int], Outcome]
 """By point and seed."""
+
+
+class Change(NamedTuple):
+    """In words, how a point differs from when its stored runs were done."""
+
+    code: str
+    settings: list[str]
+    """Those that one side leaves on auto or lacks, and that may come to the same."""
 
 
 class DifferentSweepError(InputError):
@@ -113,19 +123,19 @@ def compatibility_of(folder: Path) -> str | None:
     return None
 
 
-def claim(folder: Path, manifest: Manifest) -> tuple[Outcomes, dict[int, str]]:
+def claim(folder: Path, manifest: Manifest) -> tuple[Outcomes, dict[int, Change]]:
     """Take a new `folder`, or find this sweep there, perhaps with fewer seeds.
 
     Returns the runs that are done, and what has changed for each point that other code has run.
     """
     if not (folder / "sweep.json").is_file():
         # A kill can leave the manifest half written, and tuning comes before the manifest.
-        ours = {
+        our_files = {
             folder / run_folder.LOCK,
             *folder.glob(".sweep.json.*.partial"),
             *([folder / TUNING] if manifest.tuned else []),
         }
-        if set(folder.iterdir()) - ours:
+        if set(folder.iterdir()) - our_files:
             run_folder.claim(folder)
         return {}, {}
     stored, changed = _read_manifest(folder), {}
@@ -145,8 +155,8 @@ def claim(folder: Path, manifest: Manifest) -> tuple[Outcomes, dict[int, str]]:
             if not other_code or None not in (theirs.get(key), ours.get(key)):
                 raise DifferentSweepError(folder, difference)
         if other_code:
-            changed[point] = _change(stored.code[point], manifest.code[point])
-            changed[point] += "".join(f"; {settings[key]}" for key in settings if key in theirs)
+            code = _code_change(stored.code[point], manifest.code[point])
+            changed[point] = Change(code, [settings[key] for key in settings if key in theirs])
     outcomes = _read_runs(folder, manifest)
     return {key: outcome for key, outcome in outcomes.items() if "error" not in outcome}, changed
 
@@ -155,7 +165,7 @@ def _shown(inputs: dict[str, Any], key: str) -> str:
     return text_of(inputs.get(key, "absent"))
 
 
-def _change(theirs: dict[str, str], ours: dict[str, str]) -> str:
+def _code_change(theirs: dict[str, str], ours: dict[str, str]) -> str:
     if "your code" not in theirs:
         return "the sweep was begun by release 0.1.0"
     names = [name for name in ours | theirs if theirs.get(name) != ours.get(name)]
@@ -201,6 +211,7 @@ def _read_manifest(folder: Path) -> Manifest:
         )
     else:
         manifest = run_folder.converted(record, Manifest, path)
+    lists: tuple[list[Any], ...]
     lists = (manifest.points, manifest.inputs, manifest.code, manifest.derived, manifest.notes)
     unplaced = any({*manifest.axes, *manifest.tuned} - point.keys() for point in manifest.points)
     if unplaced or len(set(map(len, lists))) > 1:
@@ -248,6 +259,7 @@ def load_sweep(folder: run_folder.Folder) -> Sweep:
         >>> sweep = weightmax.load_sweep("runs/mux6-sweep")
         >>> sweep.missing, sweep.summary("final_return")
     """
+    expect("the sweep", folder, str | os.PathLike, "the path of a sweep's folder")
     path = Path(folder)
     manifest = _read_manifest(path)
     return manifest.sweep(_read_runs(path, manifest), path)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.config.validation import nearest
+from weightmax.config.validation import expect, nearest
 from weightmax.intervals import Interval, bin_edges, binned, interval
 from weightmax.measures import measure_of, task_measures
 from weightmax.sweeps.design import label_of, plain, text_of
@@ -43,6 +43,8 @@ def curve_of(result: "Result") -> Curve:
 
 @dataclass(frozen=True)
 class Run:
+    """One point of a sweep, run with one seed."""
+
     settings: dict[str, Any]
     """Its place on each axis of the sweep, and each setting that the sweep changes."""
     seed: int
@@ -76,6 +78,17 @@ class PlannedPoint(NamedTuple):
 
 @dataclass(frozen=True)
 class Sweep:
+    """The runs of a sweep, as `sweep` returns them and `load_sweep` opens them.
+
+    A `measure` is a column of `table`, such as "final_return" or one of the task's metrics.
+    `where` and `split` give smaller sweeps, which have all the same methods.
+
+    Example:
+        >>> sweep = weightmax.sweep("mux6", vary={"timing.reward.loss": [0, 0.5]}, seeds=3)
+        >>> clean, lossy = sweep.split()
+        >>> lossy.minus(clean, "final_return").mean()
+    """
+
     name: str
     axes: list[str]
     runs: list[Run] = field(repr=False)
@@ -123,7 +136,11 @@ class Sweep:
         return _frame(rows).with_columns(errors)
 
     def summary(self, measure: str = "mean_return") -> "pl.DataFrame":
-        """A row for each point: `seeds`, and the `mean` between 95% bounds `low` and `high`."""
+        """A row for each point: `seeds`, and the `mean` between 95% bounds `low` and `high`.
+
+        Raises:
+            InputError: No run has this measure.
+        """
         self.values(measure)
         rows = []
         for point in self.split():
@@ -154,7 +171,12 @@ class Sweep:
         return rows
 
     def where(self, settings: Mapping[str, Any]) -> "Sweep":
-        """The runs that have these values, such as `{"timing.reward.delay": 16}`."""
+        """The runs that have these values, such as `{"timing.reward.delay": 16}`.
+
+        Raises:
+            InputError: There is no such run.
+        """
+        expect("settings", settings, Mapping, 'values by key, such as {"timing.reward.delay": 16}')
         wanted = plain(dict(settings)).items()
         runs = [run for run in self.runs if wanted <= run.settings.items()]
         if not runs:
@@ -162,7 +184,15 @@ class Sweep:
         return replace(self, runs=runs)
 
     def split(self, *axes: str) -> list["Sweep"]:
-        """A sweep for each place on these axes; by default, for each point."""
+        """A sweep for each place on these axes; by default, for each point.
+
+        Raises:
+            InputError: One of `axes` is not varied in this sweep.
+        """
+        known = self.runs[0].settings if self.runs else axes
+        for axis in axes:
+            if axis not in known:
+                raise InputError(f"this sweep does not vary {axis!r}.{nearest(str(axis), known)}")
         parts: dict[str, list[Run]] = {}
         for run in self.runs:
             place = [run.settings[axis] for axis in axes or self.axes]
@@ -174,7 +204,11 @@ class Sweep:
         return [part.runs[0].settings[axis] for part in self.split(axis)]
 
     def values(self, measure: str = "mean_return") -> NDArray[np.float64]:
-        """One column of the table, without the runs that lack it."""
+        """One column of the table, without the runs that lack it.
+
+        Raises:
+            InputError: No run has this measure.
+        """
         known = dict.fromkeys(name for run in self.runs for name in run.measures)
         if measure not in known:
             raise InputError(
@@ -185,12 +219,21 @@ class Sweep:
         return np.array([value for value in found if value is not None], float)
 
     def minus(self, other: "Sweep", measure: str = "mean_return") -> NDArray[np.float64]:
-        """The difference between two points, for each seed that both have."""
+        """This point's values less the `other`'s, for each seed that both have.
+
+        Raises:
+            InputError: One of the two has several points.
+        """
+        expect("other", other, Sweep, "one point of a sweep, as `where` or `split` gives it")
         ours, theirs = self.by_seed(measure), other.by_seed(measure)
         return np.array([ours[seed] - theirs[seed] for seed in ours if seed in theirs], float)
 
     def by_seed(self, measure: str = "mean_return") -> dict[int, float]:
-        """One point's values."""
+        """One point's values, by seed.
+
+        Raises:
+            InputError: These runs are of several points.
+        """
         found = {run.seed: run.measures.get(measure) for run in self.runs}
         if len(found) < len(self.runs):
             raise InputError("these runs are of several points; choose one with `where`")

@@ -3,7 +3,7 @@
 import logging
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from numbers import Integral
@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from weightmax.agents.errors import InputError
 from weightmax.config.loading import Changes, Experiment, flat, load_settings
 from weightmax.config.settings import Settings
+from weightmax.config.validation import expect
 from weightmax.escaping import quoted
 from weightmax.interrupts import Terminated, raising_on_terminate
 from weightmax.storage.run_folder import Folder, claim, working_in
@@ -105,11 +106,14 @@ def sweep(
         raise InputError("the cluster's address is empty")
     if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
         raise InputError(f"workers = {workers!r}: expected a whole number from 1 up")
+    expect("out", out, str | os.PathLike | Callable | None, "the path of a folder")
+    for name, grid in [("vary", vary), ("tune", tune)]:
+        expect(name, grid, Mapping | None, 'lists by key, such as {"timing.reward.delay": [1, 8]}')
+        for key in grid or {}:
+            expect(f"a key of {name}", key, str, 'text, such as "timing.reward.delay"')
     base = load_settings(experiment or {}, changes)
     if isinstance(out, str | os.PathLike) and (release := folders.compatibility_of(Path(out))):
         base = replace(base, compatibility=release)
-    elif not (out is None or isinstance(out, str | os.PathLike) or callable(out)):
-        raise InputError(f"out = {out!r:.80}: expected a folder")
     seeds = seeds_of(seeds, base.seed)
     design = points_of(vary, points, len(seeds))
     named = isinstance(experiment, str | os.PathLike)
@@ -267,7 +271,11 @@ class _Study:
         return result
 
     def _reproduced(
-        self, folder: Path, jobs: list[Job], stored: folders.Outcomes, changed: dict[int, str]
+        self,
+        folder: Path,
+        jobs: list[Job],
+        stored: folders.Outcomes,
+        changed: dict[int, folders.Change],
     ) -> folders.Outcomes:
         """Do again the runs that other code gave, and keep them if every one comes out the same.
 
@@ -275,14 +283,17 @@ class _Study:
         each point goes first, so that a change is soon found. Until the last, nothing is written.
         """
         outcomes: folders.Outcomes = {}
-        _log.info("%s, so the stored runs are done again as a check", changed[jobs[0].point])
+        _log.info("%s, so the stored runs are done again as a check", changed[jobs[0].point].code)
         with closing(self._ended(sorted(jobs, key=lambda job: job.seed), "checking")) as ended:
             for job, outcome in ended:
                 earlier, now = stored[job.key]["summary"], outcome.get("summary", {})
                 if any(now.get(key) != earlier[key] for key in ("fingerprint", "steps")):
+                    change = changed[job.point]
                     run = f"the run of point {job.point} with seed {job.seed}"
                     does = "gives another result" if now else f"fails: {outcome['error']}"
-                    difference = f"{changed[job.point]}, and {run} now {does}"
+                    difference = "; ".join(
+                        [f"{change.code}, and {run} now {does}", *change.settings]
+                    )
                     raise folders.DifferentSweepError(folder, difference)
                 outcomes[job.key] = outcome
         # The same run may now be counted in other ways, or have other notes.

@@ -170,6 +170,20 @@ def test_mistakes_are_found_before_any_run(arguments, message, performed):
     assert not Path("runs").exists()
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{"vary": ["timing.step"]}, {"vary": {1: [2]}}, {"tune": "rate"}, {"out": 3}, {"points": 3}],
+)
+def test_arguments_of_the_wrong_type_are_named(options):
+    with pytest.raises(InputError, match="expected"):
+        quick(**options)
+
+
+def test_an_axis_that_is_not_varied_is_named():
+    with pytest.raises(InputError, match=r"Did you mean 'timing\.reward\.delay'"):
+        quick(vary=DELAYS, seeds=1).levels("timing.reward.dealy")
+
+
 def test_a_failed_run_is_reported_and_tried_again(performed):
     arguments = ["sweep", "coin.toml", "--import", write_world("failing_coin"), "--workers", 1]
     arguments += ["--vary", "env.options.trouble=raise,none", "--seeds", 1, "--out", "out"]

@@ -1,11 +1,33 @@
-"""The `check` command."""
+"""The user's own code on the command line: the `--import` option and the `check` command.
+
+A command takes the option as `imports: Imports = None`. Its callback does the importing.
+"""
 
 from typing import Annotated
 
 import typer
 
 from weightmax.cli.common import quiet_stdout
-from weightmax.cli.imports import Imports
+
+
+def _allow(modules: list[str] | None) -> list[str] | None:
+    if modules:
+        from weightmax.plugins.imports import allow_import
+
+        with quiet_stdout():
+            allow_import(*modules)
+    return modules
+
+
+Imports = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--import",
+        metavar="MODULE",
+        help="Import your module or .py file, so that `module:Name` can be used. May be repeated.",
+        callback=_allow,
+    ),
+]
 
 _NAME = "module:Name"
 
