@@ -77,10 +77,10 @@ function summary(scene, time, agent) {
     );
   } else if (firing !== undefined) {
     const chance = run.neurons[agent] ? ` with p = ${rounded(scene.probability[firing])}` : "";
-    const when = keepsAll(agent, FIRING) ? "last fired" : "last recorded firing:";
+
     parts.push(
       paragraph(
-        `${when} ${rounded(scene.value[firing])}${chance} at tick ${whole(scene.tick[firing])}`,
+        `last fired ${rounded(scene.value[firing])}${chance} at tick ${whole(scene.tick[firing])}`,
       ),
     );
   }

@@ -1,7 +1,7 @@
 // Curves over the whole run, with the page's windows shaded and the interventions marked.
 
 import { colour, fill, label, line, Panel, stroke, tag } from "./canvas.js";
-import { interventions } from "./interventions.js";
+import { conditionAt, interventions } from "./interventions.js";
 import { circle, depthColour, edgeColour, INTERVENTION_DASHES } from "./marks.js";
 import { clamp, largest, nearest, range, roundNumbers, thinned } from "./numbers.js";
 import { agents, edgesInto, run, sources } from "./run.js";
@@ -53,7 +53,11 @@ export class Curves extends Panel {
     const picked = series.find((each) => agent !== undefined && each.agent === agent);
     const alpha = clamp(3.5 / Math.sqrt(series.length), 0.25, 1) * (picked ? 0.4 : 1);
     const trace = (each) => () =>
-      each.values.forEach((value, i) => pen.lineTo(this.x(steps[i]), this.y(value)));
+      each.values.forEach((value, i) => {
+        const point = [this.x(steps[i]), this.y(value)];
+        if (Number.isFinite(each.values[i - 1])) pen.lineTo(...point);
+        else pen.moveTo(...point);
+      });
     for (const each of series)
       stroke(pen, each.style, alpha, series.length > 1 ? 1 : 1.8, trace(each));
     if (picked) stroke(pen, colour.ink, 1, 2, trace(picked));
@@ -88,14 +92,15 @@ export class Curves extends Panel {
   }
 
   drawInterventions(pen) {
-    let taken = -Infinity;
+    const taken = [-Infinity, -Infinity]; // how far each of two rows of names has been filled
     for (const { step, name } of interventions.filter(isOnCurves)) {
       const [x, half] = [this.x(step), pen.measureText(name).width / 2];
       line(pen, colour.intervention, 0.9, 1, [x, this.top, x, this.bottom], INTERVENTION_DASHES);
       const middle = clamp(x, this.left + half, this.width - half - 2);
-      if (middle - half < taken || !this.plot.namesInterventions) continue;
-      tag(pen, name, middle, this.bottom - 8, "center", colour.intervention);
-      taken = middle + half + 4;
+      const row = taken.findIndex((filled) => filled < middle - half);
+      if (row < 0 || !this.plot.namesInterventions) continue;
+      tag(pen, name, middle, this.bottom - 7 - 12 * row, "center", colour.intervention);
+      taken[row] = middle + half + 4;
     }
   }
 
@@ -166,13 +171,16 @@ export function historyPlot(agent) {
   return { ...overTraining, series, whenEmpty: "nothing was recorded" };
 }
 
+/** A snapshot gives 0 for an edge that is cut or not added yet, but its line has a gap there. */
 function weightSeries(agent) {
+  const conditions = training.ticks.map(conditionAt);
+  const isAbsent = (edge, i) => ["cut", "not added yet"].includes(conditions[i].faultOf(edge));
   const last = training.read("weights", training.ticks.length - 1);
   const edges = [...edgesInto(agent)].sort((a, b) => Math.abs(last[b]) - Math.abs(last[a]));
   return edges.slice(0, MOST_CURVES).map((edge) => ({
     agent: sources[edge],
     name: `from ${run.names[sources[edge]]}`,
-    values: training.series("weights", edge),
+    values: training.series("weights", edge).map((weight, i) => (isAbsent(edge, i) ? NaN : weight)),
     style: edgeColour(agent, last[edge]),
   }));
 }

@@ -3,7 +3,7 @@
 import { clamp, largest, sum } from "./numbers.js";
 import { run, world } from "./run.js";
 
-const LINE_HEIGHT = 13;
+const LINE_HEIGHT = 11.5;
 const CELL_SHAPE = 3.6; // a cell is this much wider than high, to leave room for a name
 const GROUP_GAP = 0.8; // in cells, beside a group that has several columns
 const DEEPEST_ZOOM = 40;

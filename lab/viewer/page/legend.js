@@ -49,21 +49,24 @@ const both = (first, second) => (pen) => [first, second].forEach((draw) => draw(
 /** Entries are `[draw, text]`. Those that this window has no use for are false. */
 function messageEntries(scene) {
   const has = (kind) => scene.ofKind(kind).length > 0;
+  const hasNegative = (kind) => scene.ofKind(kind).some((row) => scene.value[row] < 0);
   const letters = new Set(Array.from(scene.ofKind(LETTER), (row) => scene.nameOf(row)));
   const troubles = TROUBLES.filter((each) =>
     filtersOf(scene).some(({ trouble }) => trouble === each),
   );
   return [
     has(SPIKE) && [dot(LOOKS.spike), "spike"],
+    hasNegative(SPIKE) && [dot(LOOKS.negativeSpike), "negative spike"],
     has(REWARD) && [dot(LOOKS.gain), "reward"],
-    has(REWARD) && [dot(LOOKS.loss), "negative reward"],
+    hasNegative(REWARD) && [dot(LOOKS.loss), "negative reward"],
     ...[...letters].map((name) => [dot(letterLook(name)), name]),
     ...troubles.map((trouble) => [(pen) => drawTrouble(pen, trouble, X, Y, 4), trouble]),
   ];
 }
 
-function interventionEntries() {
-  const any = (action) => interventions.some((each) => each.action === action);
+function interventionEntries(scene) {
+  const done = interventions.filter(({ tick }) => tick !== null && tick < scene.end);
+  const any = (action) => done.some((each) => each.action === action);
   const faulty = (name) => stripe(EDGE_FAULTS[name].style, EDGE_FAULTS[name].dashes);
   const notch = stripe(colour.intervention, [], 1.2, [X, Y - 3, X, Y + 3]);
   return [
@@ -85,7 +88,7 @@ function sections(scene) {
       ...messageEntries(scene),
       [
         dot(LOOKS.spike, 0.4, 1.5),
-        "small and faint: a small value for its depth, or a spike of 0 or less",
+        "small and faint: a spike near 0, or a reward that is small for its depth",
       ],
       [
         stripe(colour.ink, [], 3),
@@ -95,7 +98,7 @@ function sections(scene) {
     Agents: [
       [node({ output: 1 }), "its last output was above 0; it glows as it fires"],
       [node({}), "its last output was 0 or less, or it never fires"],
-      [node({ output: undefined }), "its last output is not in this window"],
+      [node({ output: undefined }), "its last output is not known from this window"],
       [node({ round: false }), "a sensor, the world or another agent that is no neuron"],
       [node({}, 2.5), "size: its outgoing norm, within its depth"],
       [node({ paid: 1 }), "has just received a reward"],
@@ -112,7 +115,7 @@ function sections(scene) {
         "edges lead rightward unless an arrow says otherwise; in a crowd, select a neuron to see its arrows",
       ],
       [stripe(colour.faint, WORLD_DASHES), "a channel to the world or the critic"],
-      ...interventionEntries(),
+      ...interventionEntries(scene),
     ],
     "Sequence chart and raster": [
       [stripe(colour.spike), "a message, from its sender's lane to its receiver's"],
@@ -161,7 +164,7 @@ export function writeLegend(scene) {
       ]
     : [];
   byId("legend").replaceChildren(
-    legendList([...messageEntries(scene), ...interventionEntries(), ...weights]),
+    legendList([...messageEntries(scene), ...interventionEntries(scene), ...weights]),
   );
   const parts = Object.entries(sections(scene)).map(([name, entries]) =>
     element("div", "", heading(name), legendList(entries)),

@@ -18,6 +18,7 @@ const diamond = polygon(4, 0, 1.25);
 
 export const LOOKS = {
   spike: { style: colour.spike, shape: circle },
+  negativeSpike: { style: colour.negative, shape: circle },
   gain: { style: colour.gain, shape: diamond },
   loss: { style: colour.loss, shape: diamond },
   reset: { style: colour.faint, shape: circle },
@@ -39,7 +40,8 @@ export function letterLook(name) {
 export function lookOf(scene, row) {
   if (scene.kind[row] === LETTER) return letterLook(scene.nameOf(row));
   if (scene.kind[row] === REWARD) return scene.value[row] < 0 ? LOOKS.loss : LOOKS.gain;
-  return scene.kind[row] === SPIKE ? LOOKS.spike : LOOKS.reset;
+  if (scene.kind[row] === SPIKE) return scene.value[row] < 0 ? LOOKS.negativeSpike : LOOKS.spike;
+  return LOOKS.reset;
 }
 
 export function drawMessage(pen, { style, shape }, alpha, x, y, radius) {

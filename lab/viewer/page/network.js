@@ -160,40 +160,49 @@ export class Network extends Panel {
   }
 
   drawFrame(pen, state) {
-    const { scene, time, selected, arrangement } = state;
+    const { scene, time, selected, filter, arrangement } = state;
+    // Messages set out and end on whole or half ticks, so in between they only move.
+    const moment = [scene, Math.floor(2 * time), selected, filter, arrangement];
+    if (differ(moment, this.gatheredFor)) this.gatherMessages(state);
+    this.gatheredFor = moment;
+    const size = clamp(Math.sqrt(300 / this.dots.length), 0.4, 1);
+    for (const row of this.dots) this.drawDot(pen, state, row, size);
+    this.drawAgents(pen, state, this.paid);
+    this.drawGroupNames(pen);
+    if (selected.chain) this.drawSelectedMessage(pen, state, selected.chain.row);
+    this.writeHint();
+  }
+
+  /** The `dots` to draw, faintest first, and what each agent has just been `paid`. */
+  gatherMessages(state) {
+    const { scene, selected, arrangement } = state;
     const { agent, chain } = selected;
+    const time = Math.floor(2 * state.time) / 2;
     const [paid, ordinary, own, troubled] = [new Map(), [], [], []];
-    for (const row of scene.during(time - scene.latency, time)) {
+    for (const row of scene.during(time - scene.latency + 0.5, time)) {
       const [sender, receiver] = [scene.sender[row], scene.receiver[row]];
       // With a message selected, only its chain moves, so that it is not buried.
       const shown = chain
         ? chain.emphasis.has(row) && arrangement.links(sender, receiver)
         : isShown(state, row);
       if (!shown || row === chain?.row || scene.kind[row] === RESET) continue;
-      const arrived = scene.endOf(row) <= time;
-      if (arrived && !scene.isLost(row)) {
-        if (scene.kind[row] === REWARD)
-          paid.set(receiver, (paid.get(receiver) ?? 0) + scene.value[row]);
-      } else if (sender === agent || receiver === agent) own.push(row);
-      else (scene.troubleOf(row) ? troubled : ordinary).push(row);
+      if (scene.endOf(row) > time || scene.isLost(row)) {
+        const others = scene.troubleOf(row) ? troubled : ordinary;
+        (sender === agent || receiver === agent ? own : others).push(row);
+      } else if (scene.kind[row] === REWARD) {
+        paid.set(receiver, (paid.get(receiver) ?? 0) + scene.value[row]);
+      }
     }
     const paymentsLast = (a, b) => scene.payment[a] - scene.payment[b];
     const some = thinned(ordinary, MOST_DOTS).sort(paymentsLast);
-    this.dots = [...some, ...thinned(troubled, MOST_TROUBLES), ...thinned(own, MOST_DOTS)];
-    const travelling = ordinary.length + troubled.length + own.length;
-    this.writeHint(
-      this.dots.length < travelling &&
-        `${whole(this.dots.length)} of ${whole(travelling)} messages`,
-    );
-    const size = clamp(Math.sqrt(300 / this.dots.length), 0.4, 1);
-    for (const row of this.dots) this.drawDot(pen, state, row, size);
-    this.drawAgents(pen, state, paid);
-    this.drawGroupNames(pen);
-    if (chain) this.drawSelectedMessage(pen, state, chain.row);
+    const dots = [...some, ...thinned(troubled, MOST_TROUBLES), ...thinned(own, MOST_DOTS)];
+    const all = ordinary.length + troubled.length + own.length;
+    const dotsLeftOut = dots.length < all && `${whole(dots.length)} of ${whole(all)} messages`;
+    Object.assign(this, { dots, paid, dotsLeftOut });
   }
 
-  writeHint(messagesLeftOut) {
-    const text = [this.edgesLeftOut, messagesLeftOut].filter(Boolean).join(", ");
+  writeHint() {
+    const text = [this.edgesLeftOut, this.dotsLeftOut].filter(Boolean).join(", ");
     if (this.hint.textContent !== text) this.hint.textContent = this.hint.title = text;
   }
 

@@ -72,7 +72,9 @@ export function searchResults({ selected: { found } }) {
 export function interventionDetails({ selected: { intervention } }) {
   const { name, step, tick, picked, weight, inferred } = intervention;
   const timings = ["spike", "reward"].flatMap((way) =>
-    Object.entries(intervention[way] ?? {}).map(([key, value]) => `${way} ${key} becomes ${value}`),
+    Object.entries(intervention[way] ?? {}).map(
+      ([key, value]) => `${way} ${key} becomes ${JSON.stringify(value)}`,
+    ),
   );
   const remarks = [
     `${effectOf(intervention)} ${momentOf(intervention)}`,

@@ -5,6 +5,7 @@ import { bisect, grouped, indexed, largest, range, thinned, typical } from "./nu
 import {
   agents,
   FIRING,
+  keepsAll,
   LETTER,
   REWARD,
   run,
@@ -117,9 +118,9 @@ export class Scene {
     return this.kind[row] === LETTER ? 0.7 : Math.min(Math.sqrt(size), 1);
   }
 
-  /** The row of the firing whose output stands at `time`, if it is in this window. */
+  /** The row of the firing whose output stands at `time`, if this window tells. */
   lastFiring(node, time) {
-    const rows = this.firings.get(node) ?? [];
+    const rows = (keepsAll(node, FIRING) && this.firings.get(node)) || [];
     const row = rows[bisect(rows.length, (i) => this.tick[rows[i]] <= time) - 1];
     const wipedAt = conditionAt(time).nodes.get(node)?.tick ?? -Infinity;
     return this.tick[row] >= wipedAt ? row : undefined;

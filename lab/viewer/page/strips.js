@@ -245,9 +245,9 @@ export class Sequence extends Strip {
     this.drawLine(pen, scene, chain.row, colour.ink, 1, 3);
     const [x0, , x1, y1] = this.ends(scene, chain.row);
     if (scene.troubleOf(chain.row)) drawTrouble(pen, scene.troubleOf(chain.row), x1, y1, 5);
-    if (chain.causes.size) tag(pen, "← causes", (x0 + x1) / 2 - 8, 12, "right", colour.ink);
-    if (chain.consequences.size)
-      tag(pen, "consequences →", (x0 + x1) / 2 + 8, 12, "left", colour.ink);
+    const middle = clamp((x0 + x1) / 2, this.left + 62, this.right - 100);
+    if (chain.causes.size) tag(pen, "← causes", middle - 8, 12, "right", colour.ink);
+    if (chain.consequences.size) tag(pen, "consequences →", middle + 8, 12, "left", colour.ink);
   }
 
   pick(state, x, y) {
