@@ -1,14 +1,20 @@
-"""How fast traces are recorded, scanned and opened, and how large they are.
+"""How fast traces are recorded, scanned and opened, how large they are, and how quick queries are.
 
-    python benchmarks/traces.py [--messages 100000000] [--repeats 5] [--seed 0]
+    python benchmarks/traces.py [--only files|cycles|long] [--repeats 5] [--seed 0]
 
-Each case is the paper's 20-64-32-1 multiplexer network, recorded in full. Recording includes the
-simulation itself. Times are CPU time over all threads, as the median and range of the repeats;
-opening a window is timed in a new process, imports included. The viewer needs `chromium`.
+`files` records `--messages` messages of the paper's 20-64-32-1 multiplexer network in full, and
+reads them back. Recording includes the simulation itself. `cycles` asks `trace why` of a random
+graph of 2,000 neurons and 50,000 edges. `long` queries the late steps of multiplexer runs of
+`--steps` steps that have no trace.
+
+Times are CPU time over all threads, as the median and range of the repeats. Commands, and opening a
+window, are timed in a new process, imports included. The viewer needs `chromium`.
 """
 
 import argparse
+import contextlib
 import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -17,6 +23,8 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+
+import numpy as np
 
 import weightmax
 
@@ -109,19 +117,77 @@ def measure_viewer(path: Path, repeats: int) -> None:
     )
 
 
+def measure_files(options: argparse.Namespace) -> None:
+    for number, (name, changes) in enumerate(CASES.items()):
+        print(name)
+        path = Path(f"trace-{number}.msgpack").absolute()
+        measure(changes | {"seed": options.seed}, options.messages, options.repeats, path)
+        if shutil.which("chromium"):
+            measure_viewer(path, options.repeats)
+
+
+def time_command(line: str, repeats: int) -> None:
+    # Without bytecode, which pip writes as it installs, every start would parse all of Numba.
+    env, seconds = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}, []
+    for _ in range(repeats):
+        began = sum(os.times()[2:4])
+        words = [sys.executable, "-m", "weightmax", *line.split()]
+        subprocess.run(words, env=env, capture_output=True, check=True)
+        seconds.append(sum(os.times()[2:4]) - began)
+    print(f"  weightmax {line}: {spread(seconds)} s", flush=True)
+
+
+def measure_cycles(options: argparse.Namespace) -> None:
+    print("Acrobot for 200 steps on 2,000 neurons, each with 25 inputs from anywhere")
+    draw = np.random.default_rng(7)
+    edges = [(a, b) for b in range(6, 2006) for a in draw.choice(2005, 25, replace=False)]
+    Path("net.csv").write_text("source,target\n" + "".join(f"{a},{b}\n" for a, b in edges))
+    changes = {
+        "seed": options.seed,
+        "steps": 200,
+        "env": {"id": "Acrobot-v1", "options": {"max_episode_steps": 50}},
+        "network": {"graph": "net.csv", "sensors": list(range(6)), "outputs": [2005]},
+        "timing.reward.delay": 5,
+    }
+    # Signed units never send 0, so they are paid far more often.
+    for unit in ("bernoulli", "signed"):
+        sent = weightmax.run({}, changes | {"network.unit": unit}, out=unit).messages["sent"]
+        print(f"  {unit} units, {sent:,} messages")
+        time_command(f"trace why {unit} --agent 9 --step 150", options.repeats)
+        weightmax.record_trace(unit, "90:151", out=f"{unit}.msgpack")
+        time_command(f"trace why {unit}.msgpack --agent 9 --step 150", options.repeats)
+
+
+def measure_long_runs(options: argparse.Namespace) -> None:
+    print(f"paper-multiplexer for {options.steps:,} steps")
+    late, changes = options.steps * 95 // 100, {"episodes": options.steps, "seed": options.seed}
+    lesion = {"interventions.late": {"step": late, "action": "silence", "neurons": "h1.3"}}
+    began = time.process_time()
+    weightmax.run("paper-multiplexer", changes, out="whole")
+    kept = list(Path("whole").glob("replay/*/checkpoint*"))
+    size = sum(path.stat().st_size for path in Path("whole").glob("replay/**/*.zst"))
+    print(
+        f"  the run takes {time.process_time() - began:.3g} s, "
+        f"and keeps {len(kept)} checkpoints in {size / 1e6:.2f} MB"
+    )
+    weightmax.run("paper-multiplexer", changes | lesion, out="lesioned")
+    time_command(f"trace why whole --agent out0 --step {late}", options.repeats)
+    time_command("trace stats whole --steps -100:", options.repeats)
+    time_command("trace diff whole lesioned", options.repeats)
+
+
 def main() -> None:
+    parts = {"files": measure_files, "cycles": measure_cycles, "long": measure_long_runs}
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=list(parts))
     parser.add_argument("--messages", type=int, default=100_000_000)
+    parser.add_argument("--steps", type=int, default=3_000_000)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    for name, changes in CASES.items():
-        print(name)
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "trace.msgpack")
-            measure(changes | {"seed": options.seed}, options.messages, options.repeats, path)
-            if shutil.which("chromium"):
-                measure_viewer(path, options.repeats)
+    for name in [options.only] if options.only else parts:
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            parts[name](options)
 
 
 if __name__ == "__main__":

@@ -148,11 +148,14 @@ def why(trace: Reader, agent: str, step: int, limit: int, width: int) -> pl.Data
 
 
 class _Chain:
-    """Walks back from agent to agent, and works out the causes of only those that it visits."""
+    """Walks back from agent to agent, and reads only the events that each link needs."""
 
     def __init__(self, trace: Reader, start: int, end: int, width: int) -> None:
         self.trace, self.start, self.end, self.width = trace, start, end, width
-        self._events, self._visited = trace.by_agent((start, end)), dict[int, _AgentEvents]()
+        self._events, self._whole = trace.by_agent(), dict[int, _AgentEvents]()
+        self._reward_lag = self._events.longest_delay((start, end)) + trace.about["longest_wait"]
+        """The most ticks from sending a reward to learning from it."""
+        self._inputs = np.bincount(trace.edges["target"], minlength=len(trace.names))
         self._edges = pair_key(trace.edges["source"], trace.edges["target"])
         self._weights, self._has_weights = np.zeros(0), np.zeros_like(trace.neurons)
         if trace.snapshots:
@@ -162,20 +165,43 @@ class _Chain:
             self._has_weights |= trace.neurons
             self._has_weights[trace.edges["target"][self._weights != 0]] = True
 
-    def _events_of(self, node: int) -> _AgentEvents:
-        if node not in self._visited:
-            rows = self._events.of(node)
-            weight = np.full(len(rows["kind"]), np.nan)
-            read = (rows["kind"] == EventKind.SPIKE) & self._has_weights[rows["receiver"]]
-            edges = pair_key(rows["sender"][read], rows["receiver"][read])
-            weight[read] = self._weights[np.searchsorted(self._edges, edges)]
-            size = np.abs(rows["value"] * np.nan_to_num(weight, nan=1.0))
-            self._visited[node] = _AgentEvents(rows, causes_of(self.trace, rows), weight, size)
-        return self._visited[node]
+    def _events_of(self, node: int, start: int, end: int) -> _AgentEvents:
+        """A neuron's or a sensor's from `start` to `end`; of other agents, all that are searched.
 
-    def _payments(self, node: int, start: int) -> Indices:
+        What another agent uses may have come at any time.
+        """
+        if self.trace.neurons[node] or self.trace.about["roles"][node] == "sensor":
+            return self._read(node, max(start, self.start), end)
+        if node not in self._whole:
+            self._whole[node] = self._read(node, self.start, self.end)
+        return self._whole[node]
+
+    def _read(self, node: int, start: int, end: int) -> _AgentEvents:
+        rows = self._events.of(node, (start, end))
+        weight = np.full(len(rows["kind"]), np.nan)
+        read = (rows["kind"] == EventKind.SPIKE) & self._has_weights[rows["receiver"]]
+        edges = pair_key(rows["sender"][read], rows["receiver"][read])
+        weight[read] = self._weights[np.searchsorted(self._edges, edges)]
+        size = np.abs(rows["value"] * np.nan_to_num(weight, nan=1.0))
+        return _AgentEvents(rows, causes_of(self.trace, rows), weight, size)
+
+    def _at_sender(self, branch: _Branch) -> tuple[_AgentEvents, int]:
+        """Enough of its sender's events to hold all of a message's causes, and its row in them."""
+        message = {name: column[branch.row] for name, column in branch.events.rows.items()}
+        sender, tick = int(message["sender"]), int(message["tick"])
+        reach = self._reward_lag + self.trace.step_ticks
+        while True:
+            events = self._events_of(sender, tick - reach, tick + 1)
+            row = int(np.searchsorted(events.rows["id"], message["id"]))
+            # A firing reads one spike on each input, however old.
+            fired = self.trace.neurons[sender] and message["kind"] == EventKind.SPIKE
+            complete = not fired or len(events.causes.of(row)) == self._inputs[sender]
+            if complete or tick - reach <= self.start:
+                return events, row
+            reach *= 4
+
+    def _payments(self, events: _AgentEvents, node: int, start: int) -> Indices:
         """Those that `node` took in from `start` on."""
-        events = self._events_of(node)
         rows = events.rows
         taken_in = np.where(rows["kind"] == EventKind.REWARD, rows["learned"], rows["due"])
         paid = (
@@ -197,26 +223,24 @@ class _Chain:
             for row, share in zip(largest, shares, strict=True)
         ]
 
-    def _open(self, branch: _Branch, opened: set[tuple[int, int]]) -> list[_Branch]:
+    def _open(self, branch: _Branch, opened: set[int]) -> list[_Branch]:
         """Look up the act that made `branch`, and return its causes unless it is among `opened`."""
-        received = branch.events.rows
-        sender = int(received["sender"][branch.row])
-        events = self._events_of(sender)
-        row = int(np.searchsorted(events.rows["id"], received["id"][branch.row]))
-        causes, act = events.causes.of(row), int(events.causes.made_by[row])
-        firing = (events.causes.made_by == act) & (events.rows["kind"] == EventKind.FIRING)
+        events, row = self._at_sender(branch)
+        causes, made = events.causes.of(row), events.causes.made_by == events.causes.made_by[row]
+        firing = made & (events.rows["kind"] == EventKind.FIRING)
         if firing.any():
             branch.probability = events.rows["probability"][firing][-1]
-        branch.causes, branch.repeated = len(causes), (sender, act) in opened and len(causes) > 0
-        opened.add((sender, act))
+        act = int(events.rows["id"][made][0])
+        branch.causes, branch.repeated = len(causes), act in opened and len(causes) > 0
+        opened.add(act)
         return [] if branch.repeated else self._fork(branch, events, causes)
 
     def grow(self, node: int, start: int, limit: int) -> _Branch:
         """Follow the largest branch to its end, then the largest left, up to `limit` messages."""
-        payments = self._payments(node, start)
-        root = _Branch(self._events_of(node), -1, 1.0, 1.0, None, len(payments))
-        ahead = self._fork(root, root.events, payments)
-        waiting, opened = list[_Branch](), set[tuple[int, int]]()
+        events = self._events_of(node, start - self._reward_lag, self.end)
+        payments = self._payments(events, node, start)
+        root = _Branch(events, -1, 1.0, 1.0, None, len(payments))
+        ahead, waiting, opened = self._fork(root, events, payments), list[_Branch](), set[int]()
         for _ in range(limit):
             waiting += ahead
             if not waiting:

@@ -46,6 +46,8 @@ from weightmax.traces.selection import (
 )
 
 _NO_EVENTS = {name: StoredColumn(np.zeros(0, wide), 0, wide) for name, wide in EVENT_TYPES.items()}
+_MOST_ROWS = 2**20
+"""A chunk has fewer."""
 _KIND_THAT_HAS = {"probability": EventKind.FIRING, "address": EventKind.LETTER}
 
 
@@ -147,9 +149,8 @@ class Reader:
         """The end of the recorded window that `span` lies in."""
         return next((end for _, end in self.spans if end >= span[1]), 0)
 
-    def by_agent(self, span: Span) -> "EventsByAgent":
-        records: Sequence[IndexEntry | None] = self._chunks_of(*span) or [None]
-        return EventsByAgent([_Chunk(self._file, self.letters, each) for each in records], span)
+    def by_agent(self) -> "EventsByAgent":
+        return EventsByAgent(self._file, self.letters, self._chunks_of)
 
     def check_kept(self, agents: Names | None, kinds: Names | None) -> None:
         if not self.selection.keeps(agents, kinds, self.names):
@@ -242,29 +243,40 @@ def _all_rows(file: TraceFile, letters: Letters, record: IndexEntry | None) -> C
 
 
 class EventsByAgent:
-    """The events of one span of ticks, held as narrow as they were stored, to be picked by agent.
+    """Picks single agents' events out of chunks, which it keeps as narrow as they were stored.
 
-    A large network has millions of events in a span, of which one agent has a few thousand.
+    A large network has millions of events in a span of ticks, of which one agent has a few
+    thousand. Only the senders and receivers are read of a chunk that has none of them.
     """
 
-    def __init__(self, chunks: list[_Chunk], span: Span) -> None:
-        self._chunks, self._span = chunks, span
+    def __init__(
+        self, file: TraceFile, letters: Letters, chunks_of: Callable[[int, int], list[IndexEntry]]
+    ) -> None:
+        self._file, self._chunks_of = file, chunks_of
+        self._ends = functools.cache(functools.partial(file.stored, names=["sender", "receiver"]))
+        self._chunk = functools.cache(functools.partial(_Chunk, file, letters))
 
-    def of(self, node: int) -> Columns:
+    def longest_delay(self, span: Span) -> int:
+        """Of the messages sent in `span`."""
+        delays = (self._file.stored(each, ["delay"])["delay"] for each in self._chunks_of(*span))
+        return max([0, *(int(each.narrow.max(initial=0)) + each.base for each in delays)])
+
+    def of(self, node: int, span: Span) -> Columns:
         """What `node` sent or received, with an `id` that rises and is the same for both ends.
 
         Only what it received has a true fate, since that of a reward is told by its payee.
         """
-        parts = []
-        for place, chunk in enumerate(self._chunks):
-            columns = chunk.columns
-            which = np.flatnonzero(
-                columns["sender"].equals(node) | columns["receiver"].equals(node)
-            )
-            parts.append(chunk.rows(which) | {"id": which + (place << 32)})
+        parts = [self._chunk(None).rows() | {"id": np.zeros(0, np.int64)}]
+        for record in self._chunks_of(*span):
+            ends = self._ends(record)
+            which = np.flatnonzero(ends["sender"].equals(node) | ends["receiver"].equals(node))
+            if len(which):
+                parts.append(
+                    self._chunk(record).rows(which) | {"id": which + record.offset * _MOST_ROWS}
+                )
         rows = joined(parts)
-        rows = taken(rows, slice(*np.searchsorted(rows["tick"], self._span)))
-        return settled(rows, credits_among(rows), self._span[1])
+        rows = taken(rows, slice(*np.searchsorted(rows["tick"], span)))
+        return settled(rows, credits_among(rows), span[1])
 
 
 class Fate(IntEnum):

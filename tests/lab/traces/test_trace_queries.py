@@ -392,3 +392,21 @@ def test_commands_print_json_and_cope_with_no_match():
 def test_an_argument_of_the_wrong_type_is_named(call):
     with pytest.raises(InputError, match=r"expected a|expected the|is not a run folder"):
         call()
+
+
+@pytest.mark.parametrize("mode", ["reactive", "clocked"])
+def test_a_chain_has_the_causes_that_all_the_events_together_give(mode, monkeypatch):
+    """A chain reads only a few ticks of each agent, though lost spikes leave old ones in use."""
+    monkeypatch.setattr(recorder, "_ROWS_IN_A_CHUNK", 200)
+    trace = on_cycle(ROUGH | {"timing.mode": mode, "timing.spike.loss": 0.7, "episodes": 30})
+    step = trace.events(kinds="reward").filter(receiver="b")["learned"].max() // 16
+    assert trace.look_back > step * 16
+    rows = trace.rows(trace.spans[0])
+    causes, events = causes_of(trace, rows), trace.frame(rows).with_row_index()
+    chain = trace.why("b", step, limit=60).with_columns(
+        pl.col("depth", "among").shift(-1).name.prefix("next_")
+    )
+    parents = chain.filter(pl.col("next_depth") > pl.col("depth"))
+    found = parents.join(events, on=["kind", "tick", "sender", "receiver", "number", "value"])
+    assert len(found) == len(parents) > 5
+    assert found["next_among"].to_list() == [len(causes.of(row)) for row in found["index"]]
