@@ -25,7 +25,7 @@ _READ = {"edges": [*EDGE_NUMBERS], "nodes": [*NODE_NUMBERS, *NODE_KINDS, "role",
 _NAMING = ("id", "key", "name", "label", "directed", "undirected")
 """These only identify a node or an edge, or say whether it has a direction."""
 
-_COMMON_IN_DATA = {"hidden", "groups", "mode", "norm", "spike", "spikes", "reward"}
+_COMMON_IN_DATA = {"hidden", "groups", "mode", "norm", "normalize", "spike", "spikes", "reward"}
 _SETTINGS = {
     name: f"{section.__name__.lower()}.{name}"
     for section in (Network, Learning, Timing)

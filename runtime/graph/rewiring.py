@@ -8,8 +8,8 @@ from weightmax.agents.rng import Stream, key_at, key_for
 from weightmax.runtime.graph.raw import among, repeated
 from weightmax.runtime.graph.topology import Topology
 
-_ROUNDS = 20
-"""Each offers most edges one exchange, which makes about ten exchanges for every edge."""
+_ROUNDS = 10
+"""Each offers most edges one exchange. In the worm, only chance overlap is left after five."""
 
 
 def rewired(topology: Topology, seed: int) -> Topology:
