@@ -94,7 +94,8 @@ class Table:
             with suppress(InputError):
                 return self.numbers(name)
         texts, numbers = factorized(cells.fill_null(_NO_VALUE[0]))
-        return np.array([None if text in _NO_VALUE else text for text in texts], object)[numbers]
+        known = np.array([None if text in _NO_VALUE else text for text in texts], object)
+        return known.take(numbers)
 
     def _local_numbers(self, name: str) -> pl.Series:
         """`1,200` and `1.200` can each be read two ways. The other cells must show which."""

@@ -150,7 +150,9 @@ def _with_delays(raw: RawGraph, delay_from: DelayFrom) -> RawGraph:
 
 def _coordinates(raw: RawGraph, key: str) -> NDArray[np.float64]:
     """A row for each node. The attribute holds one coordinate, or a list such as `pos` does."""
-    rows = [[] if is_missing(own) else np.atleast_1d(own) for own in raw.node_column(key)]
+    rows: list[Any] = [
+        [] if is_missing(own) else np.atleast_1d(own) for own in raw.node_column(key)
+    ]
     width = max(1, *map(len, rows))
     for node, row in enumerate(rows):
         if len(row) not in (0, width):

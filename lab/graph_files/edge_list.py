@@ -104,26 +104,34 @@ def _first_row_recurs(table: Table, ends: Sequence[int]) -> bool:
 
 def _begins_with_edges(table: Table) -> bool:
     """Whether the first two columns plainly hold edges, from the first row on."""
-    cells = table.cells
-    if not 2 <= cells.width <= 4 or _is_header(table):
+    top = _top(table)
+    if not 2 <= top.width <= 4 or _is_header(table) or _may_be_another_form(top):
         return False
-    first, top = cells.row(0), _top(table)
-    if cells.height == cells.width and all(is_number(cell) for own in top for cell in own):
-        return False  # it may be a matrix
-    names = {*top[:, 0], *top[:, 1]} - {None}
-    if any(is_number(name) and not _is_whole(name) for name in names):
-        return False
-    # Lists of neighbours have rows of many lengths, and Cytoscape's SIF has the target third.
-    for further in top[:, 2:]:
-        if further.has_nulls() or any(cell in names and not is_number(cell) for cell in further):
-            return False
-    if cells.width > 2 and cells.height > 3 and _counts_rows(top[:, 0]):  # pandas' row numbers
-        return False
-    recurs = _first_row_recurs(table, (0, 1))
-    # pandas calls columns 0, 1 and 2 when they have no names.
-    if _counts_rows(pl.Series(first)) and first[0] == "0":
-        return recurs and (cells.width == 2 or all(map(_is_whole, top[:, 2])))
+    first, recurs = top.row(0), _first_row_recurs(table, (0, 1))
+    if first == tuple(top.columns):  # pandas calls columns 0, 1 and 2 when they have no names
+        return recurs and (top.width == 2 or all(map(_is_whole, top[:, 2])))
+    rest = [*top[1:, 0], *top[1:, 1]]
+    if all(map(is_number, rest)) and not is_number(first[0]):  # a line such as `Nodes,131`
+        return not rest and is_number(first[-1])
     return recurs or any(map(is_number, first))
+
+
+def _may_be_another_form(top: pl.DataFrame) -> bool:
+    """Whether rows with no header could hold something else than a source and a target first."""
+    sources, targets, *further = ({*cells} for cells in top)
+    names = (sources | targets) - {None}
+    if top.height == top.width and all(map(is_number, names.union(*further))):
+        return True  # a small matrix
+    if any(is_number(name) and not _is_whole(name) for name in names):
+        return True  # measurements
+    if any(None in cells for cells in further):
+        return True  # each node, and then all its neighbours
+    if any(not is_number(name) for cells in further for name in cells & names):
+        return True  # Cytoscape's SIF, which has the target third
+    if further and top[:, 0].to_list() == list(map(str, range(top.height))):
+        # pandas' row numbers, unless it is a small graph with one edge from each node
+        return top.height > 20 or (sources.isdisjoint(targets) and bool(targets & further[0]))
+    return False
 
 
 def _is_whole(name: str) -> bool:
@@ -131,10 +139,6 @@ def _is_whole(name: str) -> bool:
         return float(name).is_integer()
     except ValueError:
         return False
-
-
-def _counts_rows(cells: pl.Series) -> bool:
-    return cells.to_list() == list(map(str, range(len(cells))))
 
 
 def _graph(table: Table, ends: list[str], source: GraphSource) -> RawGraph:

@@ -82,7 +82,8 @@ class Matrix:
             number = {label: i for i, label in enumerate(labels)}
             cells.append(np.array([number.get(name, -1) for name in raw.names])[nodes])
             if (cells[-1] < 0).any():
-                raise InputError(f"it has no cell for the edge {raw.edge_name(cells[-1].argmin())}")
+                edge = raw.edge_name(int(cells[-1].argmin()))
+                raise InputError(f"it has no cell for the edge {edge}")
         return np.asarray(matrix.values[cells[0], cells[1]], float)
 
 

@@ -120,7 +120,7 @@ def read_networkx_edge_list(text: str) -> RawGraph:
     for line in lines:
         if not line.rstrip().endswith("}"):
             raise InputError(f"{line!r:.80} does not end in {{...}}, as the first edge does")
-    try:
-        return raw_graph_of(nx.parse_edgelist(lines, comments=None, create_using=nx.MultiDiGraph))
+    try:  # No line holds a newline, so a # in an attribute begins no comment.
+        return raw_graph_of(nx.parse_edgelist(lines, comments="\n", create_using=nx.MultiDiGraph))
     except TypeError as error:
         raise InputError(f"not an edge list of networkx: {error!s:.200}") from None

@@ -37,6 +37,8 @@ def with_node_table(raw: RawGraph, path: Path, source: GraphSource) -> RawGraph:
             f"{path}: no column holds the names of the graph's nodes, such as "
             f"{listing(raw.names, 3)}"
         )
+    if name_key in raw.names:
+        raise InputError(f"{path} begins with the node {name_key!r}; add a header above it")
     repeated = names[name_key].is_duplicated() & names[name_key].is_not_null()
     table.refuse(name_key, repeated, "give each node one row")
 
@@ -54,11 +56,12 @@ def with_node_table(raw: RawGraph, path: Path, source: GraphSource) -> RawGraph:
 
 
 def _read(file: TableFile) -> Table:
-    """The header is the first line that has a usual name for a node, or else the first of all."""
-    table = file.under_header(lambda keys: not keys.isdisjoint(_NAME_KEYS))
-    if table is None or table.lines is None or file.without_header.cells[0, 0] is None:
-        # pandas leaves its index without a name, and here that may hold the nodes.
-        table = file.without_header
-        header = [name or f"column {number}" for number, name in enumerate(table.cells.row(0))]
-        table = table.renamed(header).below(0)
-    return table
+    """The header is the first row that names every column.
+
+    The first column may go without, because pandas writes its index so, and that may be the names.
+    """
+    table = file.without_header
+    for row, (first, *others) in enumerate(table.cells.head(100).iter_rows()):
+        if others and None not in others:
+            return table.renamed([first or "column 0", *others]).below(row)
+    raise InputError(f"{file.path}: expected a header that names two or more columns, and each one")

@@ -17,8 +17,8 @@ from weightmax.envs.text.names import is_missing, key_of, listing, nearest
 from weightmax.runtime.graph.raw import Column, RawGraph, among, name_of, repeated, values_of
 
 _KIND_KEYS = ("type", "typ", "kind", "synapse", "synapsetype", "syntype", "connectiontype")
-_TWO_WAY_KINDS = ("undirected", "mutual", "gap", "gapjunction", "gapjunctions", "gj", "ej")
-_TWO_WAY_KINDS += ("electrical", "electric", "elec", "electricalsynapse")
+_GAP_JUNCTIONS = ("electrical", "electric", "electricalsynapse", "gap", "gapjunction", "gj", "ej")
+_TWO_WAY_KINDS = (*_GAP_JUNCTIONS, "elec", "gapjunctions", "undirected", "mutual")
 _TWO_WAY = {
     **dict.fromkeys((*_KIND_KEYS, "edgetype", "interaction"), _TWO_WAY_KINDS),
     "directed": ("false", "0", "no"),

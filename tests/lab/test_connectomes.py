@@ -211,10 +211,12 @@ def test_new_sensors_do_not_take_the_name_of_a_cell():
         ({"delay_from": {"attribute": "type"}}, "line 2 (and 5 more): column 'type'"),
         ({"nodes": "others.csv"}, "no column holds the names"),
         ({"nodes": "twice.csv"}, "line 2 (and 1 more): column 'name' holds 'AIB'"),
+        ({"nodes": "bare.csv"}, "begins with the node 'AIB'; add a header"),
         ({"graph": None}, "network.sensory is for a graph"),
     ],
 )
 def test_a_mistake_is_named(worm, changes, words):
+    written("bare.csv", "AIB,neuron\nRIM,neuron\n")
     written("others.csv", "name,class\nx,1\n")
     written("twice.csv", "name,class\nAIB,1\nAIB,2\n")
     with pytest.raises(InputError) as refused:

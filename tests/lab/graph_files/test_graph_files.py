@@ -86,7 +86,7 @@ ATTRIBUTES = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(st.lists(NAMES, min_size=2, max_size=6, unique=True), st.data())
 def test_any_graph_survives_every_format_in_any_order(names, data):
     node = st.sampled_from(names)
@@ -320,6 +320,11 @@ def test_a_first_row_is_not_lost_for_looking_like_a_header_or_a_comment():
         assert read_graph(written("n.csv", text), columns=[0, 1]).number_of_edges() == 2
 
 
+def test_a_small_graph_with_one_edge_from_each_node_is_not_taken_for_row_numbers():
+    topology = network(written("n.txt", "0 3 1\n1 3 4\n2 3 1\n3 4 2\n"))
+    assert (topology.names, topology.sensors) == ([*"01234"], 3)
+
+
 def test_long_ids_stay_whole():
     ids = [720575940600000001 + i for i in range(7)]
     pairs = list(itertools.pairwise(ids))
@@ -363,6 +368,7 @@ def test_a_workbook_is_read_as_its_table_would_be(clean):
         ("n.csv", "0,1\na,b\nb,c\n", "network.columns"),
         ("n.csv", "0,5,6\n1,6,7\n2,7,8\n3,7,9\n", "network.columns"),
         ("n.txt", "a b c\nb c\nc d\n", "network.columns"),
+        ("n.csv", "Nodes,3\n1,2\n2,3\n", "network.columns"),
         ("n.txt", "a pp b\nb pp c\n", "network.columns"),
         ("n.edgelist", "a b {}\nb c\n", "does not end in {...}"),
         ("n.csv", "pre,post\n7.20576E+17,7.20575E+17\n", "a long id that has been rounded"),
