@@ -3,6 +3,8 @@
 A block is a file if the line before it ends in `name`: or its first line is `# name`.
 """
 
+import ast
+import pkgutil
 import re
 import shlex
 from pathlib import Path
@@ -122,7 +124,8 @@ def test_the_page_on_runs():
 
 def test_the_page_on_traces():
     printed, _ = follow("traces.md")
-    assert "WRONG FIRING" in printed[-1]
+    shown = blocks("traces.md", "console")[0].text.splitlines()[3:]
+    assert "WRONG FIRING" in shown[0] and printed[-1].splitlines()[3:] == shown
     _, names = follow("trace-format.md")
     assert len(names["ticks"]) == len(weightmax.load_trace("runs/mux6/trace.msgpack").events())
 
@@ -224,6 +227,14 @@ def test_experiment_files_hold_valid_settings(page):
             weightmax.load_settings("page.toml")
 
 
+@every_page
+def test_python_examples_parse_and_the_names_they_use_exist(page):
+    for block in blocks(page, "python"):
+        compile(block.text, page.name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    for name in set(re.findall(r"(?<![\w/.])weightmax((?:\.[A-Za-z]\w*)+)", text_of(page))):
+        pkgutil.resolve_name(f"weightmax{name}")
+
+
 def test_the_reference_has_every_command_beside_a_python_name():
     table = text_of("commands.md").partition("\n## ")[0]
     rows = re.findall(r"^\| `([a-z ]+?)(?: [A-Z[].*?)?` \| `(\w+)", table, re.MULTILINE)
@@ -241,10 +252,31 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
+def links(page):
+    return re.findall(r'(?:\]\(|src="|href=")(?!https?:)([^)"\s]+)', prose(page))
+
+
+def test_every_page_and_image_is_linked_from_another():
+    linked = {
+        (page.parent / link.partition("#")[0]).resolve() for page in PAGES for link in links(page)
+    }
+    assert not {*PAGES[1:], *(ROOT / "docs" / "images").iterdir()} - linked
+
+
+@every_page
+def test_the_source_files_that_a_page_names_exist(page):
+    folders = "jit|agents|envs|runtime|lab|demos|tests|benchmarks"
+    named = re.findall(rf"(?<![\w/])(?:{folders})/[\w/]+\.py\b", text_of(page))
+    # A table of tests may name them from within their folder.
+    assert not [
+        name for name in named if not any((top / name).exists() for top in (ROOT, ROOT / "tests"))
+    ]
+
+
 @every_page
 def test_links_and_images_resolve(page):
     broken = []
-    for link in re.findall(r'(?:\]\(|src="|href=")(?!https?:)([^)"\s]+)', prose(page)):
+    for link in links(page):
         file, _, anchor = link.partition("#")
         target = page.parent / file if file else page
         if not target.exists() or (anchor and anchor not in anchors(target)):
