@@ -63,7 +63,7 @@ def _read(path: Path, targets: Any) -> Table:
     recurs = [(cells == cell).any() for cell, cells in zip(first, rest.cells, strict=True) if cell]
     if not any(map(is_number, first)) and not any(recurs):
         raise InputError(
-            f"{table.place(0)}: {listing(first)} looks like a header; give the target by its name"
+            f"{table.where(0)}: {listing(first)} looks like a header; give the target by its name"
         )
     return table
 
@@ -79,7 +79,7 @@ def _series(subject: str, data: Any) -> list[pl.Series]:
             rows = rows.reshape(len(rows), -1)
         except (ValueError, TypeError):
             raise InputError(f"{subject} must have rows, all of one length") from None
-        columns = {str(place): column for place, column in enumerate(rows.T)}
+        columns = {str(number): column for number, column in enumerate(rows.T)}
     if not columns or not all(column.ndim == 1 and len(column) for column in columns.values()):
         raise InputError(f"{subject} must have rows and columns, with one value in each cell")
     return [_column(name, values) for name, values in columns.items()]

@@ -83,7 +83,7 @@ class TableFile:
         separator = _separator_of([line for line in lines if _is_content(line)])
         rows = [_split(line, separator) for line in lines]
         width = max(len(row) for row in rows)
-        # A row of data can begin with such as `#N/A`.
+        # A row of data can look like a comment, as when its first cell is `#N/A`.
         while 0 < above <= len(self.top) and _is_data(self.top[above - 1], separator, width):
             above -= 1
             rows.insert(0, _split(self.top[above], separator))
@@ -164,7 +164,7 @@ class TableFile:
         for number in columns:
             if len(rows := table.cells[:, number].is_not_null().arg_true()):
                 raise InputError(
-                    f"{table.place(rows[0])}: {table.cells[rows[0], number]!r:.80} is in column "
+                    f"{table.where(rows[0])}: {table.cells[rows[0], number]!r:.80} is in column "
                     f"{number + 1}, which has no name. Name it, or quote cells that hold "
                     f"{table.separator!r}"
                 )

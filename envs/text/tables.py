@@ -60,7 +60,7 @@ class Table:
             self, cells=self.cells.rename(dict(zip(self.cells.columns, names, strict=True)))
         )
 
-    def place(self, row: int) -> str:
+    def where(self, row: int) -> str:
         """Where a row is, for a message."""
         if self.lines is None:
             return f"{self.origin}, row {row}"
@@ -72,7 +72,7 @@ class Table:
             value = self.cells[name][rows[0]]
             found = "is empty" if value is None else f"holds {value!r:.80}"
             others = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
-            raise InputError(f"{self.place(rows[0])}{others}: column {name!r} {found}; {cause}")
+            raise InputError(f"{self.where(rows[0])}{others}: column {name!r} {found}; {cause}")
 
     def numbers(self, name: str, advice: str = "") -> NDArray[np.float64]:
         """NaN where a cell is empty, or holds `NA` or `NaN` as R and pandas write them."""

@@ -36,11 +36,10 @@ def load_graph(given: Any, source: GraphSource) -> RawGraph:
     """`given` is a networkx graph or an array, or None to read the file `source.graph`."""
     directed = source.directed
     with naming(source.graph if given is None else None):
-        raw = (
-            _read(Path(str(source.graph)).expanduser(), source)
-            if given is None
-            else _of(given, source)
-        )
+        if given is None:
+            raw = _read(Path(str(source.graph)).expanduser(), source)
+        else:
+            raw = _of_object(given, source)
         _refuse_rounded_ids(raw.names)
     if directed is None and getattr(given, "graph", {}).get("as_listed") is True:
         directed = True
@@ -75,7 +74,7 @@ def naming(file: str | None) -> Iterator[None]:
         raise InputError(f"{file or 'the graph'} is nested too deeply to be a graph") from None
 
 
-def _of(given: Any, source: GraphSource) -> RawGraph:
+def _of_object(given: Any, source: GraphSource) -> RawGraph:
     if isinstance(given, np.ndarray) or hasattr(given, "tocsr"):
         from weightmax.graph_files.matrices import graph_of_array
 

@@ -1,8 +1,6 @@
 """Connection matrices: as text or in a spreadsheet, labelled or bare, and NumPy's and SciPy's."""
 
 import io
-import zipfile
-import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +11,7 @@ from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.config.graph_source import GraphSource
-from weightmax.envs.text.files import read_bytes
+from weightmax.envs.text.files import read_bytes, read_text
 from weightmax.envs.text.names import listing
 from weightmax.envs.text.table_files import MOST_BYTES
 from weightmax.envs.text.tables import TOTALS, Table, is_number, lookalikes
@@ -101,6 +99,8 @@ def graph_of_array(array: Any, source: GraphSource) -> RawGraph:
         return Matrix.bare(values).graph(source)
     if source.columns is None and (len(values) == values.shape[1] or values.shape[1] not in (2, 3)):
         return Matrix.bare(values).graph(source)
+    if not len(values):
+        raise InputError("the array has no rows")
     if source.columns is not None and not is_numbered(source.columns):
         raise InputError("an array's columns have no names; give network.columns as numbers")
     exact = np.asarray(array)  # floats cannot hold long ids
@@ -137,14 +137,10 @@ def as_numbers(array: Any) -> Any:
 
 def read_array(path: Path, sheet: str | None) -> Any:
     """The array in a file of NumPy, SciPy or Matrix Market. Nothing is ever unpickled."""
-    content = io.BytesIO(read_bytes(path, MOST_BYTES))
     try:
         if path.suffix.lower() == ".mtx":
-            from scipy.io import mminfo, mmread
-
-            rows, columns, entries, *_ = mminfo(io.BytesIO(content.getvalue()))
-            check_size(max(rows, columns), entries)
-            return mmread(content)
+            return _matrix_market(read_text(path, MOST_BYTES))
+        content = io.BytesIO(read_bytes(path, MOST_BYTES))
         if isinstance(stored := np.load(content, allow_pickle=False), np.ndarray):
             return stored
         if (size := sum(item.file_size for item in stored.zip.infolist())) > 2 * MOST_BYTES:
@@ -156,8 +152,20 @@ def read_array(path: Path, sheet: str | None) -> Any:
         raise InputError(f"it has the arrays {listing(stored.files)}; name one in network.sheet")
     except InputError:
         raise
-    except (ValueError, EOFError, KeyError, OverflowError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # NumPy, SciPy and zipfile have a dozen kinds for a damaged file
         raise InputError(f"not an array of numbers that can be read: {error}") from None
+
+
+def _matrix_market(text: str) -> Any:
+    from scipy.io import mminfo, mmread
+
+    # SciPy 1.17's parser crashes the process on a NUL, or on a last line with no end.
+    if "\0" in text:
+        raise InputError("it holds a NUL character, so it is not a Matrix Market file")
+    content = f"{text}\n".encode()
+    rows, columns, entries, *_ = mminfo(io.BytesIO(content))
+    check_size(max(rows, columns), entries)
+    return mmread(io.BytesIO(content))
 
 
 def _sparse_array(content: io.BytesIO) -> Any:

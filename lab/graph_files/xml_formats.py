@@ -1,8 +1,8 @@
 """GraphML and GEXF, through the standard library's XML parser.
 
-networkx's GraphML reader does not apply key defaults, fails without a place on `3.0` for an int,
-reads an empty default as "None" and refuses edges that state their own direction. Its GEXF reader
-refuses the namespace that Gephi writes today.
+networkx's GraphML reader does not apply key defaults, fails on `3.0` for an int without saying
+where, reads an empty default as "None" and refuses edges that state their own direction. Its GEXF
+reader refuses the namespace that Gephi writes today.
 """
 
 import io

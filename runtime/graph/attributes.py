@@ -108,10 +108,10 @@ def node_attribute(raw: RawGraph, name: str, among: Iterable[int]) -> dict[int, 
 def node_labels(raw: RawGraph, order: list[int]) -> dict[str, list[str]]:
     """Each attribute that is a word or a number, as text, for the nodes in `order`."""
     labels: dict[str, list[str]] = defaultdict(lambda: [""] * len(order))
-    for place, node in enumerate(order):
+    for number, node in enumerate(order):
         for key, value in raw.nodes[node].items():
             if np.isscalar(value) and not is_missing(value):
-                labels[str(key)][place] = str(value).strip()
+                labels[str(key)][number] = str(value).strip()
     return {key: labels[key] for key in sorted(labels) if not stands_for(key, ["role", "index"])}
 
 

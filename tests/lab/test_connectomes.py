@@ -331,5 +331,5 @@ def test_a_run_of_the_first_release_keeps_the_network_that_it_had():
     for passed in (None, graph):
         again = run_folder.rebuild(sample, graph=passed).run()
         assert edges(again.topology, "initial_weight") == {(*k,): v for k, v in weights.items()}
-        assert again.returns.tolist() == stored.returns.tolist()
-    assert edges(weightmax.evaluate(sample).topology) == edges(stored.topology)
+        assert again.fingerprint == stored.fingerprint
+    assert weightmax.evaluate(sample).fingerprint == "ad0cd066ab007b59"  # from release 0.1.0

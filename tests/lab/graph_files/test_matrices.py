@@ -56,6 +56,11 @@ def test_a_matrix_from_numpy_scipy_or_a_spreadsheet():
         read_graph("two.npz")
 
 
+def test_a_matrix_market_file_may_end_in_a_space():
+    text = "%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 3 "
+    assert weights(written("n.mtx", text)) == {("0", "1"): 3}
+
+
 def test_arrays_run_as_the_graph_does():
     graph = nx.DiGraph([(0, 3), (1, 3), (2, 3), (2, 4), (3, 4)])
     dense = nx.to_numpy_array(graph, range(5))
