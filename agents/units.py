@@ -9,8 +9,6 @@ hidden neuron, and in `LIKELIEST` at an output. Those do not learn, so they give
 
 import math
 
-import numpy as np
-
 from weightmax.agents.rng import normal, uniform
 from weightmax.jit.compile import Entry, f32, kernel
 from weightmax.jit.math import logistic, softplus
@@ -73,7 +71,7 @@ def categorical(me: Choice) -> None:
     for row in range(me.rows):
         me.score[row] = math.exp(me.drive[row] - top)
         weight_sum += me.score[row]
-    chosen, me.probability = np.int64(me.rows), last / weight_sum
+    chosen, me.probability = int(me.rows), last / weight_sum
     left = uniform(me.random_bits)
     for row in range(me.rows):
         p = me.score[row] / weight_sum

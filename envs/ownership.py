@@ -7,7 +7,7 @@ from weightmax.envs.compiled import KernelEnv
 from weightmax.envs.hosted import Env
 
 _owners: WeakValueDictionary[int, "Ownership"] = WeakValueDictionary()
-"""By the environment's `id`, which stays its own for as long as the tenant lives."""
+"""By the environment's `id`, which stays its own for as long as its owner lives."""
 
 
 class Ownership:

@@ -180,4 +180,4 @@ def _write_numbers(target: Numbers, binary: bool, values: Any) -> None:
 
 
 def _write_flattened(row: Numbers, space: Space[Any], observation: Any) -> None:
-    row[:] = spaces.flatten(space, observation)
+    row[:] = np.asarray(spaces.flatten(space, observation))

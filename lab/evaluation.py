@@ -123,10 +123,10 @@ class Policy:
         blueprint, topology = simulation.blueprint, simulation.blueprint.topology
         outputs = range(topology.first_output, topology.count)
         neurons = [simulation.society.agents[node] for node in outputs]
-        kinds = plugins_of(blueprint.settings, topology)["unit"]
+        own_units = plugins_of(blueprint.settings, topology)["unit"]
         if not all(blueprint.actions.choices):
             raise InputError(f"actions in {self._feed.action_space} are amounts, not choices")
-        if kinds.keys() & outputs or not all(isinstance(neuron, Neuron) for neuron in neurons):
+        if own_units.keys() & outputs or not all(isinstance(neuron, Neuron) for neuron in neurons):
             raise InputError("probabilities are known only for the usual output neurons")
         self(observation)
         chances = [self._chances(node) for node in outputs]

@@ -7,6 +7,7 @@ import numpy as np
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
+from weightmax.config.validation import expect
 from weightmax.simulation import Simulation, Watcher
 
 _MOST_AVERAGED = 2000
@@ -41,7 +42,15 @@ class _Bar(Watcher):
 
 @contextmanager
 def progress_bar(simulation: Simulation, label: str = "") -> Iterator[None]:
-    """Show how far `simulation` is while it is advanced, if standard error is a terminal."""
+    """Show how far `simulation` is while it is advanced, if standard error is a terminal.
+
+    `label` goes before the bar. Raises `InputError` if `simulation` is not a `Simulation`.
+
+    Example:
+        >>> with weightmax.progress_bar(simulation):
+        ...     simulation.run()
+    """
+    expect("simulation", simulation, Simulation, "a Simulation")
     console = Console(stderr=True)
     columns = (
         TextColumn("{task.description}", markup=False),

@@ -43,7 +43,14 @@ class _Goal(NamedTuple):
 
 
 class Watcher:
-    """Something that looks at a simulation between ticks, such as a progress bar or a recorder."""
+    """Something that looks at a simulation between ticks, such as a progress bar or a recorder.
+
+    Example:
+        >>> class Printer(weightmax.Watcher):
+        ...     def look(self, simulation):
+        ...         print(simulation.steps)
+        >>> simulation.watchers.append(Printer())
+    """
 
     def next_stop(self, simulation: "Simulation") -> int:
         """A later tick after which `look` must be called. It is called at other times too."""

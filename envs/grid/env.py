@@ -58,13 +58,21 @@ def move_walker(me: GridState) -> None:
 
 
 class Grid(KernelEnv):
-    """Actions 0 to 3 are up, right, down and left. A step pays for the cell that it ends in.
+    """A grid world, in which a step pays for the cell that it ends in.
 
-    `map` is `open`, `maze`, `cliff`, `two`, a text file or a list of rows. `plain` is what a floor
-    cell pays; `relative` rescales rewards so that it pays 0 and a goal still 1, which stops a
-    learner that values whole episodes from wandering for pay.
+    Actions 0 to 3 are up, right, down and left. Goals end the episode and are never observed.
 
-    Goals end the episode and are never observed.
+    Args:
+        map: "open", "maze", "cliff", "two", a text file or a list of rows.
+        plain: What a floor cell pays.
+        relative: Rescale rewards so that a floor cell pays 0 and a goal still 1. That stops a
+            learner that values whole episodes from wandering for pay.
+
+    Raises:
+        InputError: The map cannot be read, or has a cell from which no goal can be reached.
+
+    Example:
+        >>> weightmax.run("cnr-open", env=weightmax.Grid(["..G", ".x."])).metrics["validity"]
     """
 
     usual_steps = 100_000 + JUDGED_STEPS

@@ -132,7 +132,7 @@ class Supervised(KernelEnv):
         if split == "train" and not isinstance(like, Coding | None):
             test_share = 0.0
         shown = _shown(len(inputs), test_share, split)
-        self.examples_shown = {
+        self.examples_shown: dict[str, Any] = {
             "coding": self.coding.plain(),
             "rows": len(inputs),
             "digest": hashlib.sha256(np.ascontiguousarray(inputs.T).data).hexdigest()[:16],
@@ -169,7 +169,7 @@ class Supervised(KernelEnv):
                     "cannot be coded again; make it with `like`, the training data"
                 )
             outer = self._remake(like=coding, test_share=own["test_share"])
-            own = outer.examples_shown  # type: ignore[attr-defined]
+            own = outer.examples_shown
         if own["digest"] == trained["digest"] and own["split"] != trained["split"]:
             seen, shown = (
                 _shown(it["rows"], it["test_share"], it["split"]) for it in (trained, own)

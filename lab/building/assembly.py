@@ -90,16 +90,16 @@ class _AgentMaker:
         self.keys = key_for(self.settings.seed, Stream.AGENT, np.arange(topology.count))
 
     def agent(self, node: int) -> Agent:
-        if kind := self.plugins["agent"].get(node):
-            agent = kind.agent(self.place(node))
+        if plugin := self.plugins["agent"].get(node):
+            agent = plugin.agent(self.place(node))
             if self.settings.learning.frozen and isinstance(agent, PythonAgent):
                 _freeze(agent)
             return agent
         if self.rule.makes_neurons:
             return Neuron(self.place(node), self.traits(node))
         for part in ("unit", "payment"):
-            if kind := self.plugins[part].get(node):
-                raise kind.refusal(f"under {self.rule.subject} there are no neurons to take it")
+            if plugin := self.plugins[part].get(node):
+                raise plugin.refusal(f"under {self.rule.subject} there are no neurons to take it")
         return self.rule.agent(self.settings, self.place(node), node >= self.topology.first_output)
 
     def check(self, node: int) -> None:
@@ -176,21 +176,23 @@ class _AgentMaker:
     def _unit(self, node: int) -> Entry | Callback:
         output, network = node - self.topology.first_output, self.settings.network
         usual = network.unit if output < 0 else self.blueprint.actions.units[output]
-        kind = self.plugins["unit"].get(node) or Plugin(usual, "network.unit")
+        plugin = self.plugins["unit"].get(node) or Plugin(usual, "network.unit")
         replacement = self.rule.hidden_unit if output < 0 else None
-        if kind.is_own and replacement:
-            raise kind.refusal(f"{self.rule.subject} brings its own hidden units")
-        if kind.is_own and network.deterministic:
-            raise kind.refusal("network.deterministic needs its mean, which is unknown")
-        unit = replacement or units.UNITS.get(str(kind.given).lower())
+        if plugin.is_own and replacement:
+            raise plugin.refusal(f"{self.rule.subject} brings its own hidden units")
+        if plugin.is_own and network.deterministic:
+            raise plugin.refusal("network.deterministic needs its mean, which is unknown")
+        unit = replacement or units.UNITS.get(str(plugin.given).lower())
         choices = self.blueprint.actions.choices[output] if output >= 0 else 0
-        if unit is None and not kind.is_own:
-            known, advice = ", ".join(units.UNITS), nearest(str(kind.given), units.UNITS)
-            raise kind.refusal(f"expected one of {known}, or your own as module:Name.{advice}")
+        if unit is None and not plugin.is_own:
+            known, advice = ", ".join(units.UNITS), nearest(str(plugin.given), units.UNITS)
+            raise plugin.refusal(f"expected one of {known}, or your own as module:Name.{advice}")
         if self.rows[node] != 1 and unit is not units.categorical:
-            raise kind.refusal(f"it must choose among {choices} actions, which takes 'categorical'")
+            raise plugin.refusal(
+                f"it must choose among {choices} actions, which takes 'categorical'"
+            )
         if unit is None:
-            return kind.adapted(adapters.unit_from)
+            return plugin.adapted(adapters.unit_from)
         if choices and self.rows[node] == choices:
             unit = units.softmax
         if network.deterministic:
@@ -200,10 +202,10 @@ class _AgentMaker:
     def _payment(self, node: int) -> Entry | Callback | None:
         learning = self.settings.learning
         usual = Plugin(learning.payment, "learning.payment") if learning.payment else None
-        if kind := self.plugins["payment"].get(node, usual):
+        if plugin := self.plugins["payment"].get(node, usual):
             if not self.rule.takes_own_payments:
-                raise kind.refusal(f"{self.rule.subject} settles who is paid what")
-            return kind.adapted(adapters.payment_from)
+                raise plugin.refusal(f"{self.rule.subject} settles who is paid what")
+            return plugin.adapted(adapters.payment_from)
         return self.rule.payment(learning)
 
     def world(self) -> World:

@@ -64,7 +64,7 @@ def _rewards_under_way(blueprint: Blueprint) -> float:
     # it gathers each firing's rewards, and so pays about once a step.
     rate = 1 / np.maximum(plan.period[:count], plan.step if blueprint.by_receipt else 1)
     for _ in range(3):
-        paid = np.bincount(source, rate[target], count)
+        paid = np.bincount(source, rate[target], count).astype(float)
         paid[topology.first_output :] += 1 / plan.step
         rate = np.minimum(rate, paid)
     edges, ticks = blueprint.edges, np.zeros(len(blueprint.edges.source))

@@ -91,6 +91,8 @@ class Cnr(Section, frozen=True):
 
 
 class Settings(Section, frozen=True):
+    """A whole experiment, as `load_settings` returns it. docs/settings.md explains each key."""
+
     description: str = ""
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
     episodes: Count | None = None

@@ -58,3 +58,14 @@ def test_the_published_settings_scale_neither_observations_nor_rewards(task):
 def test_the_defaults_learn(name, steps, least):
     """Acting at random earns about -500, -1200 and -0.4."""
     assert weightmax.run({"env": {"id": name}, "steps": steps}).final_return > least
+
+
+def test_a_large_offset_costs_a_column_none_of_its_detail():
+    seconds = np.arange(61.0)[:, None]
+
+    def error(offset):
+        env = weightmax.Supervised(offset + seconds, seconds.ravel() > 30)
+        result = weightmax.run({"episodes": 3000, "network.hidden": [8]}, env=env)
+        return -weightmax.evaluate(result, env=env).mean_return
+
+    assert error(1.7e9) == error(0) < 0.15

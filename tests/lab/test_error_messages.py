@@ -1,6 +1,7 @@
 """What a newcomer meets first: help, slips, oversized settings and closed pipes."""
 
 import os
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -129,3 +130,38 @@ sys.exit(" ".join({"numpy", "numba", "polars", "matplotlib"} & set(sys.modules))
 def test_a_name_or_a_maker_in_place_of_an_object_gets_the_way_out(given, words):
     with pytest.raises(weightmax.InputError, match=words):
         weightmax.run("mux6", **given)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda wrong: weightmax.run("mux6", wrong),
+        lambda wrong: weightmax.run("mux6", out=wrong),
+        lambda wrong: weightmax.run("mux6", start_from=wrong),
+        lambda wrong: weightmax.load_settings("mux6", wrong),
+        lambda wrong: weightmax.check_agent(unit="signed", steps=wrong),
+        lambda wrong: weightmax.progress_bar(wrong).__enter__(),
+        *("resume", "evaluate", "load_policy", "load_run", "load_sweep", "load_trace"),
+        "allow_import",
+    ],
+)
+@pytest.mark.parametrize("wrong", [3.5, ["x"], {"h1.0": 2, 1: 2}], ids=str)
+def test_an_argument_of_the_wrong_type_is_refused_in_words(call, wrong):
+    with pytest.raises(weightmax.InputError, match=r"expected|is not a run folder"):
+        (getattr(weightmax, call) if isinstance(call, str) else call)(wrong)
+
+
+@pytest.mark.parametrize(
+    ("key", "meant"),
+    [
+        ("learning.budget", None),
+        ("learning.momentum", None),
+        ("learning.learning_rate", "learning.rate"),
+        ("network.hidden_sizes", "network.hidden"),
+        ("learning.temprature", "network.temperature"),
+    ],
+)
+def test_a_suggestion_is_made_only_for_a_near_miss(key, meant):
+    with pytest.raises(weightmax.InputError) as refusal:
+        weightmax.load_settings("mux6", {key: 1})
+    assert re.findall(r"Did you mean '(.*?)'", str(refusal.value)) == ([meant] if meant else [])

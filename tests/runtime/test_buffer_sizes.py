@@ -38,6 +38,25 @@ def test_room_for_waiting_rewards_is_refused_before_it_is_allocated():
         Simulation("mux6", changes | {"timing.reward.delay": 10**6, "network.hidden": [500, 2]})
 
 
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"timing.reward.jitter": 10**6}, "rewards under way would take"),
+        (
+            {"interventions.x": {"action": "retime", "step": 5, "reward": {"jitter": 10**6}}},
+            "rewards under way would take",
+        ),
+        ({"episodes": 10**9}, "times; the limit is 2,000,000,000"),
+    ],
+    ids=str,
+)
+def test_a_run_that_would_outgrow_a_limit_is_refused_beforehand(changes, message):
+    changes = changes | {"learning.credit": "trace"}
+    with pytest.raises(InputError, match=message):
+        Simulation("multiplexer", changes)
+    Simulation("multiplexer", changes | {"episodes": 100})
+
+
 def test_too_many_actions_are_refused_before_their_weights_are_made():
     with pytest.raises(InputError, match="a row for each action"):
         Simulation({"timing": {"mode": "lockstep"}}, env=Script(choices=10**6))
