@@ -112,7 +112,8 @@ class Simulation:
         self.blueprint = blueprint_of(settings, graph, env)
         self.settings = self.blueprint.settings
         self._made_env = env is None
-        self._first_notes = notes.beforehand(self.blueprint)
+        self.first_notes = notes.beforehand(self.blueprint)
+        """Those of `notes` that are known before the first tick."""
         if pace is not None:
             self.blueprint = with_room_for_lag(self.blueprint)
         try:
@@ -140,12 +141,12 @@ class Simulation:
         self._slice_ticks = self.society.step
         self._busy = False
         if pace is not None:
-            self._first_notes.append(
+            self.first_notes.append(
                 "a run that is paced by the wall clock cannot be repeated or replayed"
             )
         self._warns = warn
         if warn:
-            for note in self._first_notes:
+            for note in self.first_notes:
                 notes.warn(note)
 
     def _start_from(self, start_from: Result | Weights | None) -> None:
@@ -153,7 +154,7 @@ class Simulation:
         if isinstance(start_from, Result):
             self.start = f"the run with fingerprint {start_from.fingerprint}"
             start_from, found = starting.matched_by_name(start_from, self.blueprint, self.agents)
-            self._first_notes += found
+            self.first_notes += found
         self.started_from = start_from
         readout.adopt(self.agents, start_from or {})
 
@@ -213,7 +214,7 @@ class Simulation:
     @property
     def notes(self) -> list[str]:
         """What a user should know about the run so far, though it is no error."""
-        return self._first_notes + self._found_notes()
+        return self.first_notes + self._found_notes()
 
     def _found_notes(self) -> list[str]:
         expired = self.society.messages().expired

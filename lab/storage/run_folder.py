@@ -289,4 +289,6 @@ def rebuild(
     given = {"engine": record.engine, "pace": record.pace, "warn": not replay} | given
     simulation = Simulation(run_inputs.settings(path, record, changes), **given)
     run_inputs.check_same_env(path, record, simulation)
+    # Some notes were about inputs as the user gave them, which the folder has in another form.
+    simulation.first_notes = list(dict.fromkeys(record.notes + simulation.first_notes))
     return simulation

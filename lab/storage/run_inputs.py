@@ -55,6 +55,7 @@ class Record(msgspec.Struct, kw_only=True):
     settings: dict[str, Any]
     derived: dict[str, Any] = {}
     start: str | None = None
+    notes: list[str] = []
     examples: dict[str, Any] | None = None
 
 
@@ -88,6 +89,7 @@ def store(folder: Path, simulation: "Simulation") -> dict[str, Any]:
         "files": files,
         "derived": blueprint.derived,
         "start": simulation.start,
+        "notes": simulation.first_notes,
         "examples": getattr(blueprint.env.unwrapped, "examples_shown", None),
         "pass_again": pass_again,
         "settings": replace(simulation.settings, env=replace(env, options=shown)),
