@@ -17,7 +17,7 @@ from types import CodeType
 from typing import Any
 
 from weightmax.agents.errors import InputError
-from weightmax.jit.sources import Source, digest_of
+from weightmax.jit.sources import Source, digest_of, spec_of
 
 
 def check_unedited(modules: Mapping[str, Source]) -> None:
@@ -28,7 +28,8 @@ def check_unedited(modules: Mapping[str, Source]) -> None:
     loaded = {name: each for name, each in modules.items() if name in sys.modules}
     differing = [name for name, source in loaded.items() if source.edited]
     # Another loader, such as pytest's, may rewrite the code.
-    plain = [name for name in loaded if type(sys.modules[name].__loader__) is SourceFileLoader]
+    loaders = {name: getattr(spec_of(name), "loader", None) for name in loaded}
+    plain = [name for name in loaded if type(loaders[name]) is SourceFileLoader]
     try:
         trees = {name: ast.parse(loaded[name].text, loaded[name].path) for name in plain}
     except SyntaxError as error:
