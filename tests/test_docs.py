@@ -122,6 +122,12 @@ def test_the_page_on_runs():
     assert len(simulation.intervener.done) == 3
 
 
+@pytest.mark.slow
+def test_the_page_on_the_viewer():
+    follow("viewer.md")
+    assert "steps 300 to 309" in Path("early.html").read_text("utf-8")
+
+
 def test_the_page_on_traces():
     printed, _ = follow("traces.md")
     shown = blocks("traces.md", "console")[0].text.splitlines()[3:]

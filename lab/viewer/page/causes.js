@@ -49,7 +49,7 @@ function reach(scene, start, next, actOf) {
       rows.forEach((each, i) => {
         if (found.has(each) || Math.abs(scene.tick[each] - scene.tick[start]) > run.round_trip)
           return;
-        const share = most && rows.length > 1 ? sizes[i] / most : 1;
+        const share = most ? sizes[i] / most : 1 / rows.length;
         found.set(each, 0.93 * found.get(row) * share);
         frontier.push(each);
       });

@@ -139,7 +139,7 @@ export function listenToControls(zoom) {
     const { key, target } = event;
     // A key that means something to the focused control is left to it.
     const typing = target.matches("select, input:not([type=range]), dialog, dialog *");
-    const taken = typing || (key === " " && target.matches("button"));
+    const taken = typing || (key === " " && target.matches("button, summary"));
     if (taken || !keys[key] || event.altKey || event.metaKey || event.ctrlKey) return;
     event.preventDefault();
     keys[key](event);

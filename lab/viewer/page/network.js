@@ -39,6 +39,7 @@ const MOST_EDGES_DRAWN = 4000;
 const MOST_DOTS = 1200;
 const MOST_TROUBLES = 80;
 const MOST_TAGS = 30;
+const LEAST_NAME_ROOM = 20;
 
 /** The edge that a message travels on. A payment goes against it. */
 function edgeUnder(scene, row) {
@@ -251,7 +252,9 @@ export class Network extends Panel {
     const [ringed, involved] = [agentsPointedAt(state), agentsInvolved(state)];
     const alphaOf = (node) => (!involved || involved.has(node) || node >= world ? 1 : 0.3);
     const inView = arrangement.nodes.filter((node) => places[node].inView);
-    const tagged = new Set(ringed.size <= MOST_TAGS ? ringed : []);
+    const few = (nodes = new Set()) => (nodes.size <= MOST_TAGS ? [...nodes] : []);
+    const nameless = few(involved).filter((node) => places[node].nameRoom < LEAST_NAME_ROOM);
+    const tagged = new Set([...nameless, ...few(ringed)]);
     for (const node of inView) {
       if (node < world && !tagged.has(node)) this.drawName(pen, node, alphaOf(node));
     }
@@ -284,7 +287,7 @@ export class Network extends Panel {
   /** Beside the agent, in smaller letters or shortened if need be, or else not at all. */
   drawName(pen, node, alpha) {
     const { x, y, radius, nameRoom } = this.layout.places[node];
-    if (nameRoom < 20) return;
+    if (nameRoom < LEAST_NAME_ROOM) return;
     const wanted = font(nameRoom < 8 * usualNameLength ? 9 : 11);
     if (pen.font !== wanted) pen.font = wanted;
     const name = fitted(pen, run.names[node], nameRoom + 6, run.names);

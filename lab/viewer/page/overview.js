@@ -18,9 +18,18 @@ export function overview({ scene }) {
     title(counted(everything.count, run.kept.everything ? "message" : "recorded message")),
     element("div", "chips", ...filters.map(chip)),
     paragraph("Click an agent for its weights and earnings, or a message for its causes."),
-    ...run.runNotes.map((note) => paragraph(`Note: ${note}`, "note")),
+    ...runNotes(),
     ...(interventions.length ? interventionTable(interventions) : []),
     ...earningsTable(scene),
+  ];
+}
+
+/** Several are folded away, so that they do not push the rest out of sight. */
+function runNotes() {
+  const notes = run.runNotes.map((note) => paragraph(`Note: ${note}`, "note"));
+  if (notes.length < 2) return notes;
+  return [
+    element("details", "", element("summary", "", `${notes.length} notes on this run`), ...notes),
   ];
 }
 

@@ -68,7 +68,7 @@ export function table(name, remark, items, columns) {
   const longest = largest(items.map((item) => item.name.length));
   made.style.setProperty(
     "--name-width",
-    `${clamp(1.25 * longest, 6, columns.length > 1 ? 13 : 24)}ch`,
+    `${clamp(1.2 * longest + 2, 6, columns.length > 1 ? 13 : 24)}ch`,
   );
   return [heading(name, remark), made];
 }
