@@ -264,11 +264,13 @@ class EventFilter:
         self.payees[edges.source[chosen[edges.target]]] |= self.kinds[EventKind.REWARD]
 
     def columns(self, rows: Rows) -> Columns:
+        """`rows` are overwritten, to save copying them."""
         if not self.selection.keeps_all:
             rows = events_kept(rows, self._selected(rows))
         firings = np.flatnonzero(rows["kind"] == EventKind.FIRING)
         columns = {name: rows[name] for name in ("kind", "tick", "sender", "receiver", "number")}
-        columns["delay"] = np.maximum(rows["due"] - rows["tick"], -1)
+        delay = np.subtract(rows["due"], rows["tick"], out=rows["due"])
+        columns["delay"] = np.maximum(delay, -1, out=delay)
         columns["probability"] = rows["cause"][firings].view(np.float32)
         rows["cause"][firings] = 0
         columns |= {"value": rows["value"], "cause": rows["cause"]}

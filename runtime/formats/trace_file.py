@@ -117,17 +117,26 @@ class TraceWriter:
         """A new file or, given the records to keep, an old one cut off after them."""
         self._file = path.open("x+b" if kept is None else "r+b")
         self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        self._packer = msgpack.Packer(autoreset=False)
         self.records = list(kept or [])
         if self.records:
             self._file.seek(self.records[-1].offset + self.records[-1].size)
             self._file.truncate()
 
+    def _packed(self, value: Any) -> memoryview:
+        """In a buffer that is used again, since a new one for each column is slow to fill."""
+        self._packer.reset()
+        self._packer.pack(value)
+        return self._packer.getbuffer()  # type: ignore[no-any-return]
+
     def _deflate(self, value: Any) -> bytes:
-        return self._compressor.compress(msgpack.packb(value))
+        with self._packed(value) as packed:
+            return self._compressor.compress(packed)
 
     def _append(self, value: Any) -> tuple[int, int]:
         offset = self._file.tell()
-        size = self._file.write(msgpack.packb(value))
+        with self._packed(value) as packed:
+            size = self._file.write(packed)
         self._file.flush()
         return offset, size
 
