@@ -61,6 +61,7 @@ _STYLE: Any = {
 }
 _MARKERS = [("o", 6), ("D", 4.5), ("s", 5), ("^", 5.5)]
 _PLAIN_NUMBERS = "{x:,.10g}"
+_LETTERS_PER_INCH = 13
 _UNDATED: dict[str, Any] = {"png": None, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
@@ -171,11 +172,17 @@ def error_bars(
         x, mean, **{"marker": marker, "markersize": size, "linewidth": 1.6, **style}
     )
     bars = axes.vlines(x, low, high, color=line.get_color(), linewidth=1.4)
-    shift = (number - (lines - 1) / 2) * min(6, 24 / lines)
+    # In points. All the lines together take at most half the room of one x.
+    spread = min(6 * lines, 24, 72 * _inches(axes) / max(len(x), 1) / 2)
+    shift = (number - (lines - 1) / 2) * spread / lines
     shifted = axes.transData + ScaledTranslation(shift / 72, 0, axes.figure.dpi_scale_trans)
     line.set_transform(shifted)
     bars.set_transform(shifted)
     return shifted
+
+
+def _inches(axes: Axes) -> float:
+    return float(axes.bbox.width / axes.figure.dpi)
 
 
 def _check_lengths(x: Any, values: Any) -> None:
@@ -211,9 +218,8 @@ def scale_to(axes: Axes, values: Sequence[float]) -> str:
     names = [f"{value:,.10g}" for value in ordered]
     ticks = [0]
     for index in range(1, len(ordered)):
-        # About 40 characters fit along a small panel.
         needed = (len(names[index]) + len(names[ticks[-1]]) + 2) / 2
-        if 40 * (places[index] - places[ticks[-1]]) / span >= needed:
+        if _LETTERS_PER_INCH * _inches(axes) * (places[index] - places[ticks[-1]]) / span >= needed:
             ticks.append(index)
     axes.set_xticks(ordered[ticks], [names[index] for index in ticks])
     return remark
@@ -249,7 +255,7 @@ def name_ticks(axis: Axis, names: Sequence[str]) -> None:
     stride = 1 + (len(names) - 1) // 20
     axis.set_ticks(range(0, len(names), stride), names[::stride])
     widest = max(len(line) for name in names for line in name.split("\n"))
-    if isinstance(axis, XAxis) and len(names) * widest > 32:
+    if isinstance(axis, XAxis) and len(names) * widest > _LETTERS_PER_INCH * _inches(axis.axes):
         for label in axis.get_ticklabels():
             label.set(rotation=35, horizontalalignment="right", rotation_mode="anchor")
 

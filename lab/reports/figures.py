@@ -26,6 +26,7 @@ from weightmax.sweeps import Curve, Run
 MOST_LINES, MOST_PANELS, MOST_ROWS, MOST_SHEETS = 8, 12, 40, 4
 """Lines in a panel, panels or differences on a sheet, and sheets of one figure."""
 _RED = "#B3261E"
+_WHITE_BOX = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
 _LIMITED = "Intervals are cut off at the values that are possible."
 
 
@@ -86,19 +87,24 @@ def _drawing(
     lines: SweepAxis | None,
     caption: Sequence[str],
     numbers: Records,
+    *,
+    wide: bool = False,
 ) -> Drawing:
-    """Lay the panels out on sheets. `draw` fills one, and returns the names of its axes."""
-    sheets, room = [], MOST_PANELS * MOST_SHEETS
+    """Lay the panels out on sheets. `draw` fills one, and returns the names of its axes.
+
+    A `wide` panel takes a whole row, so a sheet has room for fewer.
+    """
+    per_sheet = MOST_PANELS // 3 if wide else MOST_PANELS
+    sheets, room = [], per_sheet * MOST_SHEETS
     own_legends = lines is not None and len(lines.levels) > MOST_LINES
-    for start in range(0, min(len(panels), room), MOST_PANELS):
-        shown = panels[start : start + MOST_PANELS]
-        columns = 2 if shown[0].family in (2, 4) else min(len(shown), 3)
-        if len(shown) > 8 and columns == 2:
-            columns = 4
+    for start in range(0, min(len(panels), room), per_sheet):
+        shown = panels[start : start + per_sheet]
+        columns = 1 if wide else _columns_for(shown)
         rows = math.ceil(len(shown) / columns)
         titles = [_wrapped(panel.title, 70 if columns == 1 else 36) for panel in shown]
         height = 2.7 + 0.17 * max(title.count("\n") for title in titles)
-        size = (6.4, height + 1) if columns == 1 else (0.4 + 3.3 * columns, 0.4 + height * rows)
+        width = 10 if wide else max(6.4, 0.4 + 3.3 * columns)
+        size = width, height * rows + (1 if len(shown) == 1 else 0.4)
         figure, grid = plots.figure(rows, columns, size=size, sharey=True, squeeze=False)
         for unused in grid.flat[len(shown) :]:
             unused.remove()
@@ -115,8 +121,19 @@ def _drawing(
     return Drawing(sheets, numbers, [panel.title.replace("\n", "; ") for panel in panels[room:]])
 
 
+def _columns_for(panels: list[_Panel]) -> int:
+    """So that a column keeps one value of the last axis, where it can."""
+    if panels[0].family in (2, 4):
+        return 4 if len(panels) > 8 else min(len(panels), 2)
+    return min(len(panels), 3)
+
+
 def _wrapped(text: str, width: int) -> str:
-    return "\n".join(textwrap.fill(line, width) for line in text.split("\n"))
+    """A long line is broken at its colon first."""
+    lines = [
+        line.replace(": ", ":\n", 1) if len(line) > width else line for line in text.split("\n")
+    ]
+    return "\n".join(textwrap.fill(line, width) for line in "\n".join(lines).split("\n"))
 
 
 def _seeds(points: Sequence[PointResult]) -> str:
@@ -186,7 +203,8 @@ def effect(points: Sequence[PointResult], axes: Sequence[SweepAxis], column: str
         caption.append("Series are shifted sideways a little to keep them apart.")
     caption += _shortfalls_explained(points, column)
     panels = _panels(points, axes[2:], lines)
-    return _drawing(panels, draw, lines, caption, estimates(points, column))
+    crowded = max(len(panel.points) for panel in panels) > 30
+    return _drawing(panels, draw, lines, caption, estimates(points, column), wide=crowded)
 
 
 def _draw_means(
@@ -223,7 +241,8 @@ def _draw_means(
             hollow: dict[str, Any] = {"color": "white", "markeredgecolor": style["color"]}
             panel.plot(*at, "o", markersize=7, transform=shifted, zorder=3, **hollow)
             fraction = f"{len(values)}/{point.seeds}"
-            panel.annotate(fraction, at, (4, 4), xycoords=shifted, **small, color=_RED)
+            style_of_text = {**small, "color": _RED, "ha": "center", "bbox": _WHITE_BOX}
+            panel.annotate(fraction, at, (0, -13), xycoords=shifted, **style_of_text)
 
 
 # The measure over two axes
@@ -246,8 +265,9 @@ def heat_map(points: Sequence[PointResult], axes: Sequence[SweepAxis], column: s
                 turned = 90 if len(across.levels) > 8 else 0
                 panel.text(x, y, point.shortfall(0), va="center", rotation=turned, **small)
             elif count < point.seeds:
-                white = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
-                panel.text(x, y + 0.45, f"{count}/{point.seeds}", va="bottom", bbox=white, **small)
+                panel.text(
+                    x, y + 0.45, f"{count}/{point.seeds}", va="bottom", bbox=_WHITE_BOX, **small
+                )
         return across.name, down.name
 
     caption = [measure.definition, f"Each cell is the mean over {_seeds(points)}.", reason]
@@ -295,7 +315,8 @@ def learning_curves(
     bins = int(np.clip(episodes // 8, 10, 40))
     found = {point: _curves_of(point, column, bins, unit) for point in points}
     bands = {point: interval(found[point][1], point.measure(column).limits) for point in points}
-    logarithmic = curves.spans_decades(column, np.hstack([band.mean for band in bands.values()]))
+    means = np.hstack([band.mean for band in bands.values()])
+    logarithmic = curves.spans_decades(column, means)
     marks = {point: _marks_of(point, unit) for point in points}
 
     def draw(panel: Axes, shown: list[PointResult]) -> tuple[str, str]:
@@ -310,7 +331,8 @@ def learning_curves(
             if shortfall := point.shortfall(len(runs)):
                 lacking.append(f"{lines.name_of(point)}: {shortfall}" if lines else shortfall)
         if logarithmic:
-            panel.set_yscale("log")
+            # A wide band reaches down to 1, and would leave the lines little room.
+            panel.set(yscale="log", ylim=(np.nanmin(means) / 2, np.nanmax(means) * 4))
         panel.set_xlim(left=0)
         if not any(len(found[point][0]) for point in shown):
             panel.set_xticks([])

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import PureWindowsPath
@@ -42,6 +43,7 @@ _NAMES = {
 }
 # A whole value, or one in an unlabelled point's "key = value, key = value".
 _FILE = re.compile(r"(?:^|(?<== ))[^,=]*[/\\][^,=/\\]+\.[A-Za-z]\w{0,7}(?=$|, )")
+_KEY = re.compile(r"(?:^|(?<=, ))[a-z]+(\.\w+)+(?= = )")
 
 
 def axis_name(key: str) -> str:
@@ -56,16 +58,19 @@ def axis_name(key: str) -> str:
 def value_names(values: Sequence[Any]) -> list[str]:
     """Short names that still differ. A file keeps only as much of its path as tells it apart."""
     texts = [" ".join(text_of(value).split()) for value in values]
-    for folders in range(-1, 4):
-        names = [_FILE.sub(partial(_file_name, folders), text) for text in texts]
-        if len(set(names)) == len(set(texts)):
-            break
-    names = [textwrap.fill(visible(name), 28, max_lines=3, placeholder="…") for name in names]
+    names = texts
+    for folders in (3, 2, 1, 0, -1):
+        shorter = [_FILE.sub(partial(_file_name, folders), text) for text in texts]
+        counts = Counter(shorter)
+        names = [new if counts[new] == 1 else old for new, old in zip(shorter, names, strict=True)]
+    names = [_KEY.sub(lambda found: axis_name(found[0]), name) for name in names]
+    names = [textwrap.fill(visible(name), 21, max_lines=5, placeholder="…") for name in names]
     if len(set(names)) < len(names):
         return [f"{number}: {name}" for number, name in enumerate(names, 1)]
     return names
 
 
 def _file_name(folders: int, found: re.Match[str]) -> str:
+    """With that many of its folders. At -1 it loses its ending too."""
     path = PureWindowsPath(found[0])  # which reads both kinds of slash
     return path.stem if folders < 0 else "/".join(path.parts[-1 - folders :])

@@ -71,7 +71,8 @@ class ReportPage:
             return f"<tr>{''.join(_element(tag, cell) for cell in cells)}</tr>\n"
 
         if body := "".join(row("td", cells) for cells in rows):
-            self._parts.append(f"<table><thead>{row('th', headings)}</thead>{body}</table>")
+            head = row("th", headings).replace(".", ".<wbr>")  # a long key may wrap at its dots
+            self._parts.append(f"<table><thead>{head}</thead>{body}</table>")
 
     def figure(self, name: str, figure: "Figure", numbers: Records) -> None:
         """With links that download it, and the `numbers` behind it if there are any."""

@@ -55,6 +55,8 @@ class SweepAxis:
 class PointResult:
     place: dict[str, Any]
     """Its value on each axis of the sweep."""
+    varied: list[str]
+    """The settings that the sweep changes, whether by an axis, by linked points or by tuning."""
     setup: Setup
     sweep: Sweep
     """Its own runs."""
@@ -117,7 +119,9 @@ def results_by_point(sweep: Sweep) -> list[PointResult]:
             given = {key: value for key, value in settings.items() if key in inputs}
             place = {axis: settings[axis] for axis in sweep.axes}
             runs = part or replace(sweep, runs=[])
-            points.append(PointResult(place, Setup(inputs | given, derived), runs, seeds))
+            points.append(
+                PointResult(place, list(given), Setup(inputs | given, derived), runs, seeds)
+            )
     return points
 
 

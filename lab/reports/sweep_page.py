@@ -245,7 +245,8 @@ def _add_varying_settings(
     for key in dict.fromkeys(key for point in points for key in point.setup.applied):
         texts = {text(point, key) for point in points}
         # An option or an intervention that only some points have is in no others' settings.
-        if len(texts - {"not used"}) > 1 or any(key not in point.setup.values for point in points):
+        partial = any(key not in point.setup.values for point in points)
+        if len(texts - {"not used"}) > 1 or partial or key in points[0].varied:
             deciding = [axis for axis in axes if is_decided_by(key, axis)][:1] or axes
             tables.setdefault(tuple(deciding), []).append(key)
     if tables:

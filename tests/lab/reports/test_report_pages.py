@@ -197,7 +197,7 @@ def test_a_mean_over_fewer_seeds_than_were_run_says_so():
 def test_a_sweep_shows_linked_and_derived_values_its_notes_and_each_intervention(drawn):
     points = [
         {"label": "early", "interventions.lesion.step": 100},
-        {"label": "slow", "timing.spike.delay": 9},
+        {"label": "slow", "timing.spike.delay": 9, "timing.period": 9},
         {"label": "never", "interventions.lesion.step": 999},
     ]
     sweep = weightmax.sweep("mux6", {"episodes": 300} | LESION, points=points, seeds=1, workers=1)
@@ -206,8 +206,18 @@ def test_a_sweep_shows_linked_and_derived_values_its_notes_and_each_intervention
     heading, *rows = (line.split(" | ") for line in text.partition("Varied\n")[2].split("\n")[:4])
     columns = dict(zip(heading, zip(*rows, strict=True), strict=True))
     assert columns["interventions.lesion.step"] == ("100", "123", "999")
+    assert "timing.period" not in columns  # no point has clocks
     assert columns["timing.step"] == ("16", "36", "16")
     assert sorted(marks(drawn[1])[0]) == [100, 123]
+
+
+def test_a_linked_value_stands_beside_its_point_even_if_no_other_uses_the_setting(drawn):
+    points = [
+        {"label": "reactive"},
+        {"label": "clocks", "timing.mode": "clocked", "timing.period": 2},
+    ]
+    text = text_of(weightmax.report(quick(points=points, seeds=1), "out"))
+    assert re.search(r"\nclocks \| .*2\.0", text) and "timing.period | 2.0 | 4.0" not in text
 
 
 def test_a_report_follows_its_sweep_and_says_when_it_is_behind(drawn, monkeypatch):

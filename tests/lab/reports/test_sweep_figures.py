@@ -113,9 +113,14 @@ def test_axes_have_words_and_units_and_ticks_have_no_paths():
     assert axis_name("interventions.lesion.step") == "time of lesion (steps)"
     assert axis_name("cnr.gate_rate") == "cnr gate rate"
     assert value_names(["/my data/worm.csv", r"C:\graphs\fly.gml"]) == ["worm", "fly"]
-    assert value_names(["/x/a/net.csv", "/x/b/net.csv"]) == ["a/net.csv", "b/net.csv"]
+    assert value_names(["/x/a/net.csv", "/x/b/net.csv", "/x/c.csv"]) == [
+        "a/net.csv",
+        "b/net.csv",
+        "c",
+    ]
     assert value_names(["g = /x/a.csv, n = 1", "weightmax/Grid-v0"]) == [
         "g = a, n = 1",
         "weightmax/Grid-v0",
     ]
+    assert value_names(["timing.period = 2"]) == ["clock period (ticks)\n= 2"]
     assert len(set(value_names(["long " * 40 + end for end in "ab"]))) == 2
