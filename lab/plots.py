@@ -331,7 +331,10 @@ def shared_legend(figure: Figure, title: str | None = None) -> None:
 
 
 def caption(figure: Figure, text: str) -> None:
-    """Write `text` in small print under the panels, so that it travels with the figure."""
+    """Write `text` in small print under the panels, so that it travels with the figure.
+
+    It takes the place of `figure.supxlabel`.
+    """
     lines = textwrap.wrap(text, int(16 * figure.get_figwidth()))
     figure.set_figheight(figure.get_figheight() + 0.14 * len(lines))
     figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=8, color="#555555")

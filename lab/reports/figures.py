@@ -320,14 +320,14 @@ def learning_curves(
     marks = {point: _marks_of(point, unit) for point in points}
 
     def draw(panel: Axes, shown: list[PointResult]) -> tuple[str, str]:
-        scheduled, lacking = [], []
+        coloured_marks, lacking = [], []
         for point in sorted(shown, key=lines.index) if lines else shown:
             (x, runs), style = found[point], _style(lines, point)
             marker = "o" if len(x) == 1 else ""
             plots.band(panel, x, runs, limits=point.measure(column).limits, marker=marker, **style)
             for mark in marks[point]:
                 everywhere = all(mark in marks[other] for other in shown if len(found[other][0]))
-                scheduled.append((*mark, plots.INK if everywhere else style["color"]))
+                coloured_marks.append((*mark, plots.INK if everywhere else style["color"]))
             if shortfall := point.shortfall(len(runs)):
                 lacking.append(f"{lines.name_of(point)}: {shortfall}" if lines else shortfall)
         if logarithmic:
@@ -336,7 +336,7 @@ def learning_curves(
         panel.set_xlim(left=0)
         if not any(len(found[point][0]) for point in shown):
             panel.set_xticks([])
-        curves.mark_interventions(panel, scheduled)
+        curves.mark_interventions(panel, coloured_marks)
         corner: dict[str, Any] = {"transform": panel.transAxes, "va": "top", "in_layout": False}
         panel.text(0.02, 0.98, "\n".join(lacking), color=_RED, size=8, **corner)
         return unit, f"{measure.label}, log scale" if logarithmic else measure.label

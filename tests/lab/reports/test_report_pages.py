@@ -251,6 +251,12 @@ def test_the_page_of_a_failed_run_is_drawn_again_once_it_has_been_resumed(drawn)
     assert result.fingerprint in text_of(page) and "cable" not in text_of(page)
 
 
+def test_a_sweep_in_which_every_run_failed_has_a_page(drawn):
+    sweep = made_up(lambda x, y, seed: "failed", {"delay": [1, 2], "rule": ["a", "b"]})
+    text = text_of(weightmax.report(sweep, "out"))
+    assert "16 of the runs failed" in text and "2 | b | failed | failed" in text
+
+
 def test_a_part_of_a_sweep_does_not_take_the_rest_for_missing(drawn):
     sweep = made_up(lambda x, y, seed: seed, {"delay": [1, 2], "rule": ["a", "b"]})
     weightmax.report(sweep.where({"rule": "b"}), "out")
