@@ -2,102 +2,18 @@
 
 import gc
 import itertools
-from dataclasses import dataclass
 
 import networkx as nx
 import numpy as np
 import pytest
 from probes import Wiretap
+from random_cases import STEPS, random_case
 
 from weightmax import InputError, Simulation
 from weightmax.runtime.post.log import Tap
 
-STEPS = 25
 NEVER_HAPPENS = 1e-300
 """As a loss, it sends every message on its own channel rather than in bulk, and loses none."""
-
-
-@dataclass
-class Case:
-    settings: dict
-    graph: nx.DiGraph
-
-    def simulation(self, changes=None, **options):
-        return Simulation(self.settings, changes, graph=self.graph, **options)
-
-    def loses(self, direction, attribute):
-        on_edges = nx.get_edge_attributes(self.graph, attribute)
-        return bool(self.settings["timing"].get(direction, {}).get("loss") or on_edges)
-
-
-def random_case(seed):
-    random = np.random.default_rng(seed)
-
-    def pick(*options):
-        return options[random.integers(len(options))]
-
-    def channel():
-        return {
-            "delay": pick(1, 1, 2, 7),
-            "spread": pick(0, 0, 3),
-            "jitter": pick(0, 0, 0, 2, 11),
-            "loss": pick(0, 0, 0, 0.3),
-            "in_order": pick(False, False, True),
-        }
-
-    mode = ("reactive", "clocked", "reactive", "lockstep", "reactive")[seed % 5]
-    sensors, env = pick(
-        (3, {"id": "weightmax/Multiplexer-v0", "options": {"address_bits": 1}}),
-        (4, {"id": "CartPole-v1", "options": {"max_episode_steps": 9}}),
-        (2, {"id": "MountainCar-v0", "options": {"max_episode_steps": 5}}),
-    )
-    # Full layers share inputs and consumers, as the bulk paths like; the edits below spoil that.
-    sizes = [sensors, *(pick(1, 2, 3, 5, 17) for _ in range(pick(1, 2, 3))), 1]
-    layers = [range(*ends) for ends in itertools.pairwise([0, *itertools.accumulate(sizes)])]
-    graph = nx.DiGraph(e for pair in itertools.pairwise(layers) for e in itertools.product(*pair))
-    out, spine = len(graph) - 1, set(itertools.pairwise(layer[0] for layer in layers))
-    cut = pick(0, 0, 0.4)
-    graph.remove_edges_from([e for e in graph.edges if e not in spine and random.random() < cut])
-    cycles = mode != "lockstep" and pick(False, False, True)
-    for _ in range(pick(0, 2, 8)):
-        u, v = random.integers(out + 1, size=2).tolist()
-        if v >= sensors and (u < v or cycles):
-            graph.add_edge(u, v)
-
-    timing = {"mode": mode}
-    if mode != "lockstep":
-        timing |= {"spike": channel(), "reward": channel(), "step": pick(None, None, 3, 20)}
-        for edge in random.permutation(graph.edges)[: pick(0, 0, 3)].tolist():
-            name = pick("delay", "jitter", "loss", "reward_delay", "reward_jitter", "reward_loss")
-            graph.edges[edge][name] = 0.5 if name.endswith("loss") else pick(1, 4, 30)
-    if mode == "reactive":
-        timing["window"] = pick(None, None, 0, 2)
-    if mode == "clocked":
-        timing |= {"period": pick(2, 4.5, 13), "clock": pick("regular", "regular", "poisson")}
-        timing["step"] = pick(3, 20)
-    settings = {
-        "seed": seed,
-        "steps": STEPS,
-        "env": env,
-        "network": {
-            "sensors": list(range(sensors)),
-            "outputs": [out],
-            "unit": pick("bernoulli", "signed", "gaussian"),
-            "noise": 1,
-        },
-        "learning": {
-            "rule": pick("weight-max", "weight-max", "weight-max", "global-reinforce"),
-            "credit": pick("receipt", "receipt", "aligned", "trace"),
-            "trace_decay": pick(0, 0.5),
-            "optimizer": pick("adam", "sgd"),
-            "rate": 0.003,
-            "gather": pick(None, None, 0, None if mode == "lockstep" else 3),
-            "critic": pick(False, True),
-        },
-        "critic": {"hidden": [4]},
-        "timing": timing,
-    }
-    return Case(settings, graph)
 
 
 def outcome(result):
