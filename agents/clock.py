@@ -1,35 +1,50 @@
 """When an agent fires: a window after a new spike, or on a clock of its own."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
-from weightmax.agents.contract import NONE, CompiledAgent, Mail, Place
+import numpy as np
+
+from weightmax.agents.contract import NONE, CompiledAgent, Mail, Place, set_alarm
 from weightmax.agents.rng import Stream, draw, key_for, uniform
 from weightmax.jit.compile import kernel
-from weightmax.jit.hints import rarely
-from weightmax.jit.structs import Int32, Key, Struct
+from weightmax.jit.hints import rarely, set_bits
+from weightmax.jit.simd import bits, convert, put, where
+from weightmax.jit.structs import LaneDoubles, LaneInts, LaneKeys, Struct
 
 LONGEST_POISSON_GAP = 8
 """In periods. The cap lets ledgers be sized, and trims 0.03% of the gaps."""
 
 
 class Clock(Struct):
-    period: float
-    next_beat: float
-    clock_key: Key
-    window: Int32
+    period: LaneDoubles
+    gap: LaneDoubles
+    """From one beat to the next: the period or, on a Poisson clock, the last draw."""
+    next_beat: LaneDoubles
+    clock_key: LaneKeys
+    window: LaneInts
+    clocked: bool
     poisson: bool
-    waiting: bool
+    waiting: int
+    """The lanes whose window is open."""
 
 
-def clock_fields(place: Place) -> dict[str, Any]:
+def clock_fields(*places: Place) -> dict[str, Any]:
+    keys, periods = np.array([place.key for place in places], np.uint64), column(places, "period")
     return {
-        "period": place.period,
-        "next_beat": place.phase,
-        "clock_key": key_for(place.key, Stream.CLOCK) if place.poisson else 0,
-        "window": place.window,
-        "poisson": place.poisson,
+        "period": periods,
+        "gap": periods,
+        "next_beat": column(places, "phase"),
+        "clock_key": key_for(keys, Stream.CLOCK) if places[0].poisson else 0,
+        "window": column(places, "window"),
+        "clocked": periods[0] > 0,
+        "poisson": places[0].poisson,
     }
+
+
+def column(rows: Sequence[Any], name: str) -> list[Any]:
+    return [getattr(row, name) for row in rows]
 
 
 def first_wake(place: Place) -> int:
@@ -37,34 +52,40 @@ def first_wake(place: Place) -> int:
 
 
 @kernel
-def time_to_fire(me: Clock, mail: Mail) -> bool:
-    """Whether to fire at this wake. Asks for the next wake if one is needed."""
-    if me.period > 0:
-        if mail.alarm:
-            gap = me.period
-            if rarely(me.poisson):
-                wait = -math.log(1.0 - uniform(draw(me.clock_key, mail.now)))
-                gap *= min(wait, LONGEST_POISSON_GAP)
-            me.next_beat = max(me.next_beat + gap, mail.now + 1.0)
-            mail.wake_at = int(me.next_beat)
-        return mail.alarm
-    if mail.alarm:
-        me.waiting = False
-        return True
-    if mail.stirred and not me.waiting:
-        if me.window == 0:
-            return True
-        me.waiting = True
-        mail.wake_at = mail.now + me.window
-    return False
+def time_to_fire(me: Clock, mail: Mail) -> int:
+    """The lanes that fire at this wake. Asks for their next wake if one is needed."""
+    alarm = mail.alarm & mail.lanes
+    if me.clocked:
+        if alarm:
+            _beat(me, mail, alarm)
+        return alarm
+    spiked = mail.spiked & mail.lanes & ~alarm & ~me.waiting
+    opened = spiked & bits(me.window[:] != 0)
+    me.waiting = me.waiting & ~alarm | opened
+    if opened:
+        set_alarm(mail, opened, convert(me.window[:], np.int64) + mail.now)
+    return alarm | spiked & ~opened
 
 
-def skip_missed_beats(me: Clock, earliest: int) -> int:
+@kernel
+def _beat(me: Clock, mail: Mail, lanes: int) -> None:
+    if rarely(me.poisson):
+        for lane in set_bits(lanes):
+            wait = -math.log(1.0 - uniform(draw(me.clock_key[lane], mail.now)))
+            me.gap[lane] = me.period[lane] * min(wait, LONGEST_POISSON_GAP)
+    beat = me.next_beat[:] + me.gap[:]
+    beat = where(beat < mail.now + 1, mail.now + 1, beat)
+    put(me.next_beat, lanes, beat)
+    set_alarm(mail, lanes, beat)
+
+
+def skip_missed_beats(me: Clock, earliest: int, lane: int = 0) -> int:
     """The first tick from `earliest` on at which to fire, keeping the clock's phase."""
-    if me.period == 0:
+    if not me.clocked:
         return earliest
-    me.next_beat += math.ceil((earliest - me.next_beat) / me.period) * me.period
-    return max(earliest, int(me.next_beat))
+    period = me.period[lane]
+    me.next_beat[lane] += math.ceil((earliest - me.next_beat[lane]) / period) * period
+    return max(earliest, int(me.next_beat[lane]))
 
 
 class ClockedAgent(CompiledAgent):

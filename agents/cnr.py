@@ -14,22 +14,25 @@ from numpy.typing import NDArray
 
 from weightmax.agents.clock import Clock, ClockedAgent, clock_fields, first_wake, time_to_fire
 from weightmax.agents.contract import (
+    ALONE,
     CONSUMERS,
     NONE,
     Mail,
     Place,
     Ports,
+    Reads,
     Status,
     payload,
     post_letter,
+    send_spike,
 )
 from weightmax.agents.credit import (
     Firings,
+    entry_of,
     firing_to_credit,
     firings_fields,
     note_firing,
     oldest_kept,
-    place_of,
 )
 from weightmax.agents.optimizer import TOO_LARGE
 from weightmax.agents.rng import below, draw, uniform
@@ -47,6 +50,16 @@ REWARD, TARGET, WON, PENDING = range(VERDICT_WIDTH := len(VERDICT))
 ACTIVE_ABOVE = 0.5
 _FADED = 1e-30
 """A trace is cut off here, long before it would become denormal and slow."""
+
+
+@kernel
+def _entry(me: Firings, firing: int) -> int:
+    return entry_of(me, firing)[0]  # type: ignore[no-any-return]
+
+
+@kernel
+def _is_kept(me: Firings, firing: float) -> bool:
+    return oldest_kept(me)[0] <= firing < me.firings[0]  # type: ignore[no-any-return]
 
 
 class Rates(Struct):
@@ -71,12 +84,12 @@ class BidderState(Rates, Firings, Clock):
 
 @kernel
 def _active_at(me: BidderState, offer: int) -> Bytes:
-    return onward(me.active, place_of(me, offer) * me.inputs)
+    return onward(me.active, _entry(me, offer) * me.inputs)
 
 
 @kernel
 def _offer(me: BidderState, mail: Mail) -> None:
-    number = note_firing(me, mail.now)
+    number = note_firing(me, ALONE, mail.now)[0]
     active, bid, total, count, observation = _active_at(me, number), 0.0, 0.0, 0, NONE
     for k in range(me.inputs):
         active[k] = mail.values[k] > ACTIVE_ABOVE
@@ -107,7 +120,7 @@ def _learn(me: BidderState, offer: int, verdict: Doubles) -> None:
         gate[k] = min(max(gate[k] + gate_rate * (r - baseline[k]) * used[k], 0.0), 1.0)
     if won:
         _approach(value, active, me.inputs, r, me.reward_share * me.value_rate)
-    if oldest_kept(me) <= verdict[PENDING] < me.firings:
+    if _is_kept(me, verdict[PENDING]):
         pending = _active_at(me, int(verdict[PENDING]))
         _approach(value, pending, me.inputs, verdict[TARGET], me.value_rate)
 
@@ -123,7 +136,7 @@ def _approach(value: Doubles, active: Bytes, inputs: int, goal: float, rate: flo
 def wake_bidder(me: BidderState, mail: Mail) -> None:
     for index in range(mail.arrived.count):
         letter = mail.arrived.heads[index]
-        if letter.width == VERDICT_WIDTH and oldest_kept(me) <= letter.number < me.firings:
+        if letter.width == VERDICT_WIDTH and _is_kept(me, letter.number):
             _learn(me, letter.number, payload(mail.arrived, index))
     if time_to_fire(me, mail):
         _offer(me, mail)
@@ -158,13 +171,13 @@ class ArbiterState(Firings, Clock):
 
 @kernel
 def _judged_at(me: ArbiterState, decision: int) -> Longs:
-    return onward(me.judged, place_of(me, decision) * me.bidders)
+    return onward(me.judged, _entry(me, decision) * me.bidders)
 
 
 @kernel
 def _decide(me: ArbiterState, mail: Mail) -> None:
-    number = note_firing(me, mail.now)
-    decision, judged = me.decisions[place_of(me, number)], _judged_at(me, number)
+    number = note_firing(me, ALONE, mail.now)[0]
+    decision, judged = me.decisions[_entry(me, number)], _judged_at(me, number)
     decision.observation, decision.paid = NONE, False
     for i in range(me.bidders):
         decision.observation = max(decision.observation, me.offers[i].observation)
@@ -189,17 +202,16 @@ def _decide(me: ArbiterState, mail: Mail) -> None:
                 among_ties -= 1
 
     decision.winner, decision.target = winner, me.offers[winner].value
-    mail.spike_number, mail.spike_values[0] = number, winner
     greedy_chance = (1 - me.explore) / ties if me.offers[winner].bid == highest else 0.0
-    mail.probability = me.explore / me.bidders + greedy_chance
+    send_spike(mail, ALONE, number, winner, me.explore / me.bidders + greedy_chance)
 
 
 @kernel
 def _step_before(me: ArbiterState, number: int) -> int:
     """The decision on the observation before: the one that was paid for, or else the last."""
-    later, found = me.decisions[place_of(me, number)].observation, NONE
-    for earlier in range(number - 1, oldest_kept(me) - 1, -1):
-        decision = me.decisions[place_of(me, earlier)]
+    later, found = me.decisions[_entry(me, number)].observation, NONE
+    for earlier in range(number - 1, oldest_kept(me)[0] - 1, -1):
+        decision = me.decisions[_entry(me, earlier)]
         if decision.observation < later - 1:
             break
         if decision.observation < later:
@@ -211,11 +223,11 @@ def _step_before(me: ArbiterState, number: int) -> int:
 
 @kernel
 def _announce(me: ArbiterState, mail: Mail, number: int, reward: float) -> None:
-    decision, judged = me.decisions[place_of(me, number)], _judged_at(me, number)
+    decision, judged = me.decisions[_entry(me, number)], _judged_at(me, number)
     decision.paid = True
     last_winner, pending, before = NONE, NONE, _step_before(me, number)
     if before != NONE and judged[decision.winner] != NONE:
-        last_winner = me.decisions[place_of(me, before)].winner
+        last_winner = me.decisions[_entry(me, before)].winner
         pending = _judged_at(me, before)[last_winner]
     for i in range(me.bidders):
         if judged[i] != NONE:
@@ -229,18 +241,18 @@ def _announce(me: ArbiterState, mail: Mail, number: int, reward: float) -> None:
 def wake_arbiter(me: ArbiterState, mail: Mail) -> None:
     for index in range(mail.reward_count):
         reward = mail.rewards[index]
-        reward.credited = firing_to_credit(me, reward.label, mail.now)
-        if not abs(reward.total) < TOO_LARGE:
+        reward.credited[:] = firing_to_credit(me, ALONE, reward.label[:], mail.now)
+        if not abs(reward.total[0]) < TOO_LARGE:
             mail.status = Status.DIVERGED
-        if reward.credited != NONE:
-            _announce(me, mail, reward.credited, reward.total / reward.messages)
+        if reward.credited[0] != NONE:
+            _announce(me, mail, reward.credited[0], reward.total[0] / reward.messages[0])
     for index in range(mail.arrived.count):
         letter, values = mail.arrived.heads[index], payload(mail.arrived, index)
         offer = me.offers[letter.link]
         if letter.width == OFFER_WIDTH and letter.number > offer.number:
             offer.number, offer.observation = letter.number, int(values[OBSERVATION])
             offer.bid, offer.value = values[BID], values[VALUE]
-            mail.stirred = True  # an offer is to the arbiter what a spike is to a neuron
+            mail.spiked = ALONE  # an offer is to the arbiter what a spike is to a neuron
     if time_to_fire(me, mail):
         _decide(me, mail)
 
@@ -259,7 +271,7 @@ class Bidder(ClockedAgent):
         inputs, kept = place.inputs, _kept(place)
         me = BidderState(
             **{name: constants[name] for name in Rates.__annotations__},
-            **firings_fields(place, kept),
+            **firings_fields(place, kept=kept),
             **clock_fields(place),
             inputs=inputs,
             value=np.full(inputs, constants["value_start"]),
@@ -271,6 +283,7 @@ class Bidder(ClockedAgent):
         )
         ports = Ports(
             first_wake=first_wake(place),
+            reads=Reads.AT_SPIKES,
             letter_width=OFFER_WIDTH,
             letter_fields={"offer": OFFER},
             letters_per_wake=1,
@@ -292,7 +305,7 @@ class Arbiter(ClockedAgent):
     def __init__(self, place: Place, constants: Mapping[str, Any]) -> None:
         bidders, kept = place.inputs, _kept(place)
         me = ArbiterState(
-            **firings_fields(place, kept),
+            **firings_fields(place, kept=kept),
             **clock_fields(place),
             key=place.key,
             explore=constants["explore"],
@@ -308,9 +321,11 @@ class Arbiter(ClockedAgent):
         ports = Ports(
             first_wake=first_wake(place),
             open_rewards=place.open_rewards,
+            reads=Reads.AT_ALARMS,
+            numbers=False,
             letter_width=VERDICT_WIDTH,
             letter_fields={"verdict": VERDICT},
-            # Trays come in powers of two, so up to twice `open_rewards` can be read at once.
+            # Queues come in powers of two, so up to twice `open_rewards` can be read at once.
             letters_per_wake=2 * place.open_rewards * bidders,
         )
         super().__init__(wake_arbiter, me, ports)

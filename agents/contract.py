@@ -7,24 +7,34 @@ it reads what has arrived and writes what it sends. There are three kinds of mes
 - a **reward** goes back to a supplier and names one of its spikes. Rewards with the same label
   arrive summed;
 - a **letter** is a row of float64 and a number, sent either way along an edge and read one by one.
+
+Up to sixteen agents of one kind can share a handler as a **block**, each in its own **lane** of
+every vector. The handler serves the lanes in `mail.lanes`, and no lane reads another's, so an agent
+does the same whether it is woken alone or with the rest. Any other agent is lane 0 of a block.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from weightmax.agents.errors import InputError
 from weightmax.jit.compile import Entry, kernel
+from weightmax.jit.hints import lowest_bit, rarely
+from weightmax.jit.simd import put
 from weightmax.jit.structs import (
     Doubles,
-    Float32,
     Floats,
     Int32,
     Ints,
+    LaneDoubles,
+    LaneFloats,
+    LaneInts,
+    LaneLongs,
     Longs,
     State,
     Struct,
@@ -37,6 +47,9 @@ NONE = -1
 
 NEVER = 2**62
 """Later than any tick."""
+
+ALONE = 1
+"""The set of lanes of an agent that has a block to itself."""
 
 CONSUMERS = -1
 """As a letter's link: every out-edge."""
@@ -52,25 +65,29 @@ class Status(IntEnum):
     RAISED = 4
 
 
-class Reward(Struct):
-    """The rewards that have arrived under one label."""
+class Rewards(Struct):
+    """For each of some `lanes`, the rewards that have arrived under one label."""
 
-    total: float
-    ready_at: int
-    label: Int32
+    total: LaneDoubles
+    label: LaneInts
     """The spike that they name. Under `trace` and `aligned` credit their hop count, and under
     `global-reinforce` the tick at which the action was fired."""
-    messages: Int32
-    credited: Int32
+    messages: LaneInts
+    credited: LaneInts
     """Set by the agent: the spike that it credited, or NONE if the rewards came too late."""
+    lanes: int
 
 
 class Payment(Struct):
-    """Heads one row of `Mail.amounts` and `Mail.receipts`."""
+    """For each of some `lanes`, an amount for every input. `amounts_of` gives those."""
 
-    hops: Int32
-    cause: Int32
+    hops: LaneInts
+    cause: LaneInts
     """The payer's own spike that it was learning about; only recorded."""
+    receipts_row: LaneInts
+    receipts: Ints
+    """Rows of `Mail.width`: the spikes that the amounts name. Nothing is sent for a NONE."""
+    lanes: int
 
 
 class Letter(Struct):
@@ -90,39 +107,88 @@ class Letters(Struct):
 
 
 class Mail(Struct):
-    """One wake. The inbox is for reading only."""
+    """One wake of a block. The inbox is for reading only. Sets of lanes are integers."""
+
+    members: int
+    width: int
+    """Of a row of inputs: they, a constant 1 for the bias, and zeros up to a whole vector."""
 
     # Inbox
     now: int
-    alarm: bool
-    """The wake that the agent asked for is due."""
-    stirred: bool
-    """A new spike has come over an edge that is not feedback."""
-    reset: bool
-    """An episode has started."""
+    lanes: int
+    """Those that are to be served."""
+    alarm: int
+    """Those whose alarm is due."""
+    spiked: int
+    """Those that have had a new spike over an edge that is not feedback."""
+    reset: int
+    """Those that have been told that an episode has started."""
     values: Floats
-    """The newest spike on each input, then a constant 1, then zeros up to a whole vector."""
+    """Each lane's row of the newest spikes, at the wakes that `Ports.reads` asks for."""
     numbers: Ints
+    stride: int
+    """From one lane's row to the next: 0 if they would all be the same."""
     sent_at: Longs
     """When those spikes were sent, if the ports are `exact`."""
     reward_count: int
-    rewards: Table[Reward]
+    rewards: Table[Rewards]
+    """A lane's lowest label is in the first, its next in the second, and so on."""
     arrived: Letters
 
     # Outbox
-    spike_number: int
+    fired: int
+    spike_number: LaneInts
     spike_values: Floats
-    probability: Float32
+    """One for each lane; from the world, one for each sensor."""
+    probability: LaneFloats
     payment_count: int
     payments: Table[Payment]
     amounts: Floats
-    """A row per payment, as wide as `values`. Zeros and amounts for sensors are not sent."""
     receipts: Ints
+    """Room for a row of receipts for each payment, for an agent that is alone."""
     posted: Letters
-    wake_at: int
-    """A later tick at which to ring the alarm. It replaces any earlier request."""
+    alarm_set: int
+    wake_at: LaneLongs
     announce_reset: bool
     status: int
+    culprit: int
+    """The lane that set the status."""
+
+
+@kernel
+def send_spike(mail: Mail, lanes: int, number: Any, value: Any, probability: Any) -> None:
+    mail.fired |= lanes
+    put(mail.spike_number, lanes, number)
+    put(mail.spike_values, lanes, value)
+    put(mail.probability, lanes, probability)
+
+
+@kernel
+def set_alarm(mail: Mail, lanes: int, tick: Any) -> None:
+    """Ask to be woken at a later tick. That replaces any earlier request."""
+    mail.alarm_set |= lanes
+    put(mail.wake_at, lanes, tick)
+
+
+@kernel
+def amounts_of(mail: Mail, payment: int, lane: int) -> Floats:
+    """A row with a place for each input. Zeros and amounts for sensors are not sent."""
+    return onward(mail.amounts, (payment * mail.members + lane) * mail.width)
+
+
+@kernel
+def pay_alone(mail: Mail, cause: int) -> None:
+    """Send the first row of `mail.amounts` and `mail.receipts`, from an agent that is alone."""
+    payment, mail.payment_count = mail.payments[0], 1
+    payment.lanes, payment.receipts = ALONE, mail.receipts
+    payment.receipts_row[0], payment.hops[0], payment.cause[0] = 0, 0, cause
+
+
+@kernel
+def stop(mail: Mail, lanes: int, status: int) -> None:
+    """Stop the run after this tick, if there are any `lanes` to blame."""
+    if rarely(lanes != 0):
+        mail.status, mail.culprit = status, lowest_bit(lanes)
 
 
 @kernel
@@ -140,6 +206,14 @@ def post_letter(mail: Mail, link: int, number: int, width: int) -> Doubles:
     return payload(mail.posted, index)
 
 
+class Reads(IntEnum):
+    """The wakes at which an agent looks at its inputs. Each includes those above it."""
+
+    AT_ALARMS = 0
+    AT_SPIKES = 1
+    ALWAYS = 2
+
+
 @dataclass(frozen=True)
 class Ports:
     """What an agent sends, and how it wants its mail. Fixed when the network is built."""
@@ -147,6 +221,9 @@ class Ports:
     first_wake: int = NONE
     patient: bool = False
     """Spikes and rewards wait for the agent's own alarm."""
+    reads: Reads = Reads.ALWAYS
+    numbers: bool = True
+    """Whether it wants the numbers of the spikes on its inputs, beside their values."""
     gather: int = 0
     """Ticks for which rewards under one label are collected after the first."""
     memory: int = 0
@@ -204,6 +281,13 @@ class Place:
 class Agent(ABC):
     ports: Ports
 
+    block_key: Hashable = None
+    """Agents with equal keys can `share_block`. With None, an agent is alone."""
+
+    @classmethod  # noqa: B027
+    def share_block(cls, agents: Sequence[Self]) -> None:
+        """Give new agents one handler and one state, in which they have the lanes from 0 up."""
+
     @property
     @abstractmethod
     def handler(self) -> tuple[int, int]:
@@ -214,12 +298,8 @@ class Agent(ABC):
         """A copy of everything that the agent remembers, as named arrays."""
 
     @abstractmethod
-    def restore(self, state: Mapping[str, NDArray[Any]]) -> None: ...
-
-    @property
-    def cohort_handler(self) -> tuple[int, int] | None:
-        """Like `handler`, but a function of a `Cohort`, if the agent has one."""
-        return None
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        """Raises `InputError` if the names or the shapes are not those of `state()`."""
 
     def missed_alarm(self, earliest: int) -> int:
         """When to ring again an alarm that rang while the agent was silenced."""
@@ -228,6 +308,19 @@ class Agent(ABC):
     def learned(self) -> dict[str, NDArray[Any]]:
         """Live views of what it has learned: the part that is fingerprinted and carried over."""
         return {}
+
+
+def copy_of(views: Mapping[str, NDArray[Any]]) -> State:
+    return {name: view.copy() for name, view in views.items()}
+
+
+def copy_into(views: Mapping[str, NDArray[Any]], state: Mapping[str, NDArray[Any]]) -> None:
+    """Kernels check no index, so an array that has another shape must never reach them."""
+    for name, view in views.items():
+        if name not in state or state[name].shape != view.shape:
+            raise InputError(f"the stored state has no {name!r} of shape {view.shape}")
+    for name, view in views.items():
+        view[...] = state[name]
 
 
 class CompiledAgent(Agent):
@@ -241,7 +334,7 @@ class CompiledAgent(Agent):
         return self.entry.address, self.me.address
 
     def state(self) -> State:
-        return self.me.state()
+        return copy_of(self.me.views())
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
-        self.me.restore(state)
+        copy_into(self.me.views(), state)

@@ -11,7 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from weightmax.agents.contract import NONE, CompiledAgent, Mail, Ports, Status, payload
+from weightmax.agents.contract import (
+    ALONE,
+    NONE,
+    CompiledAgent,
+    Mail,
+    Ports,
+    Reads,
+    Status,
+    pay_alone,
+    payload,
+)
 from weightmax.agents.optimizer import (
     TOO_LARGE,
     Optimizer,
@@ -117,7 +127,8 @@ def _learn(me: CriticState, error: float, decay: float, now: int) -> None:
         layer = me.layers[depth]
         w, trace, slope, width = layer.weights, layer.trace, layer.slope, layer.width
         means, squares = layer.mean, layer.mean_square
-        rate, epsilon = begin_step(layer, now)
+        rates, epsilons = begin_step(layer, ALONE, now)
+        rate, epsilon = rates[0], epsilons[0]
         for row in range(layer.inputs + 1):
             x, passed_down = layer.x[row], splat(f32(0))
             for unit in vectors(width):
@@ -148,8 +159,7 @@ def _pay(me: CriticState, mail: Mail, report: Doubles, error: float) -> None:
         mail.amounts[payee] = me.debts[oldest].amount
         mail.receipts[payee] = me.receipts[oldest * me.payees + payee]
     mail.receipts[me.payees] = NONE  # the world
-    mail.payments[0].hops, mail.payments[0].cause = 0, mail.arrived.heads[0].number - me.lookahead
-    mail.payment_count = 1
+    pay_alone(mail, mail.arrived.heads[0].number - me.lookahead)
 
 
 @Entry
@@ -195,7 +205,7 @@ class Critic(CompiledAgent):
             x, slope = np.zeros(inputs + LANES), np.zeros(padded(units))
             x[inputs] = slope[0] = 1
             layer = Layer(
-                **optimizer_fields(weights, True, schedules[depth], step),
+                **optimizer_fields(weights, True, [schedules[depth]], step),
                 inputs=inputs,
                 width=padded(units),
                 trace=np.zeros_like(weights),
@@ -214,7 +224,7 @@ class Critic(CompiledAgent):
             debts=Debt.table(lookahead + 1),
             receipts=np.full((lookahead + 1, payees), NONE),
         )
-        super().__init__(wake_critic, me, Ports(exact=True, letters_read=1))
+        super().__init__(wake_critic, me, Ports(reads=Reads.AT_ALARMS, exact=True, letters_read=1))
 
     def learned(self) -> dict[str, NDArray[Any]]:
         pairs = enumerate(zip(self.layers, self.units, strict=True))

@@ -1,59 +1,88 @@
 """A self-interested neuron: it fires, learns from the rewards it gets, and pays its suppliers.
 
-In the paper's symbols: `w` weights, `x` inputs, `s` score, `z` eligibility trace, `R` reward,
-`G` the update gathered since the last firing.
+The equations are in `rule.py`, with the symbols that are used here. This file is how they are run:
+for a block of up to sixteen neurons at once. What each neuron has one of, such as its rate or its
+last reward, is one vector across the block. What it has for each input is a row of its own, and
+work on rows loops over the lanes that are due.
 """
 
-import functools
-import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from weightmax.agents.clock import Clock, ClockedAgent, clock_fields, time_to_fire
-from weightmax.agents.cohort import Alone, wake_alone
-from weightmax.agents.contract import NONE, Mail, Place, Status
+from weightmax.agents import rule
+from weightmax.agents.clock import Clock, clock_fields, column, skip_missed_beats, time_to_fire
+from weightmax.agents.contract import (
+    NONE,
+    Agent,
+    Mail,
+    Place,
+    Status,
+    amounts_of,
+    copy_into,
+    copy_of,
+    send_spike,
+    stop,
+)
 from weightmax.agents.credit import (
-    Firings,
+    entry_of,
     firing_to_credit,
     firings_fields,
     learner_ports,
-    note_firing,
-    place_of,
 )
+from weightmax.agents.ledger import Ledger, allocate, find_trace, record, trace_at, unshare
 from weightmax.agents.optimizer import (
     TOO_LARGE,
     Optimizer,
     Schedule,
     begin_step,
     direction,
-    flushed,
     optimizer_fields,
 )
-from weightmax.agents.payments import Bill, change_in_square, squared_norm
+from weightmax.agents.payments import Bill, squared_norm
 from weightmax.agents.rng import draw
 from weightmax.agents.units import Choice, bernoulli, flip, signed
+from weightmax.jit.arena import aligned_zeros
 from weightmax.jit.compile import Callback, Entry, call, f32, kernel
 from weightmax.jit.hints import rarely, set_bits, span, vectors
-from weightmax.jit.simd import load, padded, prefetch, splat, store, total
+from weightmax.jit.simd import (
+    LANES,
+    bits,
+    convert,
+    gather,
+    load,
+    magnitude,
+    padded,
+    put,
+    scratch,
+    splat,
+    store,
+    times,
+    totals,
+    where,
+)
 from weightmax.jit.structs import (
     Address,
     Float32,
     Floats,
-    Int32,
-    Ints,
-    Key,
-    Struct,
-    Table,
+    LaneFloats,
+    LaneInts,
+    LaneKeys,
+    State,
     onward,
 )
 
 
 @dataclass(frozen=True)
 class Traits:
-    """How one neuron behaves, whatever its place."""
+    """How one neuron behaves, whatever its place.
+
+    A number that is added here reaches the kernels through a field of the same name in `Neurons`.
+    """
 
     unit: Entry | Callback
     payment: Entry | Callback | None
@@ -68,259 +97,306 @@ class Traits:
     """It adds this much of a firing's surprise, `-log Pr(output)`, to that firing's reward."""
 
 
-class NeuronState(Choice, Optimizer, Clock, Firings):
-    unit: Address
-    payment: Address
-    # The commonest units and payment rule are inlined rather than called.
+class Neurons(Optimizer, Clock, Ledger):
+    """The state of a block. Weights and their moments are `[lane, row, input]`."""
+
+    weight_decay: LaneFloats
+    noise: LaneFloats
+    norm: LaneFloats
+    inverse_temperature: LaneFloats
+    key: LaneKeys
+    inputs: LaneInts
+    most_inputs: int
+    counts_hops: bool
+    # The commonest units and payment rule are inlined. Any other is called, lane by lane.
     flips: bool
-    pays_squares: bool
     tails: Float32
-    key: Key
-    inputs: Int32
-    width: Int32
-    """Of a row: the inputs, the bias and padding."""
-    hop: Int32
-    inverse_temperature: Float32
-    """1 / temperature."""
-    trace_decay: Float32
-    weight_decay: Float32
-    entropy: Float32
-    trace_cleared: bool
-    bill: Table[Bill]
-    # G is `last_reward` times the trace in `last_slot`, plus `earlier_update` if `paid_twice`.
-    # Most firings are paid once, and so G is seldom written out.
-    last_reward: Float32
-    last_slot: Int32
-    paid_twice: bool
+    unit: Address
+    choice: Choice
+    pays_squares: bool
+    payment: Address
+    bill: Bill
+    billed_trace: Floats
+    # G is the update for `last_reward` and the trace in `last_entry`, plus `earlier_update` in the
+    # lanes that were `paid_twice`. Most firings are paid once, and so G is seldom written out.
+    last_reward: LaneFloats
+    last_entry: LaneInts
+    paid_twice: int
     earlier_update: Floats
-    # The ledger is a ring. Its newest trace is `z`, unless a reset has cleared that.
-    ledger_traces: Floats
-    ledger_reads: Ints
-    ledger_bonuses: Floats
+    # One firing: a vector for each row
+    drive: Floats
+    score: Floats
 
 
-@kernel
-def _step_and_sum(me: NeuronState, mail: Mail, rows: int) -> None:
-    """A firing starts: step along G, and weigh the inputs."""
-    x, w, width, shrink = mail.values, me.weights, me.width, f32(2) * me.weight_decay
-    rate, epsilon = begin_step(me, mail.now)
-    R, paid_z = me.last_reward, onward(me.ledger_traces, me.last_slot * rows * width)
-    for row in range(rows):
-        wx = splat(f32(0))
-        for column in vectors(width):
-            i = row * width + column
-            G = R * load(paid_z, i) - shrink * load(w, i)
-            if me.paid_twice:
-                G += load(me.earlier_update, i)
-                store(me.earlier_update, i, 0.0)
-            if me.adam:
-                G = direction(me.mean, me.mean_square, i, G, epsilon)
-            stepped = load(w, i) + rate * G
-            store(w, i, stepped)
-            wx += stepped * load(x, column)
-        me.drive[row] = total(wx) * me.inverse_temperature
-    me.last_reward, me.paid_twice = 0, False
-
-
-@kernel
-def _choose(me: NeuronState, mail: Mail, rows: int) -> None:
-    for row in range(rows):
-        if rarely(not abs(me.drive[row]) < f32(TOO_LARGE)):
-            mail.status = Status.DIVERGED
-    me.random_bits = draw(me.key, me.firings)
-    if rarely(not me.flips):
-        call(me.unit, me)
-        if me.failed:
-            mail.status = Status.RAISED
-    else:
-        flip(me, me.tails)
-
-
-@kernel
-def _remember_and_spike(me: NeuronState, mail: Mail, rows: int) -> None:
-    x, width, size = mail.values, me.width, rows * me.width
-    old_z = onward(me.ledger_traces, me.newest * size)
-    mail.spike_number = note_firing(me, mail.now)
-    z = onward(me.ledger_traces, me.newest * size)
-    decay = f32(0) if me.trace_cleared else me.trace_decay
-    me.trace_cleared = False
-    for row in range(rows):
-        s = me.score[row] * me.inverse_temperature
-        for column in vectors(width):
-            i = row * width + column
-            store(z, i, flushed(decay * load(old_z, i)) + s * load(x, column))
-            prefetch(z, size + i)
-    if me.payment:
-        reads = onward(me.ledger_reads, me.newest * width)
-        for column in vectors(me.inputs):
-            store(reads, column, load(mail.numbers, column))
-            prefetch(reads, width + column)
-    me.last_slot = me.newest  # any would do while `last_reward` is 0, and this one is in cache
-    if rarely(me.entropy != 0):
-        me.ledger_bonuses[me.newest] = -me.entropy * math.log(max(me.probability, 1e-30))
-
-    mail.spike_values[0] = me.output
-    mail.probability = me.probability
-
-
-@kernel
-def _learn(me: NeuronState, slot: int, R: float, rows: int) -> None:
-    if me.last_reward != 0:
-        G, z = me.earlier_update, onward(me.ledger_traces, me.last_slot * rows * me.width)
-        for i in vectors(rows * me.width):
-            store(G, i, load(G, i) + me.last_reward * load(z, i))
-        me.paid_twice = True
-    me.last_slot, me.last_reward = slot, R
-
-
-@kernel
-def _pay(me: NeuronState, mail: Mail, slot: int, R: float, rows: int) -> None:
-    width = me.width
-    owed = onward(mail.amounts, mail.payment_count * width)
-    receipts = onward(mail.receipts, mail.payment_count * width)
-    reads = onward(me.ledger_reads, slot * width)
-    mail.payment_count += 1
-    for column in vectors(me.inputs):
-        store(receipts, column, load(reads, column))
-        if me.pays_squares:
-            z = load(me.ledger_traces, slot * width + column)
-            store(owed, column, change_in_square(load(me.weights, column), R * z))
-        else:
-            store(owed, column, 0.0)
-    if rarely(not me.pays_squares):
-        bill = me.bill[0]
-        bill.owed, bill.reward = owed, R
-        for row in range(rows):
-            bill.w = onward(me.weights, row * width)
-            bill.z = onward(me.ledger_traces, (slot * rows + row) * width)
-            call(me.payment, bill)
-        if bill.failed:
-            mail.status = Status.RAISED
-
-
-@kernel
-def _read_mail(me: NeuronState, mail: Mail, rows: int) -> None:
-    if mail.reset:
-        me.trace_cleared = True
+@Entry
+def wake_neurons(me: Neurons, mail: Mail) -> None:
+    me.trace_cleared |= mail.reset & mail.lanes
     for index in span(0, mail.reward_count):
-        reward = mail.rewards[index]
-        reward.credited = firing_to_credit(me, reward.label, mail.now)
-        if rarely(reward.credited == NONE):
-            continue
-        if rarely(not abs(reward.total) < TOO_LARGE):
-            mail.status = Status.DIVERGED
-        slot, R = place_of(me, reward.credited), f32(reward.total)
-        if rarely(me.entropy != 0):
-            R += f32(reward.messages) * me.ledger_bonuses[slot]
-        _learn(me, slot, R, rows)
-        if me.payment:
-            payment = mail.payments[mail.payment_count]
-            payment.hops, payment.cause = me.hop * (reward.label + 1), reward.credited
-            _pay(me, mail, slot, R, rows)
-
-
-class Neurons(Struct):
-    """A `Cohort`, with its states typed."""
-
-    count: int
-    states: list[NeuronState]
-    mails: list[Mail]
+        _take_rewards(me, mail, index)
+    firing = time_to_fire(me, mail)
+    if firing:
+        _step_and_sum(me, mail, firing)
+        output, probability = _choose(me, mail, firing)
+        for row in span(0, me.rows):
+            store(me.score, row * LANES, load(me.score, row * LANES) * me.inverse_temperature[:])
+        number = record(me, mail, firing, me.score, probability)
+        send_spike(mail, firing, number, output, probability)
+        put(me.last_entry, firing, me.newest[:])  # Any would do for no reward; this is in cache.
 
 
 @kernel
-def _wake(cohort: Neurons, one_row: bool) -> None:
-    firing = 0
-    for i in span(0, cohort.count):
-        me, mail = cohort.states[i], cohort.mails[i]
-        _read_mail(me, mail, 1 if one_row else me.rows)
-        firing |= time_to_fire(me, mail) << i
-    for i in set_bits(firing):
-        me, mail = cohort.states[i], cohort.mails[i]
-        _step_and_sum(me, mail, 1 if one_row else me.rows)
-    for i in set_bits(firing):
-        me, mail = cohort.states[i], cohort.mails[i]
-        _choose(me, mail, 1 if one_row else me.rows)
-    for i in set_bits(firing):
-        me, mail = cohort.states[i], cohort.mails[i]
-        _remember_and_spike(me, mail, 1 if one_row else me.rows)
+def _take_rewards(me: Neurons, mail: Mail, index: int) -> None:
+    rewards, payment = mail.rewards[index], mail.payments[index]
+    lanes, total, label = rewards.lanes & mail.lanes, rewards.total[:], rewards.label[:]
+    firing = firing_to_credit(me, lanes, label, mail.now)
+    put(rewards.credited, lanes, firing)
+    lanes &= bits(firing != NONE)
+    stop(mail, lanes & ~bits(magnitude(total) < TOO_LARGE), Status.DIVERGED)
+    entry, R = where(lanes, entry_of(me, firing), 0), convert(total, np.float32)
+    if rarely(me.entropy[0] != 0):
+        R += times(convert(rewards.messages[:], np.float32), gather(me.bonuses, entry))
+    _add_to_update(me, lanes, R, entry)
+    if me.payment:
+        mail.payment_count = max(mail.payment_count, index + 1)
+        payment.lanes |= lanes
+        payment.receipts = me.receipts
+        put(payment.hops, lanes, (label + 1) * int(me.counts_hops))
+        put(payment.cause, lanes, firing)
+        _pay(me, mail, index, lanes)
 
 
-@Entry
-def wake_neurons(cohort: Neurons) -> None:
-    _wake(cohort, True)
+@kernel
+def _add_to_update(me: Neurons, lanes: int, R: Any, entry: Any) -> None:
+    again = lanes & bits(me.last_reward[:] != 0)
+    for lane in set_bits(again):
+        for row in span(0, me.rows):
+            G = onward(me.earlier_update, (lane * me.rows + row) * me.width)
+            earlier_R, z = me.last_reward[lane], find_trace(me, me.last_entry[lane], row)
+            for i in vectors(me.width):
+                store(G, i, load(G, i) + rule.update(earlier_R, trace_at(me, z, i)))
+    me.paid_twice |= again
+    put(me.last_reward, lanes, R)
+    put(me.last_entry, lanes, entry)
 
 
-@Entry
-def wake_neurons_of_many_rows(cohort: Neurons) -> None:
-    _wake(cohort, False)
+@kernel
+def _pay(me: Neurons, mail: Mail, index: int, lanes: int) -> None:
+    """For each lane's last reward."""
+    for lane in set_bits(lanes):
+        R, entry, owed = me.last_reward[lane], me.last_entry[lane], amounts_of(mail, index, lane)
+        mail.payments[index].receipts_row[lane] = me.copies[entry]
+        if me.pays_squares:
+            w, z = onward(me.weights, lane * me.width), find_trace(me, entry, 0)
+            for i in vectors(me.most_inputs):
+                store(owed, i, rule.payment(load(w, i), R, trace_at(me, z, i)))
+        else:
+            _call_payment_rule(me, lane, owed)
+            stop(mail, me.bill.failed << lane, Status.RAISED)
 
 
-class Neuron(ClockedAgent):
-    me: NeuronState
+@kernel
+def _call_payment_rule(me: Neurons, lane: int, owed: Floats) -> None:
+    bill = me.bill
+    bill.owed, bill.z, bill.failed = owed, me.billed_trace, False
+    bill.reward, bill.norm, bill.inputs = me.last_reward[lane], me.norm[lane], me.inputs[lane]
+    for i in vectors(me.width):
+        store(owed, i, 0.0)
+    for row in span(0, me.rows):
+        bill.w = onward(me.weights, (lane * me.rows + row) * me.width)
+        z = find_trace(me, me.last_entry[lane], row)
+        for i in vectors(me.width):
+            store(me.billed_trace, i, trace_at(me, z, i))
+        call(me.payment, bill)
+
+
+@kernel
+def _step_and_sum(me: Neurons, mail: Mail, lanes: int) -> None:
+    """A firing starts: step along G, and weigh the inputs."""
+    width, size, sums = me.width, me.rows * me.width, scratch(np.float32, LANES)
+    rates, epsilons = scratch(np.float32, 1), scratch(np.float32, 1)
+    rates[:], epsilons[:] = begin_step(me, lanes, mail.now)
+    for row in span(0, me.rows):
+        for lane in set_bits(lanes):
+            R, rate, epsilon = me.last_reward[lane], rates[lane], epsilons[lane]
+            x, weight_decay = onward(mail.values, lane * mail.stride), me.weight_decay[lane]
+            z = find_trace(me, me.last_entry[lane], row)
+            start, wx = lane * size + row * width, splat(f32(0))
+            for i in vectors(width):
+                w = load(me.weights, start + i)
+                G = rule.gradient(rule.update(R, trace_at(me, z, i)), w, weight_decay)
+                if rarely(me.paid_twice >> lane & 1 != 0):
+                    G += load(me.earlier_update, start + i)
+                    store(me.earlier_update, start + i, 0.0)
+                if me.adam:
+                    G = direction(me.mean, me.mean_square, start + i, G, epsilon)
+                w += rate * G
+                store(me.weights, start + i, w)
+                wx += w * load(x, i)
+            store(sums, lane * LANES, wx)
+        drive = where(lanes, totals(sums), 0.0) * me.inverse_temperature[:]
+        stop(mail, lanes & ~bits(magnitude(drive) < TOO_LARGE), Status.DIVERGED)
+        store(me.drive, row * LANES, drive)
+    put(me.last_reward, lanes, 0.0)
+    me.paid_twice &= ~lanes
+
+
+@kernel
+def _choose(me: Neurons, mail: Mail, lanes: int) -> tuple[Any, Any]:
+    """Sample the outputs, and return them with their probabilities."""
+    random_bits = draw(me.key[:], me.firings[:])
+    if me.flips:
+        output, me.score[:], probability = flip(me.drive[:], random_bits, me.tails)
+        return output, probability
+    choice, outputs, probabilities = me.choice, scratch(np.float32, 1), scratch(np.float32, 1)
+    outputs[:] = probabilities[:] = 0.0
+    for lane in set_bits(lanes):
+        choice.random_bits, choice.noise, choice.failed = random_bits[lane], me.noise[lane], False
+        for row in span(0, me.rows):
+            choice.drive[row] = me.drive[row * LANES + lane]
+        call(me.unit, choice)
+        stop(mail, choice.failed << lane, Status.RAISED)
+        for row in span(0, me.rows):
+            me.score[row * LANES + lane] = choice.score[row]
+        outputs[lane], probabilities[lane] = choice.output, choice.probability
+    return outputs[:], probabilities[:]
+
+
+class Neuron(Agent):
+    """One lane of a block. It has one to itself unless it is given to `share_block` first."""
+
+    lane = 0
 
     def __init__(self, place: Place, traits: Traits) -> None:
-        self.traits = traits  # keeps a user's unit and payment rule alive
-        rows, width = len(place.weights), padded(place.inputs + 1)
-        weights = np.zeros((rows, width), np.float32)
-        weights[:, : place.inputs + 1] = place.weights
-        payment = traits.payment.address if traits.payment and place.pays else 0
-        me = NeuronState(
-            **optimizer_fields(weights, traits.adam, traits.schedule, place.step),
-            **clock_fields(place),
-            **firings_fields(place, place.ledger),
-            drive=np.zeros(rows),
-            score=np.zeros(rows),
-            rows=rows,
-            noise=traits.noise,
-            unit=traits.unit.address,
-            payment=payment,
-            flips=traits.unit in (bernoulli, signed),
-            tails=-(traits.unit is signed),
-            pays_squares=traits.payment is squared_norm and rows == 1,
-            key=place.key,
-            inputs=place.inputs,
-            width=width,
-            hop=place.counts_hops,
-            inverse_temperature=1 / traits.temperature,
-            trace_decay=traits.trace_decay,
-            weight_decay=traits.weight_decay,
-            entropy=traits.entropy,
-            bill=Bill.table(1, norm=traits.norm, inputs=place.inputs),
-            earlier_update=np.zeros_like(weights),
-            ledger_traces=np.zeros((place.ledger, rows, width), np.float32),
-            ledger_reads=np.zeros((place.ledger if payment else 0, width), np.int32),
-            ledger_bonuses=np.zeros(place.ledger if traits.entropy else 0),
+        self.place, self.traits = place, traits  # keeps a user's unit and payment rule alive
+        self._payment = traits.payment if place.pays else None
+        self.ports = learner_ports(place, numbers=self._payment is not None)
+        self.block_key = (
+            (traits.unit, self._payment, traits.adam, traits.schedule.steps),
+            (traits.entropy != 0, traits.trace_decay != 0),
+            (len(place.weights), padded(place.inputs + 1), place.credit, place.counts_hops),
+            (place.period > 0, place.poisson, place.step),
         )
-        entry = wake_neurons if rows == 1 else wake_neurons_of_many_rows
-        super().__init__(entry, me, learner_ports(place))
+
+    @classmethod
+    def share_block(cls, agents: Sequence[Self]) -> None:
+        places, traits = column(agents, "place"), column(agents, "traits")
+        place, unit, payment = places[0], traits[0].unit, agents[0]._payment
+        rows, width = len(place.weights), padded(place.inputs + 1)
+        weights = np.zeros((len(agents), rows, width), np.float32)
+        for lane, own in enumerate(places):
+            weights[lane, :, : own.inputs + 1] = own.weights
+        numbers = [field.name for field in fields(Traits) if field.name in Neurons.lane_fields]
+        me = Neurons(
+            **optimizer_fields(weights, traits[0].adam, column(traits, "schedule"), place.step),
+            **clock_fields(*places),
+            **firings_fields(*places),
+            **{name: column(traits, name) for name in numbers},
+            inverse_temperature=1 / np.array(column(traits, "temperature")),
+            key=column(places, "key"),
+            inputs=column(places, "inputs"),
+            most_inputs=max(column(places, "inputs")),
+            rows=rows,
+            width=width,
+            counts_hops=place.counts_hops,
+            flips=unit in (bernoulli, signed),
+            tails=-1 if unit is signed else 0,
+            choice=Choice(drive=np.zeros(rows), score=np.zeros(rows), rows=rows),
+            pays_squares=payment is squared_norm and rows == 1,
+            bill=Bill(),
+            drive=np.zeros(rows * LANES),
+            score=np.zeros(rows * LANES),
+            billed_trace=np.zeros(width),
+            keeps_traces=traits[0].trace_decay != 0,
+            keeps_receipts=payment is not None,
+        )
+        me.unit, me.payment = 0 if me.flips else unit.address, payment.address if payment else 0
+        me.last_entry = me.newest
+        allocate(me, places)
+        me.earlier_update = aligned_zeros(weights.shape, np.float32)
+        for lane, agent in enumerate(agents):
+            agent.block, agent.lane = me, lane
+
+    @cached_property
+    def block(self) -> Neurons:
+        self.share_block([self])
+        return self.block
 
     @property
-    def cohort_handler(self) -> tuple[int, int]:
-        return self.entry.address, self.me.address
-
-    @functools.cached_property
     def handler(self) -> tuple[int, int]:
-        self._alone = Alone(count=1, states=[self.me.address], handler=self.entry.address)
-        self._alone.mails = [Mail()]
-        return wake_alone.address, self._alone.address
+        return wake_neurons.address, self.block.address
+
+    def missed_alarm(self, earliest: int) -> int:
+        return skip_missed_beats(self.block, earliest, self.lane)
 
     @property
     def weights(self) -> NDArray[np.float32]:
         """`[row, input]`, the bias last."""
-        return self.me.weights[:, : self.me.inputs + 1]
+        return self._unpadded(self.block.weights, self.lane)
 
     @property
     def trace(self) -> NDArray[np.float32]:
         """The eligibility trace `z`, shaped like the weights."""
-        newest = self.me.ledger_traces[self.me.newest, :, : self.me.inputs + 1]
-        return np.zeros_like(newest) if self.me.trace_cleared else newest.copy()
+        me = self.block
+        newest = self._trace(me.newest[self.lane])
+        return np.zeros_like(newest) if me.trace_cleared >> self.lane & 1 else newest.copy()
 
     @property
     def update(self) -> NDArray[np.float32]:
         """`G`, the update gathered since the last firing, shaped like the weights."""
-        me = self.me
-        G = me.earlier_update + np.float32(me.last_reward) * me.ledger_traces[me.last_slot]
-        return np.asarray(G[:, : me.inputs + 1])
+        me, lane = self.block, self.lane
+        z = self._trace(me.last_entry[lane])
+        G = self._unpadded(me.earlier_update, lane) + rule.update(me.last_reward[lane], z)
+        return np.asarray(G)
 
     def learned(self) -> dict[str, NDArray[Any]]:
         return {"weights": self.weights}
+
+    def _trace(self, entry: int) -> NDArray[np.float32]:
+        me = self.block
+        if me.keeps_traces:
+            return self._unpadded(me.traces, entry)
+        return np.outer(me.scores[entry], self._unpadded(me.values, me.copies[entry]))
+
+    def _unpadded(self, rows: NDArray[Any], index: Any) -> NDArray[Any]:
+        return rows[index, ..., : self.place.inputs + 1]
+
+    def _arrays(self, shared: bool) -> State:
+        """Firing `k` is entry `k % place.ledger` of the ledger's arrays.
+
+        All are live views, except those of the copies if the entries may still have `shared` ones.
+        """
+        me, lane = self.block, self.lane
+        ledger = slice(me.first_entry[lane], me.first_entry[lane] + me.kept[lane])
+        copies = me.copies[ledger] if shared else ledger
+        arrays = {name: getattr(me, name)[lane, ...] for name in _STORED_NUMBERS}
+        arrays |= {name: self._unpadded(getattr(me, name), lane) for name in _STORED_ROWS}
+        arrays |= {name: getattr(me, name)[ledger] for name in ("scores", "bonuses", "fired_at")}
+        if me.keeps_traces:
+            arrays["traces"] = self._unpadded(me.traces, ledger)
+        else:
+            arrays["values"] = self._unpadded(me.values, copies)
+        if me.keeps_receipts:
+            arrays["receipts"] = me.receipts[copies, : self.place.inputs]
+        return {name: array for name, array in arrays.items() if array.size}
+
+    def state(self) -> State:
+        me, lane = self.block, self.lane
+        flags = {name: np.array(getattr(me, name) >> lane & 1, bool) for name in _STORED_FLAGS}
+        last_entry = np.array(me.last_entry[lane] - me.first_entry[lane])
+        return copy_of(self._arrays(shared=True)) | flags | {"last_entry": last_entry}
+
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        me, lane = self.block, self.lane
+        extra = {name: np.zeros((), int) for name in (*_STORED_FLAGS, "last_entry")}
+        unshare(me, len(me.weights))
+        copy_into(self._arrays(shared=False) | extra, state)
+        for name in _STORED_FLAGS:
+            setattr(me, name, getattr(me, name) & ~(1 << lane) | bool(extra[name]) << lane)
+        first, kept = me.first_entry[lane], me.kept[lane]
+        me.newest[lane] = first + (me.firings[lane] - 1) % kept
+        me.last_entry[lane] = first + extra["last_entry"] % kept
+
+
+_STORED_NUMBERS = ("firings", "next_beat", "beta1_power", "beta2_power", "last_reward")
+_STORED_ROWS = ("weights", "mean", "mean_square", "earlier_update")
+_STORED_FLAGS = ("waiting", "trace_cleared", "paid_twice")

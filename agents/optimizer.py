@@ -1,6 +1,7 @@
 """Gradient ascent by Adam or plain SGD, with a rate that falls linearly."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,8 @@ import numpy as np
 from weightmax.agents.rng import uniform
 from weightmax.jit.compile import f32, kernel
 from weightmax.jit.hints import rarely
-from weightmax.jit.simd import load, magnitude, root, store, where
-from weightmax.jit.structs import Float32, Floats, Struct
+from weightmax.jit.simd import bits, convert, load, magnitude, put, root, splat, store, times, where
+from weightmax.jit.structs import Floats, LaneDoubles, LaneFloats, Struct
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
@@ -34,12 +35,12 @@ class Schedule:
 
 class Optimizer(Struct):
     adam: bool
-    rate: Float32
-    rate_fall: Float32
+    rate: LaneFloats
+    rate_fall: LaneFloats
     rate_steps: int
     step_ticks: int
-    beta1_power: float
-    beta2_power: float
+    beta1_power: LaneDoubles
+    beta2_power: LaneDoubles
     weights: Floats
     mean: Floats
     mean_square: Floats
@@ -52,12 +53,15 @@ def first_weights(keys: Any, neighbours: int) -> Any:
     return ((2 * uniform(keys) - 1) * limits).astype(np.float32)
 
 
-def optimizer_fields(weights: Any, adam: bool, schedule: Schedule, step: int) -> dict[str, Any]:
+def optimizer_fields(
+    weights: Any, adam: bool, schedules: Sequence[Schedule], step: int
+) -> dict[str, Any]:
+    """There is a schedule for each lane, and all have as many `steps`."""
     return {
         "adam": adam,
-        "rate": schedule.rate,
-        "rate_fall": schedule.rate * (1 - schedule.end),
-        "rate_steps": schedule.steps,
+        "rate": [schedule.rate for schedule in schedules],
+        "rate_fall": [schedule.rate * (1 - schedule.end) for schedule in schedules],
+        "rate_steps": schedules[0].steps,
         "step_ticks": step,
         "beta1_power": 1.0,
         "beta2_power": 1.0,
@@ -73,16 +77,21 @@ def flushed(values: Any) -> Any:
 
 
 @kernel
-def begin_step(me: Optimizer, now: int) -> tuple[float, float]:
-    """This step's rate and epsilon, with Adam's bias corrections folded into them."""
-    rate, epsilon = me.rate, f32(EPSILON)
+def begin_step(me: Optimizer, lanes: int, now: int) -> tuple[Any, Any]:
+    """Each lane's rate and epsilon for this step, with Adam's bias corrections folded in."""
+    rate, epsilon = me.rate[:], splat(f32(EPSILON))
     if me.rate_steps > 0:
-        rate -= me.rate_fall * f32(min(1.0, now // me.step_ticks / me.rate_steps))
-    if rarely(me.adam and me.beta2_power > _SETTLED):
-        me.beta1_power = max(me.beta1_power * BETA1, _SETTLED)
-        me.beta2_power *= BETA2
-        correction = math.sqrt(1.0 - me.beta2_power)
-        rate, epsilon = f32(rate * correction / (1.0 - me.beta1_power)), f32(epsilon * correction)
+        rate = rate - times(me.rate_fall[:], f32(min(1.0, now // me.step_ticks / me.rate_steps)))
+    young = lanes & bits(me.beta2_power[:] > _SETTLED) if me.adam else 0
+    if rarely(young != 0):
+        beta1_power, beta2_power = times(me.beta1_power[:], BETA1), times(me.beta2_power[:], BETA2)
+        beta1_power = where(beta1_power < _SETTLED, _SETTLED, beta1_power)
+        put(me.beta1_power, young, beta1_power)
+        put(me.beta2_power, young, beta2_power)
+        correction = root(1.0 - beta2_power)
+        corrected = convert(rate, np.float64) * correction / (1.0 - beta1_power)
+        rate = where(young, convert(corrected, np.float32), rate)
+        epsilon = where(young, convert(correction * f32(EPSILON), np.float32), epsilon)
     return rate, epsilon
 
 

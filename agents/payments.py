@@ -1,9 +1,9 @@
 """Payment rules: what a neuron owes each supplier for the update `g = R·z` to its weights `w`."""
 
 import math
-from typing import Any
 
-from weightmax.jit.compile import Entry, kernel
+from weightmax.agents import rule
+from weightmax.jit.compile import Entry
 from weightmax.jit.hints import vectors
 from weightmax.jit.simd import load, store
 from weightmax.jit.structs import Float32, Floats, Int32, Struct
@@ -23,17 +23,12 @@ class Bill(Struct):
     """A user's rule has raised."""
 
 
-@kernel
-def change_in_square(w: Any, g: Any) -> Any:
-    """Weight Maximization: the first-order change in `w²`."""
-    return 2.0 * w * g
-
-
 @Entry
 def squared_norm(bill: Bill) -> None:
+    """Weight Maximization, for one of several rows."""
     w, z, owed = bill.w, bill.z, bill.owed
     for i in vectors(bill.inputs):
-        store(owed, i, load(owed, i) + change_in_square(load(w, i), bill.reward * load(z, i)))
+        store(owed, i, load(owed, i) + rule.payment(load(w, i), bill.reward, load(z, i)))
 
 
 @Entry

@@ -1,7 +1,7 @@
 """Counter-based random numbers: a draw is a hash of a key and a sequence number.
 
 So no generator has to be saved, and one stream never disturbs another. The functions work in
-kernels on scalars and in Python on arrays.
+kernels on scalars and vectors, and in Python on arrays.
 """
 
 import functools
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from weightmax.jit.compile import kernel
+from weightmax.jit.simd import convert
 
 # The constants of SplitMix64 (Steele, Lea and Flood, 2014).
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
@@ -35,9 +36,15 @@ class Stream(IntEnum):
 
 
 @kernel
+def skip(key: Any, count: Any) -> Any:
+    """The key of the stream that is left after `count` draws."""
+    return key + convert(count, np.uint64) * _STRIDE
+
+
+@kernel
 def draw(key: Any, number: Any) -> Any:
     """The 64 random bits at place `number` of the stream `key`."""
-    mixed = key + (np.uint64(number) + np.uint64(1)) * _STRIDE
+    mixed = skip(key, number) + _STRIDE
     mixed = (mixed ^ (mixed >> np.uint64(30))) * _FIRST
     mixed = (mixed ^ (mixed >> np.uint64(27))) * _SECOND
     return mixed ^ (mixed >> np.uint64(31))
@@ -46,13 +53,15 @@ def draw(key: Any, number: Any) -> Any:
 @kernel
 def uniform(random_bits: Any) -> Any:
     """A number in [0, 1) from the top 24 bits, exact in float32."""
-    return np.float32(np.int32(random_bits >> np.uint64(40))) * np.float32(2.0**-24)
+    top = convert(random_bits >> np.uint64(40), np.int32)
+    return convert(top, np.float32) * np.float32(2.0**-24)
 
 
 @kernel
 def below(random_bits: Any, limit: Any) -> Any:
     """A whole number in [0, limit) from the low 32 bits, so independent of `uniform`."""
-    return np.int64(((random_bits & _LOW_HALF) * np.uint64(limit)) >> np.uint64(32))
+    scaled = (random_bits & _LOW_HALF) * convert(convert(limit, np.uint32), np.uint64)
+    return convert(scaled >> np.uint64(32), np.int64)
 
 
 @kernel

@@ -8,11 +8,12 @@ hidden neuron, and in `LIKELIEST` at an output. Those do not learn, so they give
 """
 
 import math
+from typing import Any
 
 from weightmax.agents.rng import normal, uniform
 from weightmax.jit.compile import Entry, f32, kernel
 from weightmax.jit.math import logistic, softplus
-from weightmax.jit.simd import first, splat
+from weightmax.jit.simd import magnitude, splat, where
 from weightmax.jit.structs import Float32, Floats, Int32, Key, Struct
 
 ZERO, ONE = f32(0), f32(1)
@@ -36,26 +37,31 @@ class Choice(Struct):
 
 @kernel
 def sigmoid(drive: float) -> float:
-    return first(logistic(splat(drive)))  # type: ignore[no-any-return]
+    return logistic(splat(drive))[0]  # type: ignore[no-any-return]
 
 
 @kernel
-def flip(me: Choice, tails: float) -> None:
-    """Output 1 or `tails`."""
-    p = sigmoid(me.drive[0])
-    heads = f32(uniform(me.random_bits) < p)
-    me.output = heads + (ONE - heads) * tails
-    me.score[0], me.probability = heads - p, abs(ONE - heads - p)
+def flip(drive: Any, random_bits: Any, tails: float) -> tuple[Any, Any, Any]:
+    """Output 1 or `tails`, for a vector of neurons. Returns outputs, scores and probabilities."""
+    p = logistic(drive)
+    heads = where(uniform(random_bits) < p, splat(ONE), 0.0)
+    return where(heads != 0, heads, tails), heads - p, magnitude(1.0 - heads - p)
+
+
+@kernel
+def _flip_one(me: Choice, tails: float) -> None:
+    output, score, probability = flip(splat(me.drive[0]), splat(me.random_bits), tails)
+    me.output, me.score[0], me.probability = output[0], score[0], probability[0]
 
 
 @Entry
 def bernoulli(me: Choice) -> None:
-    flip(me, ZERO)
+    _flip_one(me, ZERO)
 
 
 @Entry
 def signed(me: Choice) -> None:
-    flip(me, -ONE)
+    _flip_one(me, -ONE)
 
 
 @Entry
@@ -123,7 +129,7 @@ def _scatter(me: Choice, mean: float, slope: float) -> None:
 @Entry
 def gaussian(me: Choice) -> None:
     drive = me.drive[0]
-    _scatter(me, first(softplus(splat(drive))), sigmoid(drive))
+    _scatter(me, softplus(splat(drive))[0], sigmoid(drive))
 
 
 @Entry
@@ -140,7 +146,7 @@ def gaussian_tanh(me: Choice) -> None:
 
 @Entry
 def straight_through(me: Choice) -> None:
-    flip(me, ZERO)
+    _flip_one(me, ZERO)
     me.score[0] = me.probability * (ONE - me.probability)
 
 
@@ -174,7 +180,7 @@ def categorical_mean(me: Choice) -> None:
 
 @Entry
 def gaussian_mean(me: Choice) -> None:
-    _certain(me, first(softplus(splat(me.drive[0]))))
+    _certain(me, softplus(splat(me.drive[0]))[0])
 
 
 @Entry

@@ -41,7 +41,7 @@ def _numbers(value: Any, depth: int) -> Iterator[bytes]:
     elif isinstance(value, random.Random):
         yield repr(value.getstate()).encode()
     elif isinstance(value, Struct):
-        yield from (array.tobytes() for array in value.state().values())
+        yield from (array.tobytes() for array in value.views().values())
     elif depth == 0 or callable(value) or isinstance(value, _NOT_STATE):
         return
     elif isinstance(value, set):

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
+from weightmax.agents.contract import copy_into, copy_of
 from weightmax.agents.errors import InputError
 from weightmax.envs.compiled import EnvState
 from weightmax.envs.spaces import Actions, observation_writer, sensor_count
@@ -108,7 +109,7 @@ class HostedEnv:
         """Bring the environment to where `stage`, already restored, says it was."""
         if not state["episode_started"]:
             return
-        saved = self.stage.state()
+        saved = copy_of(self.stage.views())
         self._reset()
         for action in state["episode_actions"]:
             self._action[:] = action
@@ -118,7 +119,7 @@ class HostedEnv:
                 f"{self.env} cannot be restored: given the same seed and actions, "
                 "it did not repeat its observations"
             )
-        self.stage.restore(saved)
+        copy_into(self.stage.views(), saved)
 
 
 def _outcome(answer: Any) -> tuple[Any, float, bool, bool]:

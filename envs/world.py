@@ -8,13 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.contract import (
+    ALONE,
     CONSUMERS,
     NONE,
     CompiledAgent,
     Mail,
     Ports,
     Status,
+    pay_alone,
     post_letter,
+    set_alarm,
 )
 from weightmax.agents.credit import TICK_MASK
 from weightmax.agents.critic import ENDED, RECEIPTS, REWARD, TERMINATED, report_fields, report_width
@@ -138,8 +141,7 @@ def wake_world(me: WorldState, mail: Mail) -> None:
     elif me.learning:
         for i in range(me.payees):
             mail.amounts[i] = reward
-        mail.payments[0].hops, mail.payments[0].cause = 0, me.observations
-        mail.payment_count = 1
+        pay_alone(mail, me.observations)
 
     if ended and finite and not stage.failed:
         if not opening:
@@ -152,9 +154,9 @@ def wake_world(me: WorldState, mail: Mail) -> None:
         for i in range(me.sensors):
             report[RECEIPTS + me.payees + me.sensors + i] = readings[i]
 
-    mail.spike_number = me.observations
+    mail.fired, mail.spike_number[:], mail.probability[:] = ALONE, me.observations, 1.0
     me.observations += 1
-    mail.wake_at = mail.now + me.step_ticks
+    set_alarm(mail, ALONE, mail.now + me.step_ticks)
     if stage.failed:
         mail.status = Status.RAISED
     elif not finite:

@@ -1,1 +1,28 @@
-"""All that touches Numba's or LLVM's internals."""
+"""The small language in which the kernels are written, and all that touches Numba or LLVM.
+
+A simulation makes billions of tiny calls, so three things that ordinary Numba code does are too
+slow for it: counting references to arrays, passing each array as a bundle of fields, and leaving
+it to the compiler whether a loop is vectorised. This package replaces them.
+
+- `structs` declares state as a class with annotations. Python sees numbers and NumPy arrays, and a
+  kernel sees the same memory through one pointer (`pointers`), with no checks in the way.
+- `simd` gives kernels vectors of sixteen numbers, with the operators of NumPy. Their sums have a
+  fixed order, so every processor gives the same bits.
+- `compile` turns functions into machine code. A `kernel` is inlined where it is called, and an
+  `Entry` has an address, by which Python or an engine calls it.
+
+For example, this halves those of sixteen numbers that are above a limit:
+
+    class Levels(Struct):
+        level: LaneFloats
+        limit: Float32
+
+    @Entry
+    def halve(me: Levels) -> None:
+        put(me.level, bits(me.level[:] > me.limit), 0.5 * me.level[:])
+
+    levels = Levels(level=range(16), limit=13)
+    halve(levels)  # levels.level now ends in 13, 7, 7.5
+
+Nothing checks an index. Whoever allocates a struct must size its arrays for all that can happen.
+"""

@@ -52,8 +52,13 @@ def zeroed_block(size: int) -> Block:
     return slabs.take(size) if slabs else _own_block(size)
 
 
+def aligned_zeros(shape: int | tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """As `numpy.zeros`, starting on a cache line."""
+    return np.ndarray(shape, dtype, zeroed_block(int(np.prod(shape)) * np.dtype(dtype).itemsize))
+
+
 def aligned(array: NDArray[Any]) -> NDArray[Any]:
     """A copy that starts on a cache line."""
-    copy: NDArray[Any] = np.ndarray(array.shape, array.dtype, _own_block(array.nbytes))
+    copy = aligned_zeros(array.shape, array.dtype)
     copy[...] = array
     return copy

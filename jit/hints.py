@@ -1,4 +1,4 @@
-"""Loops and branch hints for hot kernels.
+"""Loops, bit counts and branch hints for hot kernels.
 
 Most of our loops go round between one and five times. LLVM would unroll a `range` for thousands,
 and getting in and out of that costs more than the loop, so these keep their cursor from its sight.
@@ -75,6 +75,17 @@ def _set_bits(typing: Any, number: Any) -> Any:
     return _Loop(0)(types.int64), _opener(lambda number: (number, number))
 
 
+def _lowest_bit(typing: Any, number: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return types.int64(types.int64), emit
+
+
+def _count_bits(typing: Any, number: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, _, args: builder.ctpop(args[0])
+
+
 def _rarely(typing: Any, condition: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         shape = ir.FunctionType(args[0].type, [args[0].type] * 2)
@@ -92,6 +103,12 @@ vectors: Callable[[int], Iterator[int]] = intrinsic(_vectors)
 
 set_bits: Callable[[int], Iterator[int]] = intrinsic(_set_bits)
 """The places of an integer's 1 bits, lowest first."""
+
+lowest_bit: Callable[[int], int] = intrinsic(_lowest_bit)
+"""The first of `set_bits`."""
+
+count_bits: Callable[[int], int] = intrinsic(_count_bits)
+"""`number.bit_count()`."""
 
 rarely: Callable[[bool], bool] = intrinsic(_rarely)
 """The condition itself, with a hint that it seldom holds."""

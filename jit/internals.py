@@ -4,9 +4,8 @@ Outside `jit/`, only `numba` itself and `numba.extending` are imported, and a te
 """
 
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.cpython.unsafe.tuple import tuple_setitem
 
-__all__ = ["COMPILE_ERRORS", "trailing_zeros", "tuple_setitem"]
+__all__ = ["COMPILE_ERRORS", "tuple_setitem"]
 
 COMPILE_ERRORS = (NumbaError, UnsupportedBytecodeError)

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from weightmax.jit.compile import kernel
-from weightmax.jit.simd import as_ints, bits_as_floats, magnitude, nearest, where
+from weightmax.jit.simd import bits_as_floats, convert, magnitude, nearest, where
 
 
 @kernel
@@ -14,7 +16,7 @@ def _tail(drive: Any) -> Any:
     part = (power - whole) * 0.6931471805599453
     e = 1 / 24 + part * (1 / 120 + part * (1 / 720))
     e = 1.0 + part * (1.0 + part * (1 / 2 + part * (1 / 6 + part * e)))
-    return e * bits_as_floats((as_ints(whole) + 127) * 2**23)
+    return e * bits_as_floats((convert(whole, np.int32) + 127) * 2**23)
 
 
 @kernel

@@ -5,7 +5,7 @@ Without them it reloads every field after every store.
 """
 
 import operator
-from typing import Any
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
@@ -16,8 +16,15 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 _I64 = ir.IntType(64)
 
 
+class Field(NamedTuple):
+    start: int
+    kind: Any
+    inline: bool
+    """It is an array whose elements lie in the struct itself."""
+
+
 class StructPointer(types.Type):  # type: ignore[misc]
-    def __init__(self, name: str, fields: dict[str, tuple[int, Any]], size: int) -> None:
+    def __init__(self, name: str, fields: dict[str, Field], size: int) -> None:
         self.fields, self.size = fields, size
         super().__init__(name)
 
@@ -62,20 +69,24 @@ class _FieldTypes(AttributeTemplate):  # type: ignore[misc]
     key = StructPointer
 
     def generic_resolve(self, struct: StructPointer, name: str) -> Any:
-        return struct.fields[name][1] if name in struct.fields else None
+        return struct.fields[name].kind if name in struct.fields else None
 
 
 def _field(context: Any, builder: Any, struct: Any, pointer: Any, name: str) -> tuple[Any, Any]:
-    start, kind = struct.fields[name]
+    start, kind, inline = struct.fields[name]
     place = builder.gep(pointer, [_I64(start)], inbounds=True)
-    return kind, builder.bitcast(place, context.get_data_type(kind).as_pointer())
+    stored = context.get_data_type(kind)
+    return kind, builder.bitcast(place, stored if inline else stored.as_pointer())
 
 
 def _get_field(context: Any, builder: Any, struct: Any, pointer: Any, name: str) -> Any:
-    return _read(context, builder, *_field(context, builder, struct, pointer, name), f".{name}")
+    kind, place = _field(context, builder, struct, pointer, name)
+    return place if struct.fields[name].inline else _read(context, builder, kind, place, f".{name}")
 
 
 def _set_field(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
+    if signature.args[0].fields[name].inline:
+        raise TypeError(f"to set all the lanes of {name}, assign to {name}[:]")
     kind, place = _field(context, builder, signature.args[0], args[0], name)
     value = context.cast(builder, args[1], signature.args[1], kind)
     _write(context, builder, kind, place, f".{name}", value)

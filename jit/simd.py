@@ -1,7 +1,12 @@
 """Sixteen numbers at a time, for kernels.
 
-`load` gives a vector that supports arithmetic and comparison, with scalars taking its type. Rows
-are padded to whole vectors, so no loop has a scalar tail and every sum has one fixed order.
+`load(array, i)` gives a vector of `array[i : i + 16]`, and `field[:]` one of a struct's lane field.
+Vectors have arithmetic and comparison, in which a scalar takes the vector's type. A product that is
+added to something is rounded once, with the sum; `times` rounds it first, as scalar code does.
+
+A set of lanes is an integer with lane 0 in its lowest bit. `bits` makes one from a comparison.
+
+Rows are padded to whole vectors, so no loop has a scalar tail and every sum has one fixed order.
 """
 
 import operator
@@ -13,11 +18,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from weightmax.jit.pointers import labelled
+from weightmax.jit.pointers import ArrayPointer, labelled
 
 LANES = 16
 
-_I32 = ir.IntType(32)
+_I1, _I32, _I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
 
 
 def padded(size: Any) -> Any:
@@ -38,16 +43,57 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, vector, ir.VectorType(element, LANES))
 
 
-def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(order))(order))
+def _builtin(define: Callable[..., Any]) -> Callable[..., Any]:
+    return intrinsic(define)  # type: ignore[no-any-return]
+
+
+def _llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    shape = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}"), args)
+
+
+def _suffix(vector: _Vector) -> str:
+    return f"v{LANES}{'f' if vector.dtype in types.real_domain else 'i'}{vector.dtype.bitwidth}"
+
+
+def _shuffle(builder: Any, one: Any, other: Any, order: Any) -> Any:
+    return builder.shuffle_vector(one, other, ir.VectorType(_I32, len(order))(list(order)))
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: _Vector) -> Any:
+    """`value`, a scalar or a vector of any numbers, as a `vector`."""
     if isinstance(kind, _Vector):
-        return value
+        return _converted(context, builder, value, kind.dtype, vector)
     scalar = context.cast(builder, value, kind, vector.dtype)
     empty = context.get_value_type(vector)(ir.Undefined)
-    return _shuffle(builder, builder.insert_element(empty, scalar, _I32(0)), [0] * LANES)
+    return _shuffle(builder, builder.insert_element(empty, scalar, _I32(0)), empty, [0] * LANES)
+
+
+def _converted(context: Any, builder: Any, value: Any, old: Any, vector: _Vector) -> Any:
+    new, shape = vector.dtype, context.get_value_type(vector)
+    if value.type == shape:
+        return value
+    wider, signed = getattr(old, "bitwidth", 1) < new.bitwidth, getattr(old, "signed", False)
+    match old in types.real_domain, new in types.real_domain:
+        case True, True:
+            instruction = "fpext" if wider else "fptrunc"
+        case True, False:
+            instruction = "fptosi"
+        case False, True:
+            instruction = "sitofp" if signed else "uitofp"
+        case _:
+            instruction = ("sext" if signed else "zext") if wider else "trunc"
+    return getattr(builder, instruction)(value, shape)
+
+
+def _mask(context: Any, builder: Any, lanes: Any, kind: Any) -> Any:
+    """A comparison's result, from that or from a set of lanes."""
+    if isinstance(kind, _Vector):
+        return lanes
+    return builder.bitcast(context.cast(builder, lanes, kind, types.uint16), ir.VectorType(_I1, 16))
+
+
+# Arithmetic
 
 
 def _operator(function: Any, on_floats: str, on_ints: str, symbol: str | None = None) -> None:
@@ -61,33 +107,186 @@ def _operator(function: Any, on_floats: str, on_ints: str, symbol: str | None = 
         vector = next(kind for kind in signature.args if isinstance(kind, _Vector))
         pairs = zip(args, signature.args, strict=True)
         values = [_spread(context, builder, value, kind, vector) for value, kind in pairs]
-        floating = isinstance(vector.dtype, types.Float)
+        floating = vector.dtype in types.real_domain
         instruction = getattr(builder, on_floats if floating else on_ints)
         if symbol:
             return instruction(symbol, *values)
-        return instruction(*values, flags=["contract"] if floating else [])
+        return instruction(*values, flags=["contract"] if floating and function != times else [])
 
     type_callable(function)(lambda context: typer)
     for pair in [(_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector)]:
         lower_builtin(function, *pair)(emit)
 
 
-for _sum in (operator.add, operator.iadd):
-    _operator(_sum, "fadd", "add")
+def times(left: Any, right: Any) -> Any:
+    """A product that is rounded before anything is added to it."""
+    return left * right
+
+
+_operator(operator.add, "fadd", "add")
+_operator(operator.iadd, "fadd", "add")
 _operator(operator.sub, "fsub", "sub")
 _operator(operator.mul, "fmul", "mul")
+_operator(times, "fmul", "mul")
 _operator(operator.truediv, "fdiv", "sdiv")
 _operator(operator.and_, "and_", "and_")
+_operator(operator.or_, "or_", "or_")
+_operator(operator.xor, "xor", "xor")
+_operator(operator.rshift, "lshr", "lshr")
 _operator(operator.lt, "fcmp_ordered", "icmp_signed", "<")
+_operator(operator.le, "fcmp_ordered", "icmp_signed", "<=")
+_operator(operator.gt, "fcmp_ordered", "icmp_signed", ">")
+_operator(operator.ge, "fcmp_ordered", "icmp_signed", ">=")
+_operator(operator.eq, "fcmp_ordered", "icmp_signed", "==")
 _operator(operator.ne, "fcmp_unordered", "icmp_signed", "!=")
 
 
-def _builtin(define: Callable[..., Any]) -> Callable[..., Any]:
-    return intrinsic(define)  # type: ignore[no-any-return]
+def convert(value: Any, dtype: Any) -> Any:
+    """`dtype(value)` for an array, a scalar or a vector, so that one function can serve all."""
+    return dtype(value)
+
+
+@type_callable(convert)  # type: ignore[untyped-decorator]
+def _type_convert(context: Any) -> Any:
+    return lambda value, to: _Vector(to.dtype) if isinstance(value, _Vector) else to.dtype
+
+
+@lower_builtin(convert, types.Any, types.NumberClass)  # type: ignore[untyped-decorator]
+def _emit_convert(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    if isinstance(signature.return_type, _Vector):
+        return _spread(context, builder, args[0], signature.args[0], signature.return_type)
+    return context.cast(builder, args[0], signature.args[0], signature.return_type)
+
+
+def _elementwise(name: str) -> Callable[..., Any]:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _llvm(builder, f"{name}.{_suffix(signature.args[0])}", args[0].type, args[0])
+
+    return _builtin(lambda typing, vector: (vector(vector), emit))
+
+
+root = _elementwise("sqrt")
+magnitude = _elementwise("fabs")
+nearest = _elementwise("rint")
+
+
+@_builtin
+def bits_as_floats(typing: Any, ints: Any) -> Any:
+    """The float32 numbers that have these bits."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(signature.return_type))
+
+    return _Vector(types.float32)(ints), emit
+
+
+@_builtin
+def splat(typing: Any, scalar: Any) -> Any:
+    """`scalar` in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _spread(context, builder, args[0], scalar, signature.return_type)
+
+    return _Vector(scalar)(scalar), emit
+
+
+@_builtin
+def where(typing: Any, lanes: Any, chosen: Any, otherwise: Any) -> Any:
+    """As `numpy.where`, given a comparison or a set of lanes. One choice may be a scalar."""
+    vector = chosen if isinstance(chosen, _Vector) else otherwise
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        one = _spread(context, builder, args[1], chosen, vector)
+        other = _spread(context, builder, args[2], otherwise, vector)
+        return builder.select(_mask(context, builder, args[0], lanes), one, other)
+
+    return vector(lanes, chosen, otherwise), emit
+
+
+@_builtin
+def bits(typing: Any, comparison: Any) -> Any:
+    """The set of lanes in which a comparison holds."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(args[0], ir.IntType(LANES)), _I64)
+
+    return types.int64(comparison), emit
+
+
+@_builtin
+def mask_of(typing: Any, lanes: Any) -> Any:
+    """The inverse of `bits`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _mask(context, builder, args[0], lanes)
+
+    return _Vector(types.boolean)(lanes), emit
+
+
+# Across the lanes
+
+
+def _halving(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = args[0]
+        while (half := value.type.count // 2) > 0:
+            low = _shuffle(builder, value, value, range(half))
+            value = combine(builder, low, _shuffle(builder, value, value, range(half, 2 * half)))
+        return builder.extract_element(value, _I32(0))
+
+    return _builtin(lambda typing, vector: (vector.dtype(vector), emit))
+
+
+def _sum(builder: Any, one: Any, other: Any) -> Any:
+    return (builder.add if isinstance(one.type.element, ir.IntType) else builder.fadd)(one, other)
+
+
+def _lesser(builder: Any, one: Any, other: Any) -> Any:
+    return builder.select(builder.icmp_signed("<", one, other), one, other)
+
+
+total = _halving(_sum)
+"""The sum of the lanes: the upper half is added to the lower, again and again."""
+
+least = _halving(_lesser)
+"""The smallest of a vector of integers."""
+
+
+@_builtin
+def totals(typing: Any, array: Any) -> Any:
+    """Lane i is the `total` of vector i of `array`, in 15 additions where those would take 64."""
+    vector = _Vector(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums = [_load(context, builder, args[0], _I64(i * LANES), vector) for i in range(LANES)]
+        while (half := len(sums) // 2) > 0:
+            # Each vector holds several sums that are `len(sums)` wide. Halve those of two at once.
+            low = [i for i in range(2 * LANES) if i % len(sums) < half]
+            high = [i + half for i in low]
+            sums = [
+                builder.fadd(_shuffle(builder, *pair, low), _shuffle(builder, *pair, high))
+                for pair in zip(sums[::2], sums[1::2], strict=True)
+            ]
+        return sums[0]
+
+    return vector(array), emit
+
+
+# Memory
 
 
 def _place(context: Any, builder: Any, array: Any, start: Any, vector: _Vector) -> Any:
     return builder.bitcast(builder.gep(array, [start]), context.get_value_type(vector).as_pointer())
+
+
+def _load(context: Any, builder: Any, array: Any, start: Any, vector: _Vector) -> Any:
+    place = _place(context, builder, array, start, vector)
+    return labelled(builder, builder.load(place, align=4), vector.dtype)
+
+
+def _store(context: Any, builder: Any, array: Any, start: Any, vector: _Vector, value: Any) -> None:
+    place = _place(context, builder, array, start, vector)
+    labelled(builder, builder.store(value, place, align=4), vector.dtype)
 
 
 @_builtin
@@ -96,8 +295,7 @@ def load(typing: Any, array: Any, start: Any) -> Any:
     vector = _Vector(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        place = _place(context, builder, args[0], args[1], vector)
-        return labelled(builder, builder.load(place, align=4), array.dtype)
+        return _load(context, builder, args[0], args[1], vector)
 
     return vector(array, types.int64), emit
 
@@ -109,10 +307,70 @@ def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         spread = _spread(context, builder, args[2], value, vector)
-        place = _place(context, builder, args[0], args[1], vector)
-        labelled(builder, builder.store(spread, place, align=4), array.dtype)
+        _store(context, builder, args[0], args[1], vector, spread)
 
     return types.void(array, types.int64, value), emit
+
+
+@_builtin
+def put(typing: Any, array: Any, lanes: Any, value: Any) -> Any:
+    """Set some `lanes` of `array[:]` to those of `value`, and leave the others as they are."""
+    vector = _Vector(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        new = _spread(context, builder, args[2], value, vector)
+        old = _load(context, builder, args[0], _I64(0), vector)
+        merged = builder.select(_mask(context, builder, args[1], lanes), new, old)
+        _store(context, builder, args[0], _I64(0), vector, merged)
+
+    return types.void(array, lanes, value), emit
+
+
+@_builtin
+def load_lanes(typing: Any, array: Any, start: Any, lanes: Any, otherwise: Any) -> Any:
+    """`where(lanes, load(array, start), otherwise)`. The other lanes may lie outside the array."""
+    vector = _Vector(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        place = _place(context, builder, args[0], args[1], vector)
+        mask = _mask(context, builder, args[2], lanes)
+        rest = _spread(context, builder, args[3], otherwise, vector)
+        name = f"masked.load.{_suffix(vector)}.p0"
+        return _llvm(builder, name, rest.type, place, _I32(4), mask, rest)
+
+    return vector(array, types.int64, lanes, otherwise), emit
+
+
+@_builtin
+def gather(typing: Any, array: Any, places: Any) -> Any:
+    """`array[places]`, for a vector of places."""
+    vector = _Vector(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        found = context.get_value_type(vector)(ir.Undefined)
+        for lane in map(_I32, range(LANES)):
+            place = builder.gep(args[0], [builder.extract_element(args[1], lane)])
+            found = builder.insert_element(
+                found, labelled(builder, builder.load(place), array.dtype), lane
+            )
+        return found
+
+    return vector(array, places), emit
+
+
+@_builtin
+def scratch(typing: Any, dtype: Any, vectors: Any) -> Any:
+    """Room on the stack for a constant number of vectors. It is not cleared."""
+    if not isinstance(vectors, types.IntegerLiteral):
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        element = context.get_data_type(dtype.dtype)
+        room = cgutils.alloca_once(builder, element, size=vectors.literal_value * LANES)
+        room.align = 64
+        return room
+
+    return ArrayPointer(dtype.dtype)(dtype, vectors), emit
 
 
 @_builtin
@@ -121,99 +379,43 @@ def prefetch(typing: Any, array: Any, start: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         place = builder.bitcast(builder.gep(args[0], [args[1]]), cgutils.voidptr_t)
-        shape = ir.FunctionType(ir.VoidType(), [place.type, _I32, _I32, _I32])
-        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(hint, [place, _I32(1), _I32(3), _I32(1)])  # to write, to keep, as data
+        to_write, to_keep, as_data = _I32(1), _I32(3), _I32(1)
+        _llvm(builder, "prefetch.p0", ir.VoidType(), place, to_write, to_keep, as_data)
 
     return types.void(array, types.int64), emit
 
 
-@_builtin
-def splat(typing: Any, scalar: Any) -> Any:
-    """`scalar` in every lane."""
-    vector = _Vector(scalar)
-    return vector(scalar), lambda context, builder, _, args: _spread(
-        context, builder, args[0], scalar, vector
-    )
+# `vector[lane]`, `array[:]` and `array[:] = value`
 
 
-@_builtin
-def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
-    """As `numpy.where`; one of the two choices may be a scalar."""
-    vector = chosen if isinstance(chosen, _Vector) else otherwise
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = _spread(context, builder, args[1], chosen, vector)
-        return builder.select(args[0], first, _spread(context, builder, args[2], otherwise, vector))
-
-    return vector(mask, chosen, otherwise), emit
+def _is_whole(array: Any, index: Any) -> bool:
+    return isinstance(array, ArrayPointer) and isinstance(index, types.SliceType)
 
 
-@_builtin
-def total(typing: Any, vector: Any) -> Any:
-    """The sum of the lanes, by halving."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = args[0]
-        while (half := value.type.count // 2) > 0:
-            low = _shuffle(builder, value, list(range(half)))
-            value = builder.fadd(low, _shuffle(builder, value, list(range(half, 2 * half))))
-        return builder.extract_element(value, _I32(0))
-
-    return vector.dtype(vector), emit
+def _item_type(source: Any, index: Any) -> Any:
+    if isinstance(source, _Vector):
+        return source.dtype
+    return _Vector(source.dtype) if _is_whole(source, index) else None
 
 
-@_builtin
-def first(typing: Any, vector: Any) -> Any:
-    """Lane 0."""
-    return vector.dtype(vector), lambda context, builder, _, args: builder.extract_element(
-        args[0], _I32(0)
-    )
+def _get_lane(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.extract_element(*args)
 
 
-@_builtin
-def bits(typing: Any, mask: Any) -> Any:
-    """A comparison's result as an integer, lane 0 in the lowest bit."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.zext(builder.bitcast(args[0], ir.IntType(LANES)), ir.IntType(64))
-
-    return types.int64(mask), emit
+def _get_whole(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return _load(context, builder, args[0], _I64(0), signature.return_type)
 
 
-@_builtin
-def mask_of(typing: Any, lanes: Any) -> Any:
-    """The inverse of `bits`."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        narrow = builder.trunc(args[0], ir.IntType(LANES))
-        return builder.bitcast(narrow, ir.VectorType(ir.IntType(1), LANES))
-
-    return _Vector(types.boolean)(types.int64), emit
+def _set_whole(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    vector = _Vector(signature.args[0].dtype)
+    value = _spread(context, builder, args[2], signature.args[2], vector)
+    _store(context, builder, args[0], _I64(0), vector, value)
 
 
-def _conversion(instruction: str, dtype: Any) -> Callable[..., Any]:
-    vector = _Vector(dtype)
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return getattr(builder, instruction)(args[0], context.get_value_type(vector))
-
-    return _builtin(lambda typing, source: (vector(source), emit))
-
-
-def _elementwise(name: str) -> Callable[..., Any]:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        shape = ir.FunctionType(args[0].type, [args[0].type])
-        function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{LANES}f32")
-        return builder.call(function, args)
-
-    return _builtin(lambda typing, vector: (vector(vector), emit))
-
-
-as_doubles = _conversion("fpext", types.float64)
-as_counts = _conversion("zext", types.int32)
-as_ints = _conversion("fptosi", types.int32)
-bits_as_floats = _conversion("bitcast", types.float32)
-root = _elementwise("sqrt")
-magnitude = _elementwise("fabs")
-nearest = _elementwise("rint")
+type_callable(operator.getitem)(lambda context: _item_type)
+type_callable(operator.setitem)(
+    lambda context: lambda array, index, value: types.void if _is_whole(array, index) else None
+)
+lower_builtin(operator.getitem, _Vector, types.Integer)(_get_lane)
+lower_builtin(operator.getitem, ArrayPointer, types.SliceType)(_get_whole)
+lower_builtin(operator.setitem, ArrayPointer, types.SliceType, types.Any)(_set_whole)

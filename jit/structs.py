@@ -2,11 +2,11 @@
 
 A `Struct` subclass lists its fields as annotations. Python sees numbers and NumPy arrays; a kernel
 sees the same memory through one pointer, with no reference counts or bounds checks in the way.
-Fields are laid out base by base, so an instance may stand in for its first base.
+Fields are laid out base by base, so an instance may stand in for its first base, unless it adds
+lane fields. Those hold a number for each lane of a vector, and come first so as to be aligned.
 """
 
 import ctypes
-from collections.abc import Mapping
 from typing import (
     Annotated,
     Any,
@@ -26,8 +26,9 @@ from numba import from_dtype
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from weightmax.jit.arena import CACHE_LINE, zeroed_block
-from weightmax.jit.pointers import ArrayPointer, StructPointer, offset
+from weightmax.jit.arena import CACHE_LINE, aligned_zeros, zeroed_block
+from weightmax.jit.pointers import ArrayPointer, Field, StructPointer, offset
+from weightmax.jit.simd import LANES
 
 Int32 = Annotated[int, np.int32]
 Float32 = Annotated[float, np.float32]
@@ -38,6 +39,11 @@ Ints = Annotated[NDArray[np.int32], np.int32, "array"]
 Longs = Annotated[NDArray[np.int64], np.int64, "array"]
 Floats = Annotated[NDArray[np.float32], np.float32, "array"]
 Doubles = Annotated[NDArray[np.float64], np.float64, "array"]
+LaneInts = Annotated[Any, np.int32, "lanes"]
+LaneLongs = Annotated[Any, np.int64, "lanes"]
+LaneKeys = Annotated[Any, np.uint64, "lanes"]
+LaneFloats = Annotated[Any, np.float32, "lanes"]
+LaneDoubles = Annotated[Any, np.float64, "lanes"]
 
 State = dict[str, NDArray[Any]]
 Row_co = TypeVar("Row_co", covariant=True)
@@ -64,19 +70,26 @@ class Struct:
     _arrays: ClassVar[dict[str, np.dtype[Any]]]
     _nested: ClassVar[set[str]]
     _numbers: ClassVar[list[str]]
+    lane_fields: ClassVar[list[str]]
 
     def __init_subclass__(cls) -> None:
         hints = get_type_hints(cls, include_extras=True)
         names = [name for base in cls.__bases__ if base is not Struct for name in _names(base)]
         names += [name for name in cls.__annotations__ if name not in names]
+        cls.lane_fields = [name for name in names if "lanes" in get_args(hints[name])]
+        names.sort(key=lambda name: name not in cls.lane_fields)
         cls._arrays, cls._nested, cls._numbers = {}, set(), []
         stored, seen = zip(*(cls._declare(name, hints[name]) for name in names), strict=True)
-        layout = list(zip(names, stored, strict=True))
+        size = np.dtype(list(zip(names, stored, strict=True)), align=True).itemsize
+        size += -size % CACHE_LINE if cls.lane_fields else 0
+        layout: Any = {"names": names, "formats": stored, "itemsize": size}
         cls.dtype = np.dtype(layout, align=True, metadata={"numbers": cls._numbers})
         header = [(name, np.ctypeslib.as_ctypes_type(cls.dtype[name])) for name in names]
         cls._header_type = type(cls.__name__, (ctypes.Structure,), {"_fields_": header})
-        offsets = [getattr(cls._header_type, name).offset for name in names]
-        fields = dict(zip(names, zip(offsets, seen, strict=True), strict=True))
+        fields = {
+            name: Field(getattr(cls._header_type, name).offset, kind, name in cls.lane_fields)
+            for name, kind in zip(names, seen, strict=True)
+        }
         cls.pointer_type = StructPointer(cls.__name__, fields, cls.dtype.itemsize)
 
     @classmethod
@@ -93,6 +106,8 @@ class Struct:
             cls._nested.add(name)
             return np.uint64, hint.pointer_type
         dtype, *marks = get_args(hint)[1:] or [hint]
+        if marks == ["lanes"]:
+            return (dtype, LANES), ArrayPointer(from_dtype(np.dtype(dtype)))
         if marks == ["array"]:
             cls._arrays[name] = np.dtype(dtype)
             return np.uint64, ArrayPointer(from_dtype(np.dtype(dtype)))
@@ -112,6 +127,8 @@ class Struct:
         block = zeroed_block(end)
         base, header = block.ctypes.data, self._header_type.from_buffer(block)
         vars(self).update(header=header, address=base)
+        for name in self.lane_fields:
+            vars(self)[name] = np.ndarray((), self.dtype, block)[name]
         for (name, array), start in zip(arrays.items(), starts, strict=True):
             view = vars(self)[name] = np.ndarray(array.shape, array.dtype, block, start)
             view[...] = array
@@ -123,6 +140,9 @@ class Struct:
         return getattr(vars(self).get("header"), name)
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.lane_fields:  # one number for all, or the first lanes' own
+            vars(self)[name][: len(value) if np.ndim(value) else LANES] = value
+            return
         if name in self._arrays:
             value = vars(self)[name] = np.ascontiguousarray(value, self._arrays[name])
             value = value.ctypes.data
@@ -140,7 +160,7 @@ class Struct:
 
     @classmethod
     def table(cls, rows: int, **columns: Any) -> Table[Self]:
-        table: Any = np.zeros(rows, cls.dtype)
+        table: Any = aligned_zeros(rows, cls.dtype)
         for name, column in columns.items():
             table[name] = column
         return table  # type: ignore[no-any-return]
@@ -150,47 +170,26 @@ class Struct:
         """The fields at `address`, with arrays and nested structs as bare addresses."""
         return cls._header_type.from_address(address)
 
-    def state(self) -> State:
-        """A copy of every number and array, nested ones under dotted names."""
-        state = {name: np.array(getattr(self, name), self.dtype[name]) for name in self._numbers}
-        state |= {
-            name: _portable(getattr(self, name), dtype) for name, dtype in self._arrays.items()
-        }
-        for name, struct in self._children().items():
-            state |= {f"{name}.{key}": array for key, array in struct.state().items()}
-        return state
+    def views(self) -> State:
+        """A live view of every number and array, nested ones under dotted names.
 
-    def restore(self, state: Mapping[str, NDArray[Any]], prefix: str = "") -> None:
+        A table appears column by column. Addresses are left out, and so are all lanes but 0.
+        """
+        fields = np.frombuffer(self.header, np.uint8)
+        views = {name: getattr(self, name)[:1] for name in self.lane_fields}
         for name in self._numbers:
-            setattr(self, name, state[prefix + name].item())
-        for name in self._arrays:
-            saved = state[prefix + name]
-            if saved.shape == getattr(self, name).shape:
-                getattr(self, name)[...] = saved
-            else:  # a pool that had grown
-                setattr(self, name, saved.copy())
-        for name, struct in self._children().items():
-            struct.restore(state, f"{prefix}{name}.")
-
-    def _children(self) -> dict[str, "Struct"]:
-        children: dict[str, Struct] = {}
+            start = getattr(self._header_type, name).offset
+            views[name] = np.ndarray((), self.dtype[name], fields, start)
+        for name, dtype in self._arrays.items():
+            array = getattr(self, name)
+            columns = dtype.metadata["numbers"] if dtype.metadata else []
+            views |= {f"{name}.{column}": array[column] for column in columns} or {name: array}
         for name in sorted(self._nested):
-            if isinstance(value := getattr(self, name), list):
-                children |= {f"{name}.{place}": struct for place, struct in enumerate(value)}
-            else:
-                children[name] = value
-        return children
-
-
-def _portable(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """A copy with no addresses in it. In a table those are scratch, set before each use."""
-    copy = np.zeros(array.shape, dtype)
-    if dtype.metadata:
-        for name in dtype.metadata["numbers"]:
-            copy[name] = array[name]
-    else:
-        copy[...] = array
-    return copy
+            value = getattr(self, name)
+            for place, struct in enumerate(value) if isinstance(value, list) else [(None, value)]:
+                prefix = name if place is None else f"{name}.{place}"
+                views |= {f"{prefix}.{key}": view for key, view in struct.views().items()}
+        return views
 
 
 def _names(struct: Any) -> list[str]:
@@ -199,7 +198,9 @@ def _names(struct: Any) -> list[str]:
 
 def doubled(array: Any) -> Any:
     """`array` followed by as many zeros."""
-    return np.concatenate([array, np.zeros_like(array)])
+    longer = aligned_zeros(2 * len(array), array.dtype)
+    longer[: len(array)] = array
+    return longer
 
 
 class _Onward(Protocol):

@@ -1,21 +1,25 @@
 """A society: agents and the post between them, ready for either engine."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from weightmax.agents.contract import NONE, Agent, Status
-from weightmax.agents.errors import SimulationError
-from weightmax.jit.compile import Callback, Entry, take_raised
+from weightmax.agents.contract import NONE, Agent, Mail, Status
+from weightmax.agents.errors import InputError, SimulationError
+from weightmax.jit.arena import side_by_side
+from weightmax.jit.compile import Callback, take_raised
+from weightmax.jit.simd import LANES
 from weightmax.jit.structs import State
-from weightmax.runtime.post.calendar import Kind, new_calendar, pending
-from weightmax.runtime.post.layout import Post, set_alarm
-from weightmax.runtime.post.letters import grow_pool
+from weightmax.runtime.post import snapshot
+from weightmax.runtime.post.calendar import add_pages, new_calendar
+from weightmax.runtime.post.channels import in_lanes, set_lanes, set_timing
 from weightmax.runtime.post.log import Log, Tap
-from weightmax.runtime.post.wiring import Wiring
+from weightmax.runtime.post.mailboxes import grow_pools
+from weightmax.runtime.post.wiring import Numbers, Wiring, blocks_of
+from weightmax.runtime.timing.channels import Channels
 from weightmax.runtime.timing.edges import Edges
 
 _MOST_SPIKES = 2_000_000_000
@@ -36,13 +40,6 @@ class Messages:
     expired: int
 
 
-@Entry
-def set_first_alarms(post: Post) -> None:
-    for node in range(post.first_neuron, post.end_agent):
-        if post.boxes[node].alarm_at != NONE:
-            set_alarm(post, node)
-
-
 class Society:
     """`agents` is by node, in order, starting after the sensors. `names` covers every node."""
 
@@ -56,27 +53,35 @@ class Society:
         hop_limit: int | None,
         horizon: int,
         changing: NDArray[np.bool_],
+        depth: Numbers,
     ) -> None:
-        """Rewards are labelled by receipt if there is no `hop_limit`."""
+        """Rewards are labelled by receipt if there is no `hop_limit`.
+
+        `horizon` is the longest delay, `changing` marks the edges that may be closed or retimed,
+        and `depth` helps to choose which agents share a block.
+        """
         self.names, self.agents, self.step = names, agents, step
         self.ports = {node: agent.ports for node, agent in agents.items()}
-        calendar, self._grow_calendar = new_calendar(
-            max(horizon, *(port.gather for port in self.ports.values()))
+        blocks = blocks_of(agents, edges, depth)
+        with side_by_side():
+            for nodes in blocks:
+                agents[nodes[0]].share_block([agents[node] for node in nodes])
+        self._wiring = Wiring(edges, self.ports, blocks, changing)
+        self.blocks = dict(enumerate(blocks, self._wiring.sensor_blocks))
+        """By block of agents, the node in each lane."""
+        self._closed = edges.mute.copy()
+
+        calendar = new_calendar(max(horizon, *(port.gather for port in self.ports.values())))
+        self.post = post = self._wiring.post(
+            by_receipt=hop_limit is None, hop_limit=hop_limit or 0, calendar=calendar, log=Log()
         )
-        self._grow_letters = Callback(
-            lambda _: grow_pool(self.post), lambda _: setattr(calendar, "failed", True)
-        )
-        sensors = len(names) - len(agents)
-        self.post = Wiring(edges, self.ports, sensors, changing).post(
-            by_receipt=hop_limit is None,
-            hop_limit=hop_limit or 0,
-            end_agent=len(names),
-            calendar=calendar,
-            log=Log(),
-            grow_letters=self._grow_letters.address,
-        )
-        self.post.boxes["alarm_at"][sensors:] = [port.first_wake for port in self.ports.values()]
-        set_first_alarms(self.post)
+        self._growers = [
+            Callback(grow, lambda _: setattr(calendar, "failed", True))
+            for grow in (lambda _: add_pages(calendar), lambda _: grow_pools(post))
+        ]
+        calendar.grow, post.grow_pools = (callback.address for callback in self._growers)
+        snapshot.empty_pools(post, max(port.letter_width for port in self.ports.values()))
+        snapshot.schedule_alarms(post)
         self._failure: BaseException | None = None
 
     @property
@@ -92,24 +97,69 @@ class Society:
     def listen(self, tap: Tap | None) -> None:
         """Log every event from now on to `tap`, or stop logging."""
         self.post.log = tap.log if tap else Log()
+        if tap and not len(self.post.first_steady_edge):
+            for name, column in self._wiring.steady_edges().items():
+                setattr(self.post, name, column)
+
+    def new_mail(self, blocks: Iterable[int]) -> Mail:
+        """A mail with room for any of `blocks`."""
+        return self._wiring.new_mail(self.post, blocks)
 
     def silent(self) -> NDArray[np.bool_]:
         """By node, whether an intervention has silenced it."""
-        return self.post.boxes["silent"].copy()
+        return in_lanes(self.post.boxes["silent"], self._wiring.address)
 
     def closed_edges(self) -> NDArray[np.bool_]:
         """By edge, whether it carries no spikes now."""
-        return self.post.spike_channels["closed"].copy()
+        return self._closed.copy()
 
     def alarm_of(self, node: int) -> int:
-        """The tick at which the agent last asked to be woken."""
-        return int(self.post.boxes["alarm_at"][node])
+        """The tick at which the agent has asked to be woken."""
+        return int(self.post.boxes["alarm_at"][divmod(self._wiring.address[node], LANES)])
 
     def inputs_of(self, node: int) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-        """Live views of the newest spike on each of a node's inputs, and of its number."""
-        first = self.post.boxes["first_slot"][node]
-        slots = slice(first, first + self.post.boxes["inputs"][node])
-        return self.post.values[slots], self.post.numbers[slots]
+        """The newest spike on each of a node's inputs, and its number."""
+        first, end = self._wiring.edges.target.searchsorted(np.array([node, node + 1], np.int32))
+        places = self._wiring.held_place[first:end]
+        return self.post.held[places], self.post.held_numbers[places]
+
+    def silence(self, nodes: Numbers, silent: bool) -> None:
+        """Stop waking some agents, or start again. An alarm that rang unheard then rings anew."""
+        boxes, addresses = self.post.boxes, self._wiring.address[nodes]
+        set_lanes(boxes["silent"], addresses, silent)
+        if silent:
+            return
+        for node in nodes[in_lanes(boxes["alarm"], addresses)].tolist():
+            tick = self.agents[node].missed_alarm(self.tick + 1)
+            boxes["alarm_at"][divmod(self._wiring.address[node], LANES)] = tick
+        for name in ("spiked", "alarm"):
+            set_lanes(boxes[name], addresses, False)
+        snapshot.schedule_alarms(self.post)
+
+    def close_edges(self, which: Numbers, closed: NDArray[np.bool_]) -> None:
+        """A closed edge reads as 0, and carries nothing either way. All must be `changing`."""
+        post, wiring, edges = self.post, self._wiring, self._wiring.edges
+        self._closed[which] = closed | edges.mute[which]
+        for groups, channel, shut in [
+            (post.spike_groups, wiring.spike_channel[which], closed),
+            (
+                post.reward_groups,
+                wiring.reward_channel[which],
+                closed | (edges.source[which] < post.sensors),
+            ),
+        ]:
+            set_lanes(groups["open"], channel[channel != NONE], ~shut[channel != NONE])
+        emptied = wiring.held_place[which[closed]]
+        post.held[emptied], post.held_numbers[emptied] = 0, NONE
+
+    def retime(self, which: Numbers, spike: Channels | None, reward: Channels | None) -> None:
+        """Give some edges that are `changing` a new timing, in either direction or both."""
+        for groups, channel, timing in [
+            (self.post.spike_groups, self._wiring.spike_channel[which], spike),
+            (self.post.reward_groups, self._wiring.reward_channel[which], reward),
+        ]:
+            if timing:
+                set_timing(groups, channel[channel != NONE], timing, channel != NONE)
 
     def check(self) -> None:
         """Raise whatever stopped the engine, unless it was only a pause."""
@@ -127,25 +177,24 @@ class Society:
             return raised
         what = f"raised {raised!r}" if raised else _FAULTS[Status(post.status)]
         when = f"step {post.now // self.step:,} (tick {post.now:,})"
-        error = SimulationError(f"at {when}, agent {self.names[post.culprit]!r} {what}")
+        error = SimulationError(f"at {when}, agent {self.names[post.nodes[post.culprit]]!r} {what}")
         error.__cause__ = raised
         return error
 
     def messages(self) -> Messages:
-        post, events = self.post, pending(self.post.calendar)
-        in_flight = np.where(events["kind"] == Kind.SPIKE, 1, events["count"]).sum()
-        return Messages(post.sent, post.delivered, post.lost, int(in_flight), post.expired)
+        post, in_flight = self.post, snapshot.in_flight(self.post)
+        sent = post.delivered + post.lost + in_flight
+        return Messages(sent, post.delivered, post.lost, in_flight, post.expired)
 
     def state(self) -> dict[str, State]:
-        """Everything that changes as the society runs, between two ticks."""
-        log, self.post.log = self.post.log, Log()
-        states = {"post": self.post.state()}
-        self.post.log = log
-        return states | {str(node): agent.state() for node, agent in self.agents.items()}
+        """Everything that changes as the society runs: the post's, and each agent's by node."""
+        agents = {str(node): agent.state() for node, agent in self.agents.items()}
+        return {"post": snapshot.take(self.post, self._wiring), **agents}
 
     def restore(self, states: Mapping[str, Mapping[str, NDArray[Any]]]) -> None:
-        log, self.post.log = self.post.log, Log()
-        self.post.restore(states["post"])
-        self.post.log = log
+        """Raises `InputError` if a state does not fit, and the society is then of no more use."""
+        if states.keys() != {"post", *map(str, self.agents)}:
+            raise InputError("the stored state is of other agents")
+        snapshot.put_back(self.post, self._wiring, states["post"])
         for node, agent in self.agents.items():
             agent.restore(states[str(node)])

@@ -11,7 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.clock import Clock, clock_fields, first_wake, skip_missed_beats, time_to_fire
-from weightmax.agents.contract import NEVER, NONE, Agent, Mail, Place, Status
+from weightmax.agents.contract import (
+    ALONE,
+    NEVER,
+    Agent,
+    Mail,
+    Place,
+    Reads,
+    Status,
+    copy_into,
+    copy_of,
+    set_alarm,
+)
 from weightmax.agents.credit import (
     Firings,
     firing_to_credit,
@@ -48,21 +59,21 @@ def wake_python_agent(me: Bookkeeping, mail: Mail) -> None:
     me.ring, mail.alarm = me.alarm_at <= mail.now, me.beat_at <= mail.now
     me.alarm_at = NEVER if me.ring else me.alarm_at
     me.beat_at = NEVER if mail.alarm else me.beat_at
-    me.fire = time_to_fire(me, mail)
-    if mail.wake_at != NONE:
-        me.beat_at, mail.wake_at = mail.wake_at, NONE
+    me.fire = time_to_fire(me, mail) != 0
+    if mail.alarm_set:
+        me.beat_at, mail.alarm_set = mail.wake_at[0], 0
     for index in range(mail.reward_count):
         reward = mail.rewards[index]
-        reward.credited = firing_to_credit(me, reward.label, mail.now)
+        reward.credited[:] = firing_to_credit(me, ALONE, reward.label[:], mail.now)
 
     call(me.on_mail, mail)
 
-    if mail.spike_number != NONE:
-        note_firing(me, mail.now)
-    if mail.wake_at != NONE:
-        me.alarm_at = mail.wake_at
+    note_firing(me, mail.fired, mail.now)
+    if mail.alarm_set:
+        me.alarm_at, mail.alarm_set = mail.wake_at[0], 0
     wanted = min(me.alarm_at, me.beat_at)
-    mail.wake_at = wanted if me.asked_for != wanted != NEVER else NONE
+    if me.asked_for != wanted != NEVER:
+        set_alarm(mail, ALONE, wanted)
     me.asked_for = wanted
 
 
@@ -96,6 +107,7 @@ class PythonAgent(Agent):
         width = max([self.letter_width, *map(len, self.letter_fields.values())])
         self.ports = replace(
             learner_ports(place),
+            reads=Reads.ALWAYS,
             open_rewards=max(place.open_rewards, 2 * place.ledger),
             letter_width=width,
             letter_fields=self.letter_fields,
@@ -104,7 +116,7 @@ class PythonAgent(Agent):
         self._callback = Callback(self._wake, _stop)
         beat_at = first_wake(place) if place.period else NEVER
         self._bookkeeping = Bookkeeping(
-            **firings_fields(place, place.ledger),
+            **firings_fields(place),
             **clock_fields(place),
             on_mail=self._callback.address,
             beat_at=beat_at,
@@ -141,10 +153,10 @@ class PythonAgent(Agent):
 
     def state(self) -> State:
         owner = f"agent {self.place.name!r} ({type(self).__name__})"
-        return self._bookkeeping.state() | packed(self._memory(), owner)
+        return copy_of(self._bookkeeping.views()) | packed(self._memory(), owner)
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
-        self._bookkeeping.restore(state)
+        copy_into(self._bookkeeping.views(), state)
         for name in self._memory():
             delattr(self, name)
         vars(self).update(unpacked(state))
@@ -166,16 +178,16 @@ class PythonAgent(Agent):
         inbox = Inbox(
             now=mail.now,
             time_to_fire=me.fire,
-            stirred=mail.stirred,
+            stirred=bool(mail.spiked),
             alarm=me.ring,
-            reset=mail.reset,
+            reset=bool(mail.reset),
             values=array_at(mail.values, np.float32, inputs).copy(),
             receipts=array_at(mail.numbers, np.int32, inputs).copy(),
             rewards=rewards,
             letters=read_letters(mail),
         )
         hops = label + 1 if self.place.counts_hops else 0
-        outbox = Outbox(mail, self.ports, inputs, me.firings, hops)
+        outbox = Outbox(mail, self.ports, inputs, me.firings[0], hops)
         try:
             self.on_mail(inbox, outbox)
         finally:

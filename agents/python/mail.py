@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from weightmax.agents import contract
-from weightmax.agents.contract import CONSUMERS, NONE, Letters, Payment, Ports
+from weightmax.agents.contract import ALONE, CONSUMERS, NONE, Letters, Payment, Ports, Rewards
 from weightmax.agents.optimizer import TOO_LARGE
-from weightmax.jit.simd import padded
 
 
 def array_at(address: int, dtype: Any, count: int) -> NDArray[Any]:
@@ -76,10 +75,10 @@ class Inbox:
 
 def read_rewards(mail: Any) -> tuple[list[Reward], int]:
     """Those that have not expired, and the highest label."""
-    size, start = contract.Reward.dtype.itemsize, mail.rewards
-    rows = [contract.Reward.header_at(start + i * size) for i in range(mail.reward_count)]
-    rewards = [Reward(row.credited, row.total) for row in rows if row.credited != NONE]
-    return rewards, max([row.label for row in rows], default=0)
+    size, start = Rewards.dtype.itemsize, mail.rewards
+    rows = [Rewards.header_at(start + i * size) for i in range(mail.reward_count)]
+    rewards = [Reward(row.credited[0], row.total[0]) for row in rows if row.credited[0] != NONE]
+    return rewards, max([row.label[0] for row in rows], default=0)
 
 
 def read_letters(mail: Any) -> list[Letter]:
@@ -119,10 +118,10 @@ class Outbox:
         `probability` is only recorded in traces.
         """
         mail = self._mail
-        if mail.spike_number != NONE:
+        if mail.fired:
             raise ValueError("an agent can send one spike a wake")
         ctypes.c_float.from_address(mail.spike_values).value = finite_number(value, "a spike")
-        mail.probability, mail.spike_number = probability, self._next_spike
+        mail.fired, mail.probability[0], mail.spike_number[0] = ALONE, probability, self._next_spike
         return self._next_spike
 
     def pay(self, amounts: ArrayLike, receipts: ArrayLike, cause: int = NONE) -> None:
@@ -137,12 +136,13 @@ class Outbox:
             raise ValueError(f"an agent here can make {row} payments a wake")
         if named.dtype.kind not in "iu" or named.shape != (inputs,):
             raise TypeError(f"receipts must be an inbox.receipts that was kept, not {receipts!r}")
-        start = 4 * row * padded(inputs + 1)
+        start = 4 * row * mail.width
         owed = finite_row(amounts, inputs, "the amounts")
         array_at(mail.amounts + start, np.float32, inputs)[:] = owed
         array_at(mail.receipts + start, np.int32, inputs)[:] = named
         payment = Payment.header_at(mail.payments + row * Payment.dtype.itemsize)
-        payment.hops, payment.cause = self._hops, cause
+        payment.lanes, payment.receipts, payment.receipts_row[0] = ALONE, mail.receipts, row
+        payment.hops[0], payment.cause[0] = self._hops, cause
         mail.payment_count = row + 1
 
     def letter(self, values: ArrayLike, number: int = 0, to_input: int | None = None) -> None:
@@ -169,4 +169,4 @@ class Outbox:
         """Ring the alarm after `ticks`, in place of any earlier request."""
         if not (isinstance(ticks, int | np.integer) and 1 <= ticks < 2**48):
             raise ValueError(f"a wake must be a whole number of ticks away, from 1 up: {ticks!r}")
-        self._mail.wake_at = self._mail.now + ticks
+        self._mail.alarm_set, self._mail.wake_at[0] = ALONE, self._mail.now + ticks

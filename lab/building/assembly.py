@@ -22,7 +22,6 @@ from weightmax.config.defaults import by_depth
 from weightmax.envs.scaling import Scales
 from weightmax.envs.text.names import nearest
 from weightmax.envs.world import World
-from weightmax.jit.arena import side_by_side
 from weightmax.jit.compile import Callback, Entry
 from weightmax.runtime.society import Society
 
@@ -34,8 +33,7 @@ _LONGEST_CALENDAR = 2**16
 def assemble(blueprint: Blueprint) -> Society:
     settings, topology, edges = blueprint.settings, blueprint.topology, blueprint.edges
     maker = _AgentMaker(blueprint)
-    with side_by_side():
-        agents = {node: maker.agent(node) for node in range(topology.sensors, topology.count)}
+    agents = {node: maker.agent(node) for node in range(topology.sensors, topology.count)}
     names = list(topology.names)
     for name, agent in [("world", maker.world()), ("critic", maker.critic())]:
         if agent is not None:
@@ -50,6 +48,7 @@ def assemble(blueprint: Blueprint) -> Society:
         hop_limit=None if blueprint.by_receipt else blueprint.hop_limit,
         horizon=max(alarms, blueprint.timeline.longest_delay),
         changing=blueprint.timeline.changing,
+        depth=topology.depth,
     )
 
 

@@ -4,19 +4,19 @@ from itertools import pairwise
 
 import numpy as np
 
-from weightmax.agents.contract import Reward
 from weightmax.agents.credit import Credit
 from weightmax.agents.errors import InputError
 from weightmax.building.blueprint import Blueprint
 from weightmax.runtime.graph.topology import MOST_EDGES
 from weightmax.runtime.post.calendar import Event
+from weightmax.runtime.post.layout import Waiting
 
 MOST_BYTES = 8 * 2**30
 """For each of the ledgers, the spikes under way and the rewards that wait to be read."""
 MOST_FIRINGS = 2_000_000_000
 """Of one agent, since a spike's number has 32 bits."""
 
-_BYTES_PER_OPEN_REWARD = 2.0 * (Reward.dtype.itemsize + 8)
+_BYTES_PER_OPEN_REWARD = 2.0 * (Waiting.dtype.itemsize + 4)
 """Queues come in powers of two, and each place has an index beside it."""
 
 

@@ -10,41 +10,36 @@ from collections.abc import Iterable
 
 import trio
 
-from weightmax.agents.contract import Mail, Status
+from weightmax.agents.contract import Status
 from weightmax.jit.compile import Entry, bind
-from weightmax.jit.structs import Struct
+from weightmax.jit.hints import span
 from weightmax.runtime.engines.inbox import OneItemChannel
-from weightmax.runtime.engines.tasks import TrioEngine
-from weightmax.runtime.post.delivery import collect, deliver_until_due
+from weightmax.runtime.engines.tasks import Round, TrioEngine, Turn, add_to_round, take_turn
 from weightmax.runtime.post.layout import Post
-from weightmax.runtime.post.sending import close_tick, dispatch
+from weightmax.runtime.post.tick import collect, deliver_until_due, dispatch
 from weightmax.runtime.society import Society
 
 _LONGEST_NAP = 0.05
 """In seconds, so that a slow pace does not hold Ctrl-C up."""
 
 
-class Turn(Struct):
-    until: int
-    next_tick: int
-    node: int
-    mail: Mail
-
-
 @Entry
-def deliver_next(post: Post, turn: Turn) -> None:
-    turn.next_tick = deliver_until_due(post, turn.until)
+def deliver_next(post: Post, round_: Round) -> None:
+    round_.next_tick, round_.count = deliver_until_due(post, round_.until), 0
+    for index in span(0, post.due_count):
+        box = post.boxes[post.due[index]]
+        add_to_round(post, round_, post.due[index], box.due)
+        box.due = 0
 
 
 @Entry
 def begin_turn(post: Post, turn: Turn) -> None:
-    collect(post, turn.node, turn.mail)
+    collect(post, turn.block, turn.lanes, turn.mail)
 
 
 @Entry
 def end_turn(post: Post, turn: Turn) -> None:
-    dispatch(post, turn.node, turn.mail)
-    close_tick(post)
+    dispatch(post, turn.block, turn.mail)
 
 
 class PacedEngine(TrioEngine):
@@ -54,44 +49,46 @@ class PacedEngine(TrioEngine):
         super().__init__(society)
         self.pace = pace
         self._zero = 0.0
-        self._stop = self._rung = 0
+        self._stop = 0
+        self._rung: set[int] = set()
+        """The agents that have yet to collect their mail."""
 
     def _compile(self) -> None:
-        post, self._turn = self.society.post, Turn()
-        self._deliver = bind(deliver_next.address, post.address, self._turn.address)
+        self._deliver = self._bound(deliver_next)
+        self._take_turn = take_turn.address
         self._begin, self._end = (
-            bind(entry.address, post.address, unbound=1) for entry in (begin_turn, end_turn)
+            bind(entry.address, self.society.post.address, unbound=1)
+            for entry in (begin_turn, end_turn)
         )
 
     async def drive_async(self, stops: Iterable[int]) -> None:
-        self._zero = time.perf_counter() - self.society.post.now * self.pace
+        self._zero = time.perf_counter() - self.society.tick * self.pace
         await super().drive_async(stops)
 
     def _follow_clock(self) -> None:
         """Deliver all that the wall clock has made due, and ring those whom it concerns."""
-        post, due = self.society.post.header, self.society.post.due
+        round_, nodes = self._round.header, self._round.nodes
         tick = int((time.perf_counter() - self._zero) // self.pace)
-        self._turn.header.until = max(min(tick, self._stop), post.now)
-        while post.status == Status.RUNNING:
+        round_.until = max(min(tick, self._stop), self.society.tick)
+        self._deliver()
+        while round_.count:
+            for node in nodes[: round_.count].tolist():
+                if node not in self._rung:
+                    self._rung.add(node)
+                    self._inboxes[node].send_nowait(self._turns[node])
             self._deliver()
-            if not post.due_count:
-                return
-            self._rung += post.due_count
-            for node in due[: post.due_count].tolist():
-                self._inboxes[node].send_nowait(self._mails[node])
 
     @trio.lowlevel.enable_ki_protection
-    async def _live(self, node: int, inbox: OneItemChannel[Mail]) -> None:
-        handle = bind(*self.society.agents[node].handler, unbound=1)
-        turn, due = Turn(node=node, mail=self._mails[node]), self.society.post.boxes["due"]
-        async for mail in inbox:
+    async def _live(self, node: int, inbox: OneItemChannel[Turn]) -> None:
+        handle = bind(self._take_turn, self._turns[node].address)
+        async for turn in inbox:
             self._follow_clock()
             self._begin(turn.address)
-            handle(mail.address)
+            self._rung.remove(node)
+            handle()
             self._follow_clock()
             self._end(turn.address)
-            self._rung -= 1
-            if due[node]:  # rung again meanwhile, but the others come first
+            if node in self._rung:  # rung again meanwhile, but the others come first
                 await trio.lowlevel.cancel_shielded_checkpoint()
 
     async def _run_until(self, stop: int) -> None:
@@ -106,7 +103,7 @@ class PacedEngine(TrioEngine):
                     continue
                 if (now := time.perf_counter()) >= patience:
                     return
-                wake = self._zero + min(self._turn.next_tick, stop) * self.pace
+                wake = self._zero + min(self._round.next_tick, stop) * self.pace
                 await trio.sleep(max(min(wake, patience) - now, 0))
         finally:
             # Time stands still until everyone who was rung has answered.

@@ -1,91 +1,92 @@
 """The calendar of events to come: a wheel with a slot per tick.
 
-A slot has a queue for each of the common kinds of event and one for the rest, so that each can be
-read in a loop of its own. A queue is a chain of blocks, and keeps its order. Empty ticks are
-skipped 64 at once.
+A slot has a queue for each kind of event, so that each kind is read in a loop of its own. A queue
+is a chain of pages, and keeps its order. Empty ticks are skipped 64 at once.
 """
 
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from weightmax.agents.contract import NEVER
-from weightmax.jit.compile import Callback, call, kernel
-from weightmax.jit.hints import rarely
-from weightmax.jit.internals import trailing_zeros
-from weightmax.jit.structs import Address, Int32, Ints, Longs, Struct, Table, doubled
+from weightmax.jit.compile import call, kernel, routine
+from weightmax.jit.hints import lowest_bit, rarely
+from weightmax.jit.structs import Address, Float32, Int32, Ints, Longs, Struct, Table, doubled
 
-BLOCK = 32
+PAGE = 64
 
 
-class Kind(IntEnum):
-    """Also the order of delivery, up to the first of the kinds that share a queue."""
+class Due(IntEnum):
+    """The kinds of event, in the order of delivery, with their `target`, `number` and `extra`."""
 
     ALARM = 0
-    FAN = 1
-    """One spike on all of a sender's steady channels of one delay."""
-    REWARD = 2
-    SPIKE = 3
-    LETTER = 4
-    RESET = 5
-    GATHERED = 6
-    """Rewards have been gathered for long enough, or letters were left unread."""
+    """A block."""
+    SPIKES = 1
+    """A spike line, a batch, and the lanes that fired."""
+    REWARDS = 2
+    """A block and a batch."""
+    REWARD = 3
+    """An address and a label."""
+    SPIKE = 4
+    """A channel, the spike's number, and the ticks that it travels."""
+    LETTER = 5
+    """An address and a place in the pool of letters."""
+    RESET = 6
+    """For every agent of the graph."""
+    WAKE = 7
+    """A block and its lanes: rewards have been gathered for long enough, or letters are unread."""
 
 
-QUEUES = 4
+QUEUES = len(Due)
 
 
 class Event(Struct):
-    value: float
-    kind: Int32
     target: Int32
-    """A fan, an edge or a node, by kind."""
     number: Int32
-    count: Int32
-    """How many messages it stands for; for a SPIKE, the ticks that it travels."""
+    extra: Int32
+    value: Float32
 
 
 class Calendar(Struct):
     mask: int
     heads: Ints
     tails: Ints
-    """Where each queue's next event goes. 0 if it is empty, since block 0 is never handed out."""
+    """Where each queue's next event goes. 0 if it is empty, since page 0 is never handed out."""
     busy: Longs
     events: Table[Event]
-    next_block: Ints
-    free_block: int
+    next_page: Ints
+    free_page: int
     grow: Address
     failed: bool
 
 
-@kernel
-def _open_block(calendar: Calendar, queue: int) -> int:
-    if calendar.free_block == 0:
+@routine
+def _open_page(calendar: Calendar, queue: int) -> int:
+    if calendar.free_page == 0:
         call(calendar.grow, calendar)
-    block, tail = calendar.free_block, calendar.tails[queue]
-    calendar.free_block = calendar.next_block[block]
+    page, tail, slot = calendar.free_page, calendar.tails[queue], queue >> 3
+    calendar.free_page = calendar.next_page[page]
     if tail == 0:
-        calendar.heads[queue] = block
-        calendar.busy[queue >> 8] |= 1 << (queue >> 2 & 63)
+        calendar.heads[queue] = page
+        calendar.busy[slot >> 6] |= 1 << (slot & 63)
     else:
-        calendar.next_block[(tail >> 5) - 1] = block
-    return block * BLOCK
+        calendar.next_page[tail // PAGE - 1] = page
+    return page * PAGE
 
 
 @kernel
-def schedule(
-    calendar: Calendar, tick: int, kind: int, target: int, number: int, count: int, value: float
-) -> None:
+def schedule(calendar: Calendar, tick: int, kind: int, target: int, number: int) -> Event:
     """`tick` must be later than now, by no more than `calendar.mask`."""
-    queue = (tick & calendar.mask) * QUEUES + min(kind + 0, QUEUES - 1)
-    place = calendar.tails[queue] + 0
-    if rarely(place & (BLOCK - 1) == 0):
-        place = _open_block(calendar, queue)
+    queue = (tick & calendar.mask) * QUEUES + kind
+    place = np.int64(calendar.tails[queue])
+    if rarely(place & (PAGE - 1) == 0):
+        place = _open_page(calendar, queue)
     calendar.tails[queue] = place + 1
     event = calendar.events[place]
-    event.kind, event.target, event.number = kind, target, number
-    event.count, event.value = count, value
+    event.target, event.number = target, number
+    return event
 
 
 @kernel
@@ -96,32 +97,33 @@ def next_tick(calendar: Calendar, after: int) -> int:
         slot = tick & calendar.mask
         ahead = calendar.busy[slot >> 6] >> (slot & 63)
         if ahead != 0:
-            return tick + trailing_zeros(ahead)  # type: ignore[no-any-return]
+            return tick + lowest_bit(ahead)
         tick += 64 - (slot & 63)
     return NEVER
 
 
 @kernel
-def take_block(calendar: Calendar, tick: int, queue: int) -> tuple[int, int]:
-    """Take a queue's first block off it, and return the span of its events; 0, 0 if it is empty.
+def take_page(calendar: Calendar, tick: int, kind: int) -> tuple[int, int]:
+    """Take a queue's first page off it, and return the span of its events; 0, 0 if it is empty.
 
-    The block stays the reader's until `release_block`, since reading may schedule more events.
+    The page stays the reader's until `release_page`, since reading may schedule more events.
     """
-    queue += (tick & calendar.mask) * QUEUES
-    start, end = calendar.heads[queue] * BLOCK, calendar.tails[queue] + 0
+    queue = (tick & calendar.mask) * QUEUES + kind
+    end = np.int64(calendar.tails[queue])
     if end == 0:
         return 0, 0
-    if start < end <= start + BLOCK:
+    start = calendar.heads[queue] * PAGE
+    if start < end <= start + PAGE:
         calendar.tails[queue] = 0
         return start, end
-    calendar.heads[queue] = calendar.next_block[start >> 5]
-    return start, start + BLOCK
+    calendar.heads[queue] = calendar.next_page[calendar.heads[queue]]
+    return start, start + PAGE
 
 
 @kernel
-def release_block(calendar: Calendar, start: int) -> None:
-    calendar.next_block[start >> 5] = calendar.free_block
-    calendar.free_block = start >> 5
+def release_page(calendar: Calendar, start: int) -> None:
+    calendar.next_page[start // PAGE] = calendar.free_page
+    calendar.free_page = start // PAGE
 
 
 @kernel
@@ -130,36 +132,41 @@ def cross_off(calendar: Calendar, tick: int) -> None:
     calendar.busy[slot >> 6] &= ~(1 << (slot & 63))
 
 
-def new_calendar(horizon: int) -> tuple[Calendar, Callback]:
-    """A calendar that reaches `horizon` ticks ahead, and the callback that must outlive it."""
+def new_calendar(horizon: int) -> Calendar:
+    """One that reaches `horizon` ticks ahead. Its owner sets `grow` to call `add_pages`."""
     slots = max(64, 1 << horizon.bit_length())
-    calendar = Calendar(
-        mask=slots - 1,
-        heads=np.zeros(slots * QUEUES, np.int32),
-        tails=np.zeros(slots * QUEUES, np.int32),
-        busy=np.zeros(slots // 64, np.int64),
-    )
-    calendar.events, calendar.next_block = Event.table(BLOCK), np.zeros(1, np.int32)
-
-    def grow(_: int) -> None:
-        blocks = len(calendar.next_block)
-        calendar.events = doubled(calendar.events)
-        links = np.append(np.arange(blocks + 1, 2 * blocks), 0)
-        calendar.next_block, calendar.free_block = np.append(calendar.next_block, links), blocks
-
-    callback = Callback(grow, lambda _: setattr(calendar, "failed", True))
-    calendar.grow = callback.address
-    return calendar, callback
+    calendar = Calendar(mask=slots - 1)
+    clear(calendar)
+    return calendar
 
 
-def pending(calendar: Calendar) -> Any:
-    """A copy of every event still to come."""
+def clear(calendar: Calendar) -> None:
+    slots = calendar.mask + 1
+    calendar.heads, calendar.tails = np.zeros((2, slots * QUEUES), np.int32)
+    calendar.busy = np.zeros(slots // 64, np.int64)
+    calendar.events, calendar.next_page, calendar.free_page = Event.table(PAGE), [0], 0  # type: ignore[assignment]
+
+
+def longer_chain(links: NDArray[np.int32]) -> NDArray[np.int32]:
+    """The links of a pool that has doubled. Its new places are free, and start at `len(links)`."""
+    return np.concatenate([links, np.arange(len(links) + 1, 2 * len(links)), [0]], dtype=np.int32)
+
+
+def add_pages(calendar: Calendar) -> None:
+    calendar.events, pages = doubled(calendar.events), len(calendar.next_page)
+    calendar.next_page, calendar.free_page = longer_chain(calendar.next_page), pages
+
+
+def pending(calendar: Calendar, now: int, kind: Due) -> tuple[NDArray[np.int64], Any]:
+    """The ticks of the events of one kind that are still to come, and a copy of those, in order."""
+    heads, tails = calendar.heads[kind::QUEUES], calendar.tails[kind::QUEUES]
+    ticks, places = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+    for slot in np.flatnonzero(tails).tolist():
+        pages, end = [int(heads[slot])], int(tails[slot])
+        while pages[-1] != (end - 1) // PAGE:
+            pages.append(int(calendar.next_page[pages[-1]]))
+        every = (np.array(pages)[:, None] * PAGE + np.arange(PAGE)).ravel()
+        places.append(every[: len(every) - -end % PAGE])
+        ticks.append(np.full(len(places[-1]), now + (slot - now & calendar.mask)))
     events: Any = calendar.events
-    runs = [events[:0]]
-    for queue in np.flatnonzero(calendar.tails):
-        block, end = int(calendar.heads[queue]), int(calendar.tails[queue])
-        while block != (end - 1) // BLOCK:
-            runs.append(events[block * BLOCK : (block + 1) * BLOCK])
-            block = int(calendar.next_block[block])
-        runs.append(events[block * BLOCK : end])
-    return np.concatenate([run.view(np.uint8) for run in runs]).view(Event.dtype)
+    return np.concatenate(ticks), events[np.concatenate(places)]

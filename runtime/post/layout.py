@@ -1,119 +1,161 @@
-"""The post: all that lies between agents. `sending` fills it and `delivery` empties it.
+"""The post's state. Sets of lanes are integers, and `first_x` to `end_x` is a run of a table."""
 
-Three arrangements keep its cost per message low, and change no message:
+from weightmax.agents.contract import Letters
+from weightmax.jit.structs import (
+    Address,
+    Float32,
+    Floats,
+    Int32,
+    Ints,
+    LaneDoubles,
+    LaneFloats,
+    LaneInts,
+    LaneLongs,
+    Longs,
+    Struct,
+    Table,
+)
+from weightmax.runtime.post.calendar import Calendar
+from weightmax.runtime.post.channels import ChannelGroup
+from weightmax.runtime.post.log import Log
 
-- a **board** holds the newest spike on each of an agent's inputs. Agents that would always be
-  delivered exactly the same spikes read the same board;
-- a **fan** is one sender's steady channels of one delay. A spike crosses them as one event;
-- a **till** sums what one supplier is paid in one tick over steady channels of one delay.
+BIAS = 16
+"""The place in `Post.held` of a constant 1. Those around it, up to `FIRST_LINE`, are always 0."""
 
-Rewards are summed in float64, so that how they are grouped does not show in a float32 result.
-"""
-
-from weightmax.agents.contract import Letters, Reward
-from weightmax.jit.compile import kernel, routine
-from weightmax.jit.hints import rarely, set_bits, span
-from weightmax.jit.simd import LANES
-from weightmax.jit.structs import Address, Doubles, Floats, Int32, Ints, Longs, Struct, Table
-from weightmax.runtime.post.calendar import Calendar, Kind, schedule
-from weightmax.runtime.post.channels import LOST, Channel, arrival
-from weightmax.runtime.post.log import Log, write
-
-_MANY = 256
-
-SHUT = -2
-"""The label of a till with nothing in it."""
-
-SCATTERED = -1
-"""As a stripe's first till: its tills do not lie side by side, and are paid one by one."""
+FIRST_LINE = 32
+"""In `Post.held`, the lines' rows start here. After them comes a row for each group of channels."""
 
 
 class Mailbox(Struct):
-    alarm_at: int
-    # A ring of the rewards that are waiting, oldest first.
-    tray_head: int
-    tray_tail: int
-    tray_start: Int32
-    tray_mask: Int32
-    gather: Int32
-    memory: Int32
-    newest_spike: Int32
+    """For one block."""
+
+    alarm_at: LaneLongs
+    newest_spike: LaneInts
+    memory: LaneInts
+    gather: LaneInts
+    # A lane's waiting rewards are here as long as they have one label, and else in its queue.
+    total: LaneDoubles
+    label: LaneInts
+    messages: LaneInts
+    ready_at: LaneLongs
+    """When its oldest waiting reward can be read."""
+    paid: Int32
+    queued: Int32
+
+    next_alarm: int
+    """When the calendar will next look at `alarm_at`."""
+    due: Int32
+    alarm: Int32
+    spiked: Int32
+    reset: Int32
+    silent: Int32
     first_letter: Int32
     last_letter: Int32
-    letters_read: Int32
-    first_input: Int32
-    inputs: Int32
-    board: Int32
-    first_slot: Int32
-    first_stripe: Int32
-    end_stripe: Int32
-    # The nodes whose spikes this agent sends: its own or, for the world, the sensors.
-    first_voice: Int32
-    voices: Int32
-    pays_steadily: bool
+
+    # From the agents' ports
+    lanes: Int32
+    patient: Int32
+    reads_at_spikes: Int32
+    reads_always: Int32
+    numbers: bool
     exact: bool
-    patient: bool
-    silent: bool
-    due: bool
-    alarm: bool
-    stirred: bool
-    reset: bool
+    letters_read: Int32
+
+    # From the graph
+    shares_inputs: bool
+    members: Int32
+    inputs: Int32
+    """The most that any lane has."""
+    width: Int32
+    first_slot: int
+    """Its lanes' rows of inputs follow each other from here, in the arrays that are by slot."""
+    first_read: Int32
+    end_read: Int32
+    first_pay: Int32
+    end_pay: Int32
+    pays_by_slot: Int32
+    pays_singly: Int32
+    spikes_singly: Int32
+    first_line: Int32
+    end_line: Int32
 
 
-class Outlet(Struct):
-    """A node's out-edges in `Post.out_edges`: first those that are not in its fans."""
+class Batch(Struct):
+    """The spikes, or the sums of rewards, that cross a line in one tick."""
 
-    first_edge: Int32
-    first_fanned: Int32
-    end_edge: Int32
-    first_fan: Int32
-    end_fan: Int32
+    value: LaneDoubles
+    number: LaneInts
+    """A spike's number, or the label of a sum."""
+    messages: LaneInts
 
 
-class Fan(Struct):
+class SpikeLine(Struct):
+    edges: LaneInts
+    """How many of each lane's channels it stands for."""
+    lanes: Int32
     delay: Int32
-    messages: Int32
-    first_slot: Int32
-    end_slot: Int32
-    first_board: Int32
-    end_board: Int32
-
-
-class Board(Struct):
-    """Its readers here are those that a spike should wake."""
-
-    stirred_at: int
     first_reader: Int32
     end_reader: Int32
 
 
-class Till(Struct):
-    payee: Int32
+class RewardLine(Struct):
+    opened_at: int
+    """The tick in which `batch` is being filled."""
+    batch: Int32
+    block: Int32
     delay: Int32
 
 
-class Stripe(Struct):
-    """Some of one vector of an agent's inputs, whose tills lie side by side just as they do."""
+class Segment(Struct):
+    """For each of some `lanes`, those of the sixteen inputs from `start` on that are in `masks`."""
 
-    first_input: Int32
-    first_till: Int32
+    masks: LaneInts
     lanes: Int32
+    start: Int32
+    target: Int32
+    """The place in `Post.held` of the input at `start`, or the `RewardLine` that is paid."""
+    gain: Float32
+
+
+class Waiting(Struct):
+    """The rewards that wait under one label, which is NONE once they have been read."""
+
+    total: float
+    ready_at: int
+    label: Int32
+    messages: Int32
+
+
+class Queue(Struct):
+    """One agent's ring in `Post.waiting`, oldest first."""
+
+    head: Int32
+    count: Int32
+    start: Int32
+    mask: Int32
 
 
 class Post(Struct):
+    # One vector of messages that are being sent singly
+    travel: LaneInts
+    amounts: LaneFloats
+    labels: LaneInts
+
     now: int
     status: int
     culprit: int
+    """An address, or NONE."""
     by_receipt: bool
     """Rewards are labelled by their receipts rather than their hop counts."""
     hop_limit: int
-    first_neuron: int
-    end_neuron: int
-    end_agent: int
+    sensors: int
+    sensor_blocks: int
+    world_block: int
+    """The graph's agents have the blocks between the sensors' and this."""
+    end_block: int
     calendar: Calendar
     log: Log
 
-    sent: int
     delivered: int
     lost: int
     expired: int
@@ -122,78 +164,51 @@ class Post(Struct):
     boxes: Table[Mailbox]
     due_count: int
     due: Ints
+    """The blocks that this tick has woken."""
+    mark_words: int
     marks: Longs
-    """Scratch for sorting: a bit for each node or till."""
-    spike_channels: Table[Channel]
-    reward_channels: Table[Channel]
-    outlets: Table[Outlet]
-    out_edges: Ints
+    """Those same blocks, as bits."""
 
-    boards: Table[Board]
-    readers: Ints
-    values: Floats
-    numbers: Ints
-    sent_at: Longs
+    held: Floats
+    held_numbers: Ints
+    held_sent_at: Longs
+    spike_lines: Table[SpikeLine]
+    reward_lines: Table[RewardLine]
+    reads: Table[Segment]
+    pays: Table[Segment]
+    # By reader of a line: a spike from any of `reader_senders` wakes `reader_lanes` of that block.
+    reader_senders: Ints
+    reader_blocks: Ints
+    reader_lanes: Ints
+    # By slot
+    read_from: Ints
+    """A place in `held`."""
+    pay_to: Ints
+    """`16 * line + lane`, or NONE if the input is not paid over a steady channel."""
     gains: Floats
-    fans: Table[Fan]
-    fan_slots: Ints
-    fan_boards: Ints
+    # By address
+    nodes: Ints
+    first_spike_group: Ints
+    first_reward_group: Ints
+    first_steady_edge: Ints
+    queues: Table[Queue]
+    # By steady edge, for the log
+    steady_receivers: Ints
+    steady_delays: Ints
 
-    tills: Table[Till]
-    till_of_edge: Ints
-    stripes: Table[Stripe]
-    till_labels: Ints
-    till_sums: Doubles
-    till_counts: Ints
-    open_count: int
-    open_tills: Ints
-    trays: Table[Reward]
-    tray_places: Longs
-    """Where in its ring a label was last put."""
+    spike_groups: Table[ChannelGroup]
+    reward_groups: Table[ChannelGroup]
+    first_group_place: int
+    """In `held`."""
+    waiting: Table[Waiting]
+    waiting_index: Ints
+    """Where in its ring a label was last put, by the label's low bits."""
 
+    # Pools, chained by `next_x`, in which place 0 is never handed out
+    batches: Table[Batch]
+    next_batch: Ints
+    free_batch: int
     letters: Letters
     next_letter: Ints
     free_letter: int
-    grow_letters: Address
-
-
-@kernel
-def row_width(box: Mailbox) -> int:
-    """Of a row of `Mail.amounts`: the inputs and the bias, in whole vectors."""
-    return (box.inputs + LANES) & -LANES
-
-
-@kernel
-def launch(post: Post, channel: Channel, kind: int, number: int, value: float, cause: int) -> int:
-    """Count and log one message on its own, and return its arrival."""
-    due = arrival(channel, post.now)
-    post.sent += 1
-    post.lost += due == LOST
-    if rarely(post.log.on):
-        write(post.log, kind, post.now, channel.sender, channel.receiver, due, number, value, cause)
-    return due
-
-
-@kernel
-def set_alarm(post: Post, node: int) -> None:
-    """An alarm beyond the calendar's reach gets there in several legs."""
-    wanted, reach = post.boxes[node].alarm_at, post.now + post.calendar.mask
-    schedule(post.calendar, min(wanted, reach), Kind.ALARM, node, wanted > reach, 0, 0.0)
-
-
-@routine
-def sort_if_many(post: Post, places: Ints, count: int) -> None:
-    """A large network outgrows the processor's caches, and is then best visited in order."""
-    if count < _MANY:
-        return
-    marks, first, last = post.marks, places[0] >> 6, places[0] >> 6
-    for i in span(0, count):
-        word = places[i] >> 6
-        marks[word] |= 1 << (places[i] & 63)
-        first, last = min(first, word), max(last, word)
-    count = 0
-    for word in span(first, last + 1):
-        for bit in set_bits(marks[word]):
-            places[count] = 64 * word + bit
-            count += 1
-        marks[word] = 0
+    grow_pools: Address

@@ -1,24 +1,13 @@
-"""Letters under way: one pool, chained by `Post.next_letter`, in which place 0 is no letter."""
+"""Letters, which always travel singly. While under way or unread they lie in one pool."""
 
-import numpy as np
-
-from weightmax.agents.contract import CONSUMERS, Letters, payload
+from weightmax.agents.contract import ALONE, CONSUMERS, Letters, payload
 from weightmax.jit.compile import call, kernel
-from weightmax.jit.hints import rarely, span
-from weightmax.jit.structs import doubled
-from weightmax.runtime.formats.trace_file import EventKind
-from weightmax.runtime.post.calendar import Kind, schedule
-from weightmax.runtime.post.channels import LOST
-from weightmax.runtime.post.layout import Mailbox, Post, launch
-from weightmax.runtime.post.log import note_letter
-
-
-def grow_pool(post: Post) -> None:
-    count = len(post.next_letter)
-    post.letters.heads = doubled(post.letters.heads)
-    post.letters.payloads = doubled(post.letters.payloads)
-    post.next_letter = np.concatenate([post.next_letter, np.arange(count + 1, 2 * count), [0]])
-    post.free_letter = count
+from weightmax.jit.hints import rarely, set_bits, span
+from weightmax.runtime.post.calendar import Due, Event, schedule
+from weightmax.runtime.post.channels import ChannelGroup
+from weightmax.runtime.post.layout import Mailbox, Post
+from weightmax.runtime.post.mailboxes import send_singly, wake
+from weightmax.runtime.post.message_log import log_letters
 
 
 @kernel
@@ -36,36 +25,45 @@ def _copy(source: Letters, index: int, target: Letters, place: int) -> None:
 
 
 @kernel
-def send_letter(post: Post, box: Mailbox, node: int, posted: Letters, index: int) -> None:
-    letter, outlet = posted.heads[index], post.outlets[node]
-    backward = letter.link != CONSUMERS
-    for place in range(1 if backward else outlet.end_edge - outlet.first_edge):
-        if backward:
-            channel = post.reward_channels[box.first_input + letter.link]
-        else:
-            channel = post.spike_channels[post.out_edges[outlet.first_edge + place]]
-        if channel.closed:
-            continue
-        if rarely(post.log.on):
-            note_letter(post.log, payload(posted, index), letter.width)
-        first_value = payload(posted, index)[0] if letter.width else 0.0
-        due = launch(post, channel, EventKind.LETTER, letter.number, first_value, letter.width)
-        if due != LOST:
-            if post.free_letter == 0:
-                call(post.grow_letters, post)
-            kept = post.free_letter
-            post.free_letter = post.next_letter[kept]
-            _copy(posted, index, post.letters, kept)
-            post.letters.heads[kept].link = channel.place
-            post.letters.heads[kept].backward = backward
-            schedule(post.calendar, due, Kind.LETTER, channel.receiver, kept, 1, 0.0)
+def send_letter(post: Post, sender: int, posted: Letters, index: int) -> None:
+    link = posted.heads[index].link
+    if link == CONSUMERS:
+        groups, lanes = post.spike_groups, -1
+        first, end = post.first_spike_group[sender], post.first_spike_group[sender + 1]
+    else:
+        groups, lanes = post.reward_groups, 1 << (link & 15)
+        first = post.first_reward_group[sender] + (link >> 4)
+        end = first + 1
+    for which in span(first, end):
+        _send(post, sender, groups[which], lanes & groups[which].open, posted, index)
 
 
 @kernel
-def file_letter(post: Post, node: int, letter: int) -> None:
-    """Put a letter that has arrived behind those that are waiting in a mailbox."""
-    box = post.boxes[node]
-    if box.silent:
+def _send(
+    post: Post, sender: int, group: ChannelGroup, lanes: int, posted: Letters, index: int
+) -> None:
+    for lane in set_bits(send_singly(post, group, lanes)):
+        if rarely(post.free_letter == 0):
+            call(post.grow_pools, post)
+        kept = post.free_letter
+        post.free_letter = post.next_letter[kept]
+        _copy(posted, index, post.letters, kept)
+        post.letters.heads[kept].link = group.place[lane]
+        post.letters.heads[kept].backward = posted.heads[index].link != CONSUMERS
+        due = post.now + post.travel[lane]
+        schedule(post.calendar, due, Due.LETTER, group.receiver[lane], kept)
+    if rarely(post.log.on):
+        log_letters(post, sender, group, lanes, posted, index)
+
+
+@kernel
+def deliver_letter(post: Post, event: Event) -> None:
+    """Agents that share a block read no letters, but are woken by them like any other."""
+    block, lane, letter = event.target >> 4, event.target & 15, event.number
+    box = post.boxes[block]
+    post.delivered += 1
+    wake(post, block, 1 << lane)
+    if box.silent or not box.letters_read:
         _release(post, letter)
         return
     post.next_letter[letter] = 0
@@ -77,10 +75,12 @@ def file_letter(post: Post, node: int, letter: int) -> None:
 
 
 @kernel
-def hand_over_letters(post: Post, box: Mailbox, arrived: Letters) -> None:
+def collect_letters(post: Post, block: int, box: Mailbox, arrived: Letters) -> None:
     while box.first_letter != 0 and arrived.count < box.letters_read:
         letter = box.first_letter
         _copy(post.letters, letter, arrived, arrived.count)
         box.first_letter = post.next_letter[letter]
         _release(post, letter)
         arrived.count += 1
+    if box.first_letter != 0:  # more than it can read at one wake: the rest wait a tick
+        schedule(post.calendar, post.now + 1, Due.WAKE, block, ALONE)

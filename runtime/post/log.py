@@ -15,7 +15,7 @@ a REWARD: it is the label that it travels under when rewards are not labelled by
 With each batch of rows comes `letter_values`: all the values of its LETTER rows, end to end.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from weightmax.jit.compile import Callback, call, kernel
 from weightmax.jit.hints import span
-from weightmax.jit.structs import Address, Bytes, Doubles, Floats, Ints, Longs, State, Struct
+from weightmax.jit.structs import Address, Bytes, Doubles, Floats, Ints, Longs, Struct
 
 Rows = dict[str, NDArray[Any]]
 COLUMNS = ("kind", "tick", "sender", "receiver", "due", "number", "value", "cause", "hops")
@@ -47,13 +47,6 @@ class Log(Struct):
     letter_count: int
     letter_capacity: int
     letter_values: Doubles
-
-    def state(self) -> State:
-        """A log is no part of a checkpoint."""
-        return {}
-
-    def restore(self, state: Mapping[str, NDArray[Any]], prefix: str = "") -> None:
-        pass
 
 
 @kernel

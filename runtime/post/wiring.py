@@ -1,27 +1,41 @@
-"""Laying out the post for a set of edges and the agents' ports."""
+"""Building the post's tables for a set of edges, once the agents have been put into blocks."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from weightmax.agents.contract import NONE, Letter, Letters, Mail, Payment, Ports, Reward
-from weightmax.jit.arena import aligned
+from weightmax.agents.contract import (
+    NEVER,
+    NONE,
+    Agent,
+    Letter,
+    Letters,
+    Mail,
+    Payment,
+    Ports,
+    Reads,
+    Rewards,
+)
+from weightmax.jit.arena import aligned, aligned_zeros
 from weightmax.jit.simd import LANES, padded
 from weightmax.runtime.graph.paths import bounds
-from weightmax.runtime.post.channels import Channel, timing_columns
+from weightmax.runtime.post.channels import ChannelGroup, set_lanes, set_timing
 from weightmax.runtime.post.layout import (
-    SCATTERED,
-    SHUT,
-    Board,
-    Fan,
+    BIAS,
+    FIRST_LINE,
     Mailbox,
-    Outlet,
     Post,
-    Stripe,
-    Till,
+    Queue,
+    RewardLine,
+    Segment,
+    SpikeLine,
+    Waiting,
 )
+from weightmax.runtime.timing.channels import Channels
 from weightmax.runtime.timing.edges import Edges
 
 Numbers = NDArray[Any]
@@ -29,242 +43,363 @@ Numbers = NDArray[Any]
 _LETTERS_PER_LINK = 16
 """The default for `Ports.letters_read`."""
 
-_THINNEST_STRIPE = 2
-"""With fewer inputs than this to a stripe, paying them one by one is quicker."""
+_SMALLEST_LAYER = 4
+"""This many agents with the same suppliers are worth blocks of their own."""
+
+_READ_COST, _PAY_COST = 2.5, 1.0
+"""A segment, and each of its lanes, takes about as long as this many inputs one by one."""
 
 
-def _starts(sizes: Numbers) -> Numbers:
+def blocks_of(agents: Mapping[int, Agent], edges: Edges, depth: Numbers) -> list[list[int]]:
+    """The nodes of each block. Those that are likely to be due together are put together."""
+    first = bounds(edges.target, max(agents) + 1).tolist()
+    layers: dict[Hashable, list[int]] = defaultdict(list)
+    others: dict[Hashable, list[int]] = defaultdict(list)
+    blocks = []
+    for node, agent in agents.items():
+        if agent.block_key is None:
+            blocks.append([node])
+        else:
+            suppliers = edges.source[first[node] : first[node + 1]].tobytes()
+            layers[agent.block_key, suppliers].append(node)
+    for key, nodes in list(layers.items()):
+        if len(nodes) < _SMALLEST_LAYER:
+            others[agents[nodes[0]].block_key] += layers.pop(key)
+    for nodes in chain(layers.values(), others.values()):
+        nodes.sort(key=lambda node: (depth[node], node))
+        blocks += [nodes[start : start + LANES] for start in range(0, len(nodes), LANES)]
+    return sorted(blocks)
+
+
+def starts_of(sizes: Numbers) -> Numbers:
     return np.asarray(np.cumsum(sizes) - sizes)
 
 
-def _runs(*columns: Numbers) -> NDArray[np.bool_]:
-    """Where a new run of equal rows starts."""
-    starts = np.zeros(len(columns[0]), bool)
-    starts[:1] = True
+def rank_among_equals(sorted_values: Numbers) -> Numbers:
+    return np.asarray(np.arange(len(sorted_values)) - np.searchsorted(sorted_values, sorted_values))
+
+
+def _distinct(*columns: Numbers) -> tuple[Numbers, Numbers]:
+    """Number the distinct rows in sorted order. Returns each row's number, and a row of each."""
+    code, size = np.zeros(len(columns[0]), np.int64), 1
     for column in columns:
-        starts[1:] |= column[1:] != column[:-1]
-    return starts
+        if size * (span := int(column.max(initial=0)) + 1) >= 2**63:
+            code, size = np.unique(code, return_inverse=True)[1], len(code)
+        code, size = code * span + column, size * span
+    if size <= 4 * len(code):  # Counting is quicker than sorting.
+        numbers = (np.cumsum(np.bincount(code, minlength=size) > 0) - 1)[code]
+    else:
+        numbers = np.unique(code, return_inverse=True)[1]
+    rows = np.zeros(numbers.max(initial=-1) + 1, np.int64)
+    rows[numbers] = np.arange(len(numbers))
+    return numbers, rows
+
+
+def _lane_sets(owner: Numbers, lanes: Numbers, count: int = 0) -> Numbers:
+    """For each owner, the set of its `lanes`, which must differ."""
+    return np.bincount(owner, 1 << lanes, count).astype(np.int32)
 
 
 class Wiring:
-    """`ports` is by node; sensors have none. `changing` edges are kept out of fans and tills."""
+    """Where each node and edge is in the post. `ports` is by node; sensors have none.
+
+    The edges that an intervention will be `changing` get channels of their own.
+    """
 
     def __init__(
-        self, edges: Edges, ports: Mapping[int, Ports], sensors: int, changing: NDArray[np.bool_]
+        self,
+        edges: Edges,
+        ports: Mapping[int, Ports],
+        blocks: list[list[int]],
+        changing: NDArray[np.bool_],
     ) -> None:
-        self.edges, self.ports, self.sensors = edges, ports, sensors
-        self.count = count = sensors + len(ports)
-        self.world = count - 1 - edges.has_critic
-        self.first_input = bounds(edges.target, count)
-        self.inputs = np.diff(self.first_input)
-        self.place = np.arange(len(edges.target)) - self.first_input[edges.target]
-        self.boxes = Mailbox.table(count, first_input=self.first_input[:-1], inputs=self.inputs)
-        for name in ("gather", "memory", "patient", "exact"):
-            self.boxes[name][sensors:] = [getattr(port, name) for port in ports.values()]
-        bulk = ~changing & ~self.boxes["exact"][edges.target]
-        self.fanned = bulk & edges.spike.steady & ~edges.mute
-        self.tilled = (bulk & edges.reward.steady) | (edges.gain == 0) & ~changing
+        self.edges, self.ports, self.sensors = edges, ports, min(ports)
+        self.count = count = self.sensors + len(ports)
+        sensors = list(range(self.sensors))
+        self.blocks = [sensors[i : i + LANES] for i in range(0, self.sensors, LANES)] + blocks
+        self.sensor_blocks = len(self.blocks) - len(blocks)
+        members = np.array([len(block) for block in self.blocks])
+        block = np.repeat(np.arange(len(members)), members)
+        self.address = np.zeros(count, np.int32)
+        """By node."""
+        self.address[np.concatenate(self.blocks)] = LANES * block + rank_among_equals(block)
+        self.boxes = Mailbox.table(len(members), members=members, lanes=(1 << members) - 1)
+        self._inputs = np.bincount(edges.target, minlength=count)
+        self._place = rank_among_equals(edges.target)
+        self._patient, self._exact = self._by_node("patient") > 0, self._by_node("exact") > 0
+
+        self._writes = self._by_node("letters_per_wake") > 0
+        self._writes_back = self._writes & (self._by_node("letters_back") > 0)
+        with_letters = self._writes_back[edges.target]
+        single = ~edges.spike.steady | self._writes[edges.source] | self._exact[edges.target]
+        self._single_spikes = (single | changing) & ~edges.mute
+        self._single_rewards = (~edges.reward.steady | changing) & (edges.gain != 0) | with_letters
+
+        self.spike_channel, self.reward_channel = np.full((2, len(edges.source)), NONE, np.int32)
+        """By edge, `16 * group + lane`; NONE for a steady channel."""
+        self.held_place = (self._place % LANES).astype(np.int32)
+        """By edge. A mute one reads a 0."""
+
+    def _by_node(self, name: str) -> Numbers:
+        given = [getattr(port, name) or 0 for port in self.ports.values()]
+        return np.pad(np.array(given, np.int64), (self.sensors, 0))
+
+    def _by_address(self, by_node: Any, rest: int = 0) -> Numbers:
+        """`[block, lane]`."""
+        lanes = np.full((len(self.blocks), LANES), rest)
+        lanes.flat[self.address] = by_node
+        return lanes
+
+    def _lanes_where(self, by_node: Any) -> Numbers:
+        return np.asarray(self._by_address(by_node) @ (1 << np.arange(LANES)))
+
+    def _lanes_among(self, nodes: Numbers) -> Numbers:
+        return self._lanes_where(np.bincount(nodes, minlength=self.count) > 0)
+
+    def _set_runs(self, name: str, blocks: Numbers) -> None:
+        first = bounds(blocks, len(self.blocks))
+        self.boxes[f"first_{name}"], self.boxes[f"end_{name}"] = first[:-1], first[1:]
 
     def post(self, **fields: Any) -> Post:
-        boxes, nodes = self.boxes, np.arange(self.count)
-        boxes["alarm_at"] = boxes["newest_spike"] = NONE
-        boxes["first_voice"], boxes["voices"] = nodes, 1
-        boxes["first_voice"][self.world], boxes["voices"][self.world] = 0, self.sensors
-        parts = self._channels() | self._boards() | self._fans() | self._tills() | self._trays()
-        width = max(port.letter_width for port in self.ports.values())
-        boxes["letters_read"] = self._letters_read()
+        world = self.count - 1 - self.edges.has_critic
         post = Post(
             now=-1,
-            first_neuron=self.sensors,
-            end_neuron=self.world,
-            boxes=boxes,
-            due=np.zeros(self.count),
-            letters=Letters(stride=width, heads=Letter.table(1), payloads=np.zeros(width)),
-            next_letter=[0],
+            sensors=self.sensors,
+            sensor_blocks=self.sensor_blocks,
+            world_block=self.address[world] // LANES,
+            end_block=len(self.blocks),
+            due=np.zeros(len(self.blocks)),
+            mark_words=len(self.blocks) // 64 + 1,
+            marks=np.zeros(len(self.blocks) // 64 + 1),
+            nodes=self._by_address(np.arange(self.count), NONE).ravel(),
             **fields,
         )
-        for name in list(parts):  # one by one, so that only one is ever held twice
-            setattr(post, name, aligned(np.asarray(parts.pop(name), getattr(post, name).dtype)))
+        steps = self._mailboxes, self._spike_lines, self._channels, self._reads, self._pays
+        for step in steps:
+            for name, table in step().items():
+                setattr(post, name, aligned(np.asarray(table, getattr(post, name).dtype)))
+        post.first_group_place = FIRST_LINE + LANES * len(post.spike_lines)
+        post.boxes = self.boxes
         return post
+
+    def _mailboxes(self) -> dict[str, Any]:
+        boxes, reads, memory = self.boxes, self._by_node("reads"), self._by_node("memory")
+        boxes["newest_spike"], boxes["next_alarm"] = NONE, NEVER
+        first_wake = self._by_node("first_wake")
+        first_wake[: self.sensors] = NONE
+        boxes["alarm_at"] = self._by_address(np.where(first_wake == NONE, NEVER, first_wake), NEVER)
+        boxes["memory"] = self._by_address(np.where(memory, memory, 2**31 - 1))
+        boxes["gather"] = self._by_address(self._by_node("gather"))
+        boxes["patient"] = self._lanes_where(self._patient)
+        boxes["reads_at_spikes"] = self._lanes_where(reads >= Reads.AT_SPIKES)
+        boxes["reads_always"] = self._lanes_where(reads == Reads.ALWAYS)
+        boxes["numbers"] = self._lanes_where(self._by_node("numbers")) != 0
+        boxes["exact"] = self._lanes_where(self._exact) != 0
+        boxes["letters_read"] = self._by_address(self._letters_read()).max(1)
+        boxes["inputs"] = self._by_address(self._inputs).max(1)
+        boxes["width"] = padded(boxes["inputs"] + 1)
+        self._slots = boxes["members"].astype(np.int64) * boxes["width"]
+        boxes["first_slot"] = starts_of(self._slots)
+        block, lane = np.divmod(self.address, LANES)
+        self._first_slot = boxes["first_slot"][block] + lane * boxes["width"][block]
+
+        wanted = self._by_address(self._by_node("open_rewards")).ravel()
+        sizes = 2 ** np.ceil(np.log2(np.maximum(wanted, 1))).astype(np.int64)
+        return {
+            "queues": Queue.table(len(sizes), start=starts_of(sizes), mask=sizes - 1),
+            "waiting": Waiting.table(sizes.sum(), label=NONE),
+            "waiting_index": np.repeat(starts_of(sizes), sizes),
+        }
 
     def _letters_read(self) -> Numbers:
         """0 for those to whom nobody writes, so that their mails need no room for letters."""
-        source, target, ports = self.edges.source, self.edges.target, self.ports.values()
-        writes, writes_back, hears = np.zeros((3, self.count), bool)
-        writes[self.sensors :] = [port.letters_per_wake > 0 for port in ports]
-        writes_back[self.sensors :] = [port.letters_back for port in ports]
-        hears[target[writes[source]]] = hears[source[(writes & writes_back)[target]]] = True
-        most = _LETTERS_PER_LINK * (self.inputs + np.bincount(source, minlength=self.count))
-        for node, port in self.ports.items():
-            if port.letters_read:
-                most[node] = port.letters_read
-        return np.asarray(most * hears)
+        source, target, hears = self.edges.source, self.edges.target, np.zeros(self.count, bool)
+        hears[target[self._writes[source]]] = hears[source[self._writes_back[target]]] = True
+        usual = _LETTERS_PER_LINK * (self._inputs + np.bincount(source, minlength=self.count))
+        given = self._by_node("letters_read")
+        alone = self.boxes["members"][self.address // LANES] == 1
+        return np.asarray(np.where(given, given, usual) * hears * alone)
+
+    def _spike_lines(self) -> dict[str, Any]:
+        edges, steady = self.edges, np.flatnonzero(~self._single_spikes & ~self.edges.mute)
+        block, lane = np.divmod(self.address[edges.source[steady]], LANES)
+        delay = edges.spike.delay[steady]
+        line, rows = _distinct(block, delay)
+        self.line_blocks = block[rows]
+        self._set_runs("line", self.line_blocks)
+        self.held_place[steady] = FIRST_LINE + LANES * line + lane
+        counts = np.bincount(LANES * line + lane, minlength=LANES * len(rows)).reshape(-1, LANES)
+        lanes = (counts > 0) @ (1 << np.arange(LANES))
+        lines = SpikeLine.table(len(rows), edges=counts, lanes=lanes, delay=delay[rows])
+
+        # Whom each lane wakes in each block. Lanes that wake the same agents then share a row.
+        waking = ~edges.feedback[steady] & ~self._patient[edges.target[steady]]
+        line, lane = line[waking], lane[waking]
+        reader, reader_lane = np.divmod(self.address[edges.target[steady[waking]]], LANES)
+        pair, rows = _distinct(line, reader, lane)
+        line, reader, lane, woken = (
+            line[rows],
+            reader[rows],
+            lane[rows],
+            _lane_sets(pair, reader_lane),
+        )
+        alike, rows = _distinct(line, reader, woken)
+        first = bounds(line[rows], len(lines))
+        lines["first_reader"], lines["end_reader"] = first[:-1], first[1:]
+        return {
+            "spike_lines": lines,
+            "reader_senders": np.pad(_lane_sets(alike, lane), (0, LANES)),
+            "reader_blocks": reader[rows],
+            "reader_lanes": woken[rows],
+        }
+
+    def steady_edges(self) -> dict[str, Numbers]:
+        """The fields of `Post` that only a log needs."""
+        edges, steady = self.edges, np.flatnonzero(~self._single_spikes & ~self.edges.mute)
+        steady = steady[np.argsort(self.address[edges.source[steady]], kind="stable")]
+        senders = self.address[edges.source[steady]]
+        return {
+            "first_steady_edge": bounds(senders, LANES * len(self.blocks)),
+            "steady_receivers": edges.target[steady],
+            "steady_delays": edges.spike.delay[steady],
+        }
 
     def _channels(self) -> dict[str, Any]:
-        edges = self.edges
-        source, target, count = edges.source, edges.target, len(edges.source)
-        by_source = np.argsort(source, kind="stable")
-        consumer_place = np.empty(count, np.int64)
-        consumer_place[by_source] = (
-            np.arange(count) - bounds(source[by_source], self.count)[source[by_source]]
-        )
-        spike = Channel.table(
-            count, sender=source, receiver=target, place=self.place, **timing_columns(edges.spike)
-        )
-        spike["closed"], spike["feedback"] = edges.mute, edges.feedback
-        reward = Channel.table(
-            count,
-            sender=target,
-            receiver=source,
-            place=consumer_place,
-            **timing_columns(edges.reward),
-        )
-        reward["closed"] = source < self.sensors
-        return {"spike_channels": spike, "reward_channels": reward}
+        edges, address = self.edges, self.address
+        source, target = edges.source, edges.target
+        spiking, paying = np.flatnonzero(self._single_spikes), np.flatnonzero(self._single_rewards)
+        self.boxes["spikes_singly"] = self._lanes_among(source[spiking])
+        self.boxes["pays_singly"] = self._lanes_among(target[paying])
 
-    def _boards(self) -> dict[str, Any]:
+        spiking = spiking[np.argsort(source[spiking], kind="stable")]
+        sender, receiver = source[spiking], target[spiking]
+        rank = rank_among_equals(sender)
+        spike, first_spike, places = self._groups(edges.spike, spiking, sender, receiver, rank)
+        self.spike_channel[spiking] = places
+        self.held_place[spiking] = FIRST_LINE + LANES * len(self.line_blocks) + places
+        spike["place"][np.divmod(places, LANES)] = self._place[spiking]
+        set_lanes(spike["open"], places, True)
+        set_lanes(spike["waking"], places, ~edges.feedback[spiking] & ~self._patient[receiver])
+        set_lanes(spike["timed"], places, self._exact[receiver])
+
+        sender, receiver, rank = target[paying], source[paying], self._place[paying]
+        reward, first_reward, places = self._groups(edges.reward, paying, sender, receiver, rank)
+        self.reward_channel[paying] = places
+        reward["gain"][np.divmod(places, LANES)] = edges.gain[paying]
+        set_lanes(reward["open"], places, receiver >= self.sensors)
+        if self._writes_back.any():
+            by_source, consumer = np.argsort(source, kind="stable"), np.zeros(len(source), np.int32)
+            consumer[by_source] = rank_among_equals(source[by_source])
+            reward["place"][np.divmod(places, LANES)] = consumer[paying]
+
+        held = np.zeros(FIRST_LINE + LANES * (len(self.line_blocks) + len(spike) + 1), np.float32)
+        held[BIAS] = 1
+        return {
+            "spike_groups": spike,
+            "reward_groups": reward,
+            "first_spike_group": first_spike,
+            "first_reward_group": first_reward,
+            "held": held,
+            "held_numbers": np.full(len(held), NONE, address.dtype),
+            "held_sent_at": np.zeros(len(held), np.int64),
+        }
+
+    def _groups(
+        self, channels: Channels, which: Numbers, sender: Numbers, receiver: Numbers, rank: Numbers
+    ) -> tuple[Any, Numbers, Numbers]:
+        """The groups, each address's first, and each channel's place: lane `rank % 16` of one."""
+        group, rows = _distinct(self.address[sender], rank // LANES)
+        groups, lane = (
+            ChannelGroup.table(len(rows), start=rank[rows] // LANES * LANES),
+            rank % LANES,
+        )
+        groups["stream"][group, lane] = channels.key[which]
+        groups["receiver"][group, lane] = self.address[receiver]
+        set_timing(groups, LANES * group + lane, channels, which)
+        first = bounds(self.address[sender[rows]], LANES * len(self.blocks))
+        return groups, first, LANES * group + lane
+
+    def _reads(self) -> dict[str, Any]:
+        boxes = self.boxes
+        block = np.repeat(np.arange(len(self.blocks), dtype=np.int32), self._slots)
+        within = (np.arange(len(block)) - boxes["first_slot"][block]).astype(np.int32)
+        lane, column = np.divmod(within, boxes["width"][block])
+        inputs = self._by_address(self._inputs).astype(np.int32)[block, lane]
+        read_from = BIAS + np.minimum(column - inputs, LANES - 1)
+        read_from[self._first_slot[self.edges.target] + self._place] = self.held_place
+        differs = read_from != read_from[boxes["first_slot"][block] + column]
+        boxes["shares_inputs"] = np.bincount(block[differs], minlength=len(boxes)) == 0
+
+        read = (lane == 0) | ~boxes["shares_inputs"][block]
+        bit = column[read] % LANES
+        start, target = column[read] - bit, read_from[read] - bit
+        reads = self._segments("read", _READ_COST, block[read], lane[read], bit, start, target)
+        return {"read_from": read_from, "reads": reads}
+
+    def _pays(self) -> dict[str, Any]:
         edges, boxes = self.edges, self.boxes
-        signature = np.stack(
-            [edges.source, edges.spike.delay, edges.feedback], 1, dtype=np.int32, casting="unsafe"
+        paid = np.flatnonzero(~self._single_rewards & (edges.gain != 0))
+        payee_block, bit = np.divmod(self.address[edges.source[paid]], LANES)
+        delay, gain, payer = edges.reward.delay[paid], edges.gain[paid], edges.target[paid]
+        line, rows = _distinct(payee_block, delay)
+        lines = RewardLine.table(len(rows), block=payee_block[rows], delay=delay[rows])
+        pay_to = np.full(self._slots.sum(), NONE, np.int32)
+        gains, slot = np.zeros(len(pay_to), np.float32), self._first_slot[payer] + self._place[paid]
+        pay_to[slot], gains[slot] = LANES * line + bit, gain
+
+        block, lane = np.divmod(self.address[payer], LANES)
+        start = self._place[paid] - bit
+        pays = self._segments("pay", _PAY_COST, block, lane, bit, start, line, gain)
+        boxes["pays_by_slot"] = self._lanes_among(payer) * (boxes["first_pay"] == boxes["end_pay"])
+        return {"reward_lines": lines, "pay_to": pay_to, "gains": gains, "pays": pays}
+
+    def _segments(
+        self,
+        name: str,
+        cost: float,
+        block: Numbers,
+        lane: Numbers,
+        bit: Numbers,
+        start: Numbers,
+        target: Numbers,
+        gain: Numbers | None = None,
+    ) -> Any:
+        """Of inputs given one by one, for those blocks in which that is the quicker way."""
+        gain_rank = np.zeros(len(block), bool) if gain is None else gain != 1
+        segment, rows = _distinct(block, start + LANES, target, gain_rank)
+        visit, visits = _distinct(segment, lane)
+        work = np.bincount(np.append(block[rows], block[visits]), minlength=len(self.blocks))
+        worth = cost * work <= np.bincount(block, minlength=len(self.blocks)) + 1
+        kept, visited = worth[block[rows]], worth[block[visits]]
+        rows, visits, masks = rows[kept], visits[visited], _lane_sets(visit, bit)[visited]
+        place = (np.cumsum(kept) - 1)[segment[visits]]
+        segments = Segment.table(len(rows), start=start[rows], target=target[rows])
+        segments["gain"] = 1 if gain is None else gain[rows]
+        segments["lanes"] = _lane_sets(place, lane[visits], len(rows))
+        segments["masks"][place, lane[visits]] = masks
+        self._set_runs(name, block[rows])
+        return segments
+
+    def new_mail(self, post: Post, blocks: Iterable[int]) -> Mail:
+        """A mail with room for any of `blocks`."""
+        boxes: Any = self.boxes[chosen := list(blocks)]  # type: ignore[call-overload]
+        rounds = post.queues["mask"].reshape(-1, LANES)[chosen].max(1).astype(np.int64) + 1
+        slots, stride = self._slots[chosen], post.letters.stride
+        posted = max(self.ports[self.blocks[block][0]].letters_per_wake for block in chosen)
+
+        def letters(count: int) -> Letters:
+            heads, payloads = Letter.table(count), np.zeros(count * stride)
+            return Letters(stride=stride, heads=heads, payloads=payloads)
+
+        mail = Mail(
+            values=np.zeros(slots.max()),
+            numbers=np.zeros(slots.max()),
+            sent_at=np.zeros((slots * boxes["exact"]).max()),
+            arrived=letters(int(boxes["letters_read"].max())),
+            spike_values=np.zeros(padded(self.sensors) if post.world_block in chosen else LANES),
+            posted=letters(posted),
         )
-        private = np.bincount(edges.target[~self.fanned], minlength=self.count) > 0
-        owners: dict[Any, int] = {}
-        owner = np.arange(self.count)
-        for node in np.flatnonzero(~private & (self.inputs > 0)).tolist():
-            seen = signature[self.first_input[node] : self.first_input[node + 1]].tobytes()
-            owner[node] = owners.setdefault(seen, node)
-        self.owns_board = owner == np.arange(self.count)
-        widths = padded(self.inputs + 1) * self.owns_board
-        boxes["board"], boxes["first_slot"] = owner, _starts(widths)[owner]
-        self.slot = boxes["first_slot"][edges.target] + self.place
-
-        values, gains = np.zeros((2, widths.sum()), np.float32)
-        values[boxes["first_slot"] + self.inputs] = 1
-        gains[self.slot] = edges.gain
-        readers = np.flatnonzero(~boxes["patient"])
-        readers = readers[np.argsort(owner[readers], kind="stable")]
-        first = bounds(owner[readers], self.count)
-        self.has_readers = np.diff(first) > 0
-        return {
-            "boards": Board.table(
-                self.count, stirred_at=NONE, first_reader=first[:-1], end_reader=first[1:]
-            ),
-            "readers": readers,
-            "values": values,
-            "numbers": np.full(len(values), NONE),
-            "sent_at": np.zeros(len(values), np.int64),
-            "gains": gains,
-        }
-
-    def _fans(self) -> dict[str, Any]:
-        edges, fanned = self.edges, self.fanned
-        out = np.flatnonzero(~edges.mute)
-        out = out[np.lexsort(((edges.spike.delay * fanned)[out], edges.source[out]))]
-        first_edge = bounds(edges.source[out], self.count)
-        loose = np.bincount(edges.source[~fanned & ~edges.mute], minlength=self.count)
-
-        members = out[fanned[out]]
-        starts = _runs(edges.source[members], edges.spike.delay[members])
-        fan_of, fan_count = np.cumsum(starts) - 1, int(starts.sum())
-        first_fan = bounds(edges.source[members[starts]], self.count)
-        writes = self.owns_board[edges.target[members]]
-        stirs = writes & self.has_readers[edges.target[members]] & ~edges.feedback[members]
-        slots, boards = bounds(fan_of[writes], fan_count), bounds(fan_of[stirs], fan_count)
-        return {
-            "out_edges": out,
-            "outlets": Outlet.table(
-                self.count,
-                first_edge=first_edge[:-1],
-                first_fanned=first_edge[:-1] + loose,
-                end_edge=first_edge[1:],
-                first_fan=first_fan[:-1],
-                end_fan=first_fan[1:],
-            ),
-            "fans": Fan.table(
-                fan_count,
-                delay=edges.spike.delay[members[starts]],
-                messages=np.bincount(fan_of, minlength=fan_count),
-                first_slot=slots[:-1],
-                end_slot=slots[1:],
-                first_board=boards[:-1],
-                end_board=boards[1:],
-            ),
-            "fan_slots": self.slot[members[writes]],
-            "fan_boards": edges.target[members[stirs]],
-        }
-
-    def _tills(self) -> dict[str, Any]:
-        edges, boxes = self.edges, self.boxes
-        steadily = np.bincount(edges.target[~self.tilled], minlength=self.count) == 0
-        paid = np.flatnonzero(steadily[edges.target] & (edges.gain != 0))
-        delays, rank = np.unique(edges.reward.delay[paid], return_inverse=True)
-        pairs = rank * self.count + edges.source[paid]
-        # A till for every node and delay keeps neighbours side by side, if there is room for that.
-        roomy = len(delays) * self.count <= 2 * len(paid)
-        kept = np.arange(len(delays) * self.count) if roomy else np.unique(pairs)
-        # Spare tills on both sides take the lanes that hang over, and put the first on a vector.
-        margin = LANES + (-self.sensors % LANES if roomy else 0)
-        till_of_edge = np.zeros(len(edges.source), np.int32)
-        till_of_edge[paid] = np.searchsorted(kept, pairs) + margin
-        rank, payee = np.divmod(kept, self.count)
-        size = len(kept) + 2 * margin
-        boxes["pays_steadily"] = steadily
-        return {
-            "tills": Till.table(
-                size, payee=np.pad(payee, margin), delay=np.pad(delays[rank], margin)
-            ),
-            "till_of_edge": till_of_edge,
-            "stripes": self._stripes(paid, till_of_edge[paid]),
-            "till_labels": np.full(size, SHUT),
-            "till_sums": np.zeros(size),
-            "till_counts": np.zeros(size),
-            "open_tills": np.zeros(size),
-            "marks": np.zeros(max(size, self.count) // 64 + 1),
-        }
-
-    def _stripes(self, paid: Numbers, tills: Numbers) -> Any:
-        payer, lane = self.edges.target[paid], self.place[paid] % LANES
-        first_input, first_till = self.place[paid] - lane, tills - lane
-        vector = np.cumsum(_runs(payer, first_input)) - 1
-        order = np.lexsort((first_till, vector))
-        stripes = np.bincount(vector[_runs(vector, first_till[order])])
-        thin = np.bincount(vector) < _THINNEST_STRIPE * stripes
-        first_till = np.where(thin[vector], SCATTERED, first_till)[order]
-        starts = np.flatnonzero(_runs(vector, first_till))
-        first = bounds(payer[starts], self.count)
-        self.boxes["first_stripe"], self.boxes["end_stripe"] = first[:-1], first[1:]
-        return Stripe.table(
-            len(starts),
-            first_input=first_input[starts],
-            first_till=first_till[starts],
-            lanes=np.add.reduceat(1 << lane[order], starts),
-        )
-
-    def _trays(self) -> dict[str, Any]:
-        sizes = np.ones(self.count, np.int64)
-        sizes[self.sensors :] = [
-            1 << (port.open_rewards - 1).bit_length() for port in self.ports.values()
-        ]
-        self.boxes["tray_start"], self.boxes["tray_mask"] = _starts(sizes), sizes - 1
-        return {"trays": Reward.table(sizes.sum()), "tray_places": np.full(sizes.sum(), NONE)}
-
-
-def new_mail(post: Post, ports: Mapping[int, Ports]) -> Mail:
-    """A mail with room for any of the agents in `ports`."""
-    boxes: Any = post.boxes[list(ports)]  # type: ignore[call-overload]
-    rewards = boxes["tray_mask"].astype(np.int64) + 1
-    row_space = int((rewards * padded(boxes["inputs"] + 1)).max())
-
-    def letters(count: int) -> Letters:
-        stride = post.letters.stride
-        return Letters(stride=stride, heads=Letter.table(count), payloads=np.zeros(count * stride))
-
-    return Mail(
-        rewards=Reward.table(rewards.max()),
-        arrived=letters(int(boxes["letters_read"].max())),
-        spike_values=np.zeros(boxes["voices"].max()),
-        payments=Payment.table(rewards.max()),
-        amounts=np.zeros(row_space, np.float32),
-        receipts=np.zeros(row_space, np.int32),
-        posted=letters(max(port.letters_per_wake for port in ports.values())),
-    )
+        mail.rewards, mail.payments = Rewards.table(rounds.max()), Payment.table(rounds.max())
+        mail.amounts = aligned_zeros((rounds * slots).max(), np.float32)
+        mail.receipts = aligned_zeros((rounds * boxes["width"]).max(), np.int32)
+        return mail

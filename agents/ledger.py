@@ -1,0 +1,148 @@
+"""What a block of neurons remembers of each firing that can still be paid for.
+
+An entry has the firing's trace `z`, and its receipts: the numbers of the spikes that it read. On a
+slow channel there are many entries, and moving them through the processor's caches would be most
+of the work. Two things keep them small.
+
+Without decay, `z` follows from the firing's inputs and its score, so only those are kept. And what
+a firing read is not in its entry, but in a pool of **copies**. Lanes that read the same spikes at
+the same tick have the same copy, which is free again when the last of their entries is gone. So a
+layer of 16 that fires on 64 inputs writes 64 values and 16 scores, in place of 1,024 traces.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from weightmax.agents import rule
+from weightmax.agents.contract import Mail, Place
+from weightmax.agents.credit import Firings, note_firing
+from weightmax.jit.arena import aligned_zeros
+from weightmax.jit.compile import f32, kernel
+from weightmax.jit.hints import rarely, set_bits, span, vectors
+from weightmax.jit.simd import LANES, load, scratch, splat, store, where
+from weightmax.jit.structs import Floats, Ints, LaneFloats, LaneInts, onward
+
+
+class Ledger(Firings):
+    trace_decay: LaneFloats
+    entropy: LaneFloats
+    rows: int
+    width: int
+    keeps_traces: bool
+    keeps_receipts: bool
+    trace_cleared: int
+    """The lanes whose `z` a reset has made 0. For the others, it is that of the newest entry."""
+    # By entry
+    traces: Floats
+    scores: Floats
+    bonuses: Floats
+    copies: Ints
+    # By copy
+    values: Floats
+    receipts: Ints
+    users: Ints
+    free: Ints
+    free_count: int
+    retired: LaneInts
+    """The copy of the entry that a lane overwrote last. A payment in its outbox may still name
+    those receipts, so it is given up only at the lane's next firing."""
+
+
+def allocate(me: Ledger, places: Sequence[Place]) -> None:
+    """At first every entry has copy 0, which is all zeros."""
+    entries, rows, width = sum(place.ledger for place in places), me.rows, me.width
+    copies = entries + len(places) + 1
+    me.traces = aligned_zeros((entries if me.keeps_traces else 0, rows, width), np.float32)
+    me.scores = aligned_zeros((0 if me.keeps_traces else entries, rows), np.float32)
+    me.bonuses = aligned_zeros(entries if me.entropy[0] else 0, np.float32)
+    me.copies, me.users = aligned_zeros(entries, np.int32), aligned_zeros(copies, np.int32)
+    me.values = aligned_zeros((0 if me.keeps_traces else copies, width), np.float32)
+    me.receipts = aligned_zeros((copies if me.keeps_receipts else 0, width), np.int32)
+    me.users[0] = entries + len(places)
+    me.free, me.free_count = np.arange(copies, dtype=np.int32)[::-1], copies - 1
+
+
+def unshare(me: Ledger, members: int) -> None:
+    """Give every entry a copy to itself, so that Python can overwrite it."""
+    entries = len(me.copies)
+    if (me.copies != np.arange(entries)).any() or me.users.max() > 1:
+        for pool in (me.values, me.receipts):
+            if len(pool):
+                pool[:entries] = pool[me.copies]
+        me.copies[:], me.retired[:members] = np.arange(entries), entries + np.arange(members)
+        me.users[:-1], me.users[-1] = 1, 0
+        me.free[0], me.free_count = len(me.users) - 1, 1
+
+
+@kernel
+def find_trace(me: Ledger, entry: int, row: int) -> tuple[Floats, float]:
+    """What `trace_at` needs for one row of an entry's trace."""
+    if me.keeps_traces:
+        return onward(me.traces, (entry * me.rows + row) * me.width), f32(0)
+    return onward(me.values, me.copies[entry] * me.width), me.scores[entry * me.rows + row]
+
+
+@kernel
+def trace_at(me: Ledger, found: tuple[Floats, float], i: int) -> Any:
+    """One vector of a trace, from input `i` on."""
+    kept, s = load(found[0], i), found[1]
+    return kept if me.keeps_traces else rule.trace(splat(f32(0)), 0, s, kept)
+
+
+@kernel
+def record(me: Ledger, mail: Mail, lanes: int, scores: Floats, probability: Any) -> Any:
+    """Enter a firing, given a vector of scores for each row. Returns its number."""
+    previous = scratch(np.int32, 1)
+    previous[:] = me.newest[:]
+    number = note_firing(me, lanes, mail.now)
+    if me.keeps_traces:
+        _advance_traces(me, mail, lanes, scores, previous)
+    else:
+        for row in span(0, me.rows):
+            for lane in set_bits(lanes):
+                me.scores[me.newest[lane] * me.rows + row] = scores[row * LANES + lane]
+    me.trace_cleared &= ~lanes
+    if me.keeps_receipts or not me.keeps_traces:
+        _copy_inputs(me, mail, lanes)
+    if rarely(me.entropy[0] != 0):
+        for lane in set_bits(lanes):
+            surprise = -math.log(max(probability[lane], 1e-30))
+            me.bonuses[me.newest[lane]] = me.entropy[lane] * surprise
+    return number
+
+
+@kernel
+def _advance_traces(me: Ledger, mail: Mail, lanes: int, scores: Floats, previous: Ints) -> None:
+    width, decays = me.width, scratch(np.float32, 1)
+    decays[:] = where(me.trace_cleared, 0.0, me.trace_decay[:])
+    for row in span(0, me.rows):
+        for lane in set_bits(lanes):
+            x, s = onward(mail.values, lane * mail.stride), scores[row * LANES + lane]
+            old_z, decay = find_trace(me, previous[lane], row)[0], decays[lane]
+            z = find_trace(me, me.newest[lane], row)[0]
+            for i in vectors(width):
+                store(z, i, rule.trace(load(old_z, i), decay, s, load(x, i)))
+
+
+@kernel
+def _copy_inputs(me: Ledger, mail: Mail, lanes: int) -> None:
+    copy, users = -1, me.users
+    for lane in set_bits(lanes):
+        retired, entry = me.retired[lane], me.newest[lane]
+        users[retired] -= 1
+        if users[retired] == 0:
+            me.free[me.free_count] = retired
+            me.free_count += 1
+        if copy < 0 or mail.stride:
+            me.free_count -= 1
+            copy = me.free[me.free_count]
+            start, own = copy * me.width, lane * mail.stride
+            for i in vectors(0 if me.keeps_traces else me.width):
+                store(me.values, start + i, load(mail.values, own + i))
+            for i in vectors(me.width if me.keeps_receipts else 0):
+                store(me.receipts, start + i, load(mail.numbers, own + i))
+        users[copy] += 1
+        me.retired[lane], me.copies[entry] = me.copies[entry], copy

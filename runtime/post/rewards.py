@@ -1,0 +1,283 @@
+"""Rewards: sending an agent's payments, and keeping what arrives until its payee can read it.
+
+Rewards that wait under one label are summed. While a lane has one such sum, it lies in the block's
+mailbox, where sixteen are handled at once. With more labels, or rewards that travel singly, the
+lane uses its queue until that is empty again.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from weightmax.agents.contract import NEVER, NONE, Mail, Payment, amounts_of
+from weightmax.jit.compile import kernel, routine
+from weightmax.jit.hints import rarely, set_bits, span, vectors
+from weightmax.jit.simd import LANES, bits, convert, load, load_lanes, put, splat, total, where
+from weightmax.jit.structs import Ints, onward
+from weightmax.runtime.post.calendar import Due, Event, schedule
+from weightmax.runtime.post.layout import Batch, Mailbox, Post, Queue, RewardLine, Waiting
+from weightmax.runtime.post.mailboxes import new_batch, release_batch, send_singly, wake
+from weightmax.runtime.post.message_log import log_expired, log_single_rewards, log_steady_rewards
+
+# Sending
+
+
+@kernel
+def send_payment(post: Post, block: int, mail: Mail, index: int) -> None:
+    box, payment = post.boxes[block], mail.payments[index]
+    if rarely(post.log.on):
+        log_steady_rewards(post, block, mail, index)
+    for segment in span(box.first_pay, box.end_pay):
+        _pay_segment(post, box, mail, index, segment)
+    for lane in set_bits(payment.lanes & box.pays_by_slot):
+        _pay_by_slot(post, box, mail, index, lane)
+    for lane in set_bits(payment.lanes & box.pays_singly):
+        _pay_singly(post, block, mail, index, lane)
+
+
+@kernel
+def _receipts(payment: Payment, mail: Mail, lane: int) -> Ints:
+    return onward(payment.receipts, payment.receipts_row[lane] * mail.width)
+
+
+@kernel
+def _worth_sending(box: Mailbox, amount: Any, receipt: Any) -> Any:
+    return (receipt > NONE) & ((amount != 0) | splat(box.exact))
+
+
+@kernel
+def _open_batch(post: Post, line: RewardLine) -> Batch:
+    if line.opened_at != post.now:
+        line.opened_at, line.batch = post.now, new_batch(post)
+        post.batches[line.batch].value[:] = post.batches[line.batch].messages[:] = 0
+        schedule(post.calendar, post.now + line.delay, Due.REWARDS, line.block, line.batch)
+    return post.batches[line.batch]
+
+
+@routine
+def _send_apart(post: Post, line: RewardLine, lane: int, label: int, amount: float) -> None:
+    """A batch has room for one label in each lane, so a reward with another travels singly."""
+    payee = line.block * LANES + lane
+    schedule(post.calendar, post.now + line.delay, Due.REWARD, payee, label).value = amount
+
+
+@kernel
+def _pay_segment(post: Post, box: Mailbox, mail: Mail, index: int, which: int) -> None:
+    payment, segment = mail.payments[index], post.pays[which]
+    payers = payment.lanes & segment.lanes
+    if not payers:
+        return
+    line = post.reward_lines[segment.target]
+    batch = _open_batch(post, line)
+    sums, labels, messages = batch.value[:], batch.number[:], batch.messages[:]
+    for lane in set_bits(payers):
+        start, inputs = segment.start, segment.masks[lane]
+        amount = load_lanes(amounts_of(mail, index, lane), start, inputs, 0) * segment.gain
+        receipt = load_lanes(_receipts(payment, mail, lane), start, inputs, NONE)
+        sent = _worth_sending(box, amount, receipt)
+        label = receipt if post.by_receipt else splat(payment.hops[lane])
+        joins = sent & ((messages == 0) | (labels == label))
+        for i in set_bits(bits(sent ^ joins)):
+            _send_apart(post, line, i, label[i], amount[i])
+        sums = where(joins, sums + convert(amount, np.float64), sums)
+        labels, messages = where(joins, label, labels), where(joins, messages + 1, messages)
+    batch.value[:], batch.number[:], batch.messages[:] = sums, labels, messages
+
+
+@routine
+def _pay_by_slot(post: Post, box: Mailbox, mail: Mail, index: int, lane: int) -> None:
+    payment, first = mail.payments[index], box.first_slot + lane * box.width
+    amounts, receipts = amounts_of(mail, index, lane), _receipts(payment, mail, lane)
+    for start in vectors(box.inputs):
+        post.amounts[:] = load(amounts, start) * load(post.gains, first + start)
+        sent = _worth_sending(box, post.amounts[:], load(receipts, start))
+        for i in set_bits(bits(sent & (load(post.pay_to, first + start) != NONE))):
+            place = post.pay_to[first + start + i]
+            line, payee = post.reward_lines[place >> 4], place & 15
+            label = receipts[start + i] if post.by_receipt else payment.hops[lane]
+            batch = _open_batch(post, line)
+            if rarely((batch.messages[payee] != 0) & (batch.number[payee] != label)):
+                _send_apart(post, line, payee, label, post.amounts[i])
+            else:
+                batch.value[payee] += post.amounts[i]
+                batch.number[payee] = label
+                batch.messages[payee] += 1
+
+
+@routine
+def _pay_singly(post: Post, block: int, mail: Mail, index: int, lane: int) -> None:
+    box, payment, payer = post.boxes[block], mail.payments[index], block * LANES + lane
+    amounts, receipts = amounts_of(mail, index, lane), _receipts(payment, mail, lane)
+    calendar, now = post.calendar, post.now
+    for which in span(post.first_reward_group[payer], post.first_reward_group[payer + 1]):
+        group = post.reward_groups[which]
+        gain, receipt = group.gain[:], load(receipts, group.start)
+        post.amounts[:] = load(amounts, group.start) * gain
+        post.labels[:] = receipt if post.by_receipt else splat(payment.hops[lane])
+        sent = group.open & bits((gain != 0) & _worth_sending(box, post.amounts[:], receipt))
+        for i in set_bits(send_singly(post, group, sent)):
+            payee, due = group.receiver[i], now + post.travel[i]
+            schedule(calendar, due, Due.REWARD, payee, post.labels[i]).value = post.amounts[i]
+        if rarely(post.log.on):
+            log_single_rewards(post, payer, group, sent, payment, receipts)
+
+
+# Arriving
+
+
+@kernel
+def _too_old(post: Post, label: Any, newest_spike: Any, memory: Any) -> Any:
+    return label <= newest_spike - memory if post.by_receipt else label >= post.hop_limit
+
+
+@kernel
+def deliver_rewards(post: Post, event: Event) -> None:
+    block, place = event.target, event.number  # Scheduling may move the event.
+    batch = post.batches[place]
+    box, value, label, messages = (
+        post.boxes[block],
+        batch.value[:],
+        batch.number[:],
+        batch.messages[:],
+    )
+    post.delivered += total(messages)
+    lanes = bits(messages != 0)
+    joining = lanes & box.paid & bits(box.label[:] == label)
+    if joining:
+        put(box.total, joining, box.total[:] + value)
+        put(box.messages, joining, box.messages[:] + messages)
+    unusual = box.paid | box.queued | box.silent
+    first = lanes & ~unusual & ~bits(_too_old(post, label, box.newest_spike[:], box.memory[:]))
+    box.paid |= first
+    put(box.total, first, value)
+    put(box.label, first, label)
+    put(box.messages, first, messages)
+    put(box.ready_at, first, convert(box.gather[:], np.int64) + post.now)
+    gathering = bits(box.gather[:] != 0)
+    wake(post, block, first & ~box.patient & ~gathering)
+    for lane in set_bits(first & ~box.patient & gathering):
+        schedule(post.calendar, box.ready_at[lane], Due.WAKE, block, 1 << lane)
+    for lane in set_bits(lanes & ~joining & ~first):
+        payee = block * LANES + lane
+        _add_to_queue(post, payee, batch.number[lane], batch.value[lane], batch.messages[lane])
+    release_batch(post, place)
+
+
+@kernel
+def deliver_reward(post: Post, event: Event) -> None:
+    post.delivered += 1
+    _add_to_queue(post, event.target, event.number, np.float64(event.value), np.int32(1))
+
+
+@kernel
+def _add_to_queue(post: Post, payee: int, label: int, amount: float, messages: int) -> None:
+    queue = post.queues[payee]
+    waiting = post.waiting[post.waiting_index[queue.start + (label & queue.mask)]]
+    if waiting.label == label:
+        waiting.total += amount
+        waiting.messages += messages
+    else:
+        _file_new_label(post, payee, label, amount, messages)
+
+
+@routine
+def _file_new_label(post: Post, payee: int, label: int, amount: float, messages: int) -> None:
+    block, lane, queue = payee >> 4, payee & 15, post.queues[payee]
+    box, bit = post.boxes[block], 1 << lane
+    if box.paid & bit:
+        if box.label[lane] == label:
+            box.total[lane] += amount
+            box.messages[lane] += messages
+            return
+        _append(
+            post, queue, box.label[lane], box.total[lane], box.messages[lane], box.ready_at[lane]
+        )
+        box.paid &= ~bit
+        box.queued |= bit
+    too_old = _too_old(post, label, box.newest_spike[lane], box.memory[lane])
+    if rarely(too_old or box.silent & bit != 0 or queue.count > queue.mask):
+        post.expired += messages
+        if post.log.on:
+            log_expired(post, payee, label, amount)
+        return
+    ready_at = post.now + box.gather[lane]
+    _append(post, queue, label, amount, messages, ready_at)
+    if not box.queued & bit:
+        box.queued |= bit
+        box.ready_at[lane] = ready_at
+    if not box.patient & bit:
+        if ready_at == post.now:
+            wake(post, block, bit)
+        else:
+            schedule(post.calendar, ready_at, Due.WAKE, block, bit)
+
+
+@kernel
+def _append(
+    post: Post, queue: Queue, label: int, amount: float, messages: int, ready_at: int
+) -> None:
+    place = queue.start + (queue.head + queue.count & queue.mask)
+    queue.count += 1
+    post.waiting_index[queue.start + (label & queue.mask)] = place
+    waiting = post.waiting[place]
+    waiting.label, waiting.total = label, amount
+    waiting.messages, waiting.ready_at = messages, ready_at
+
+
+# Being read
+
+
+@kernel
+def collect_rewards(post: Post, block: int, lanes: int, mail: Mail) -> None:
+    box, rewards = post.boxes[block], mail.rewards[0]
+    lanes &= (box.paid | box.queued) & (mail.alarm | ~box.patient)
+    mail.reward_count = 0
+    lanes &= bits(box.ready_at[:] <= post.now) if lanes else 0
+    if lanes:
+        mail.reward_count, rewards.lanes, mail.payments[0].lanes = 1, lanes, 0
+        rewards.total[:], rewards.messages[:] = box.total[:], box.messages[:]
+        rewards.label[:] = rewards.credited[:] = box.label[:]
+        box.paid &= ~lanes
+        if lanes & box.queued:
+            _collect_queues(post, block, lanes & box.queued, mail)
+
+
+@routine
+def _collect_queues(post: Post, block: int, lanes: int, mail: Mail) -> None:
+    box = post.boxes[block]
+    for lane in set_bits(lanes):
+        queue, count = post.queues[block * LANES + lane], 0
+        while queue.count and _oldest(post, queue).ready_at <= post.now:
+            if count == mail.reward_count:
+                mail.rewards[count].lanes = mail.payments[count].lanes = 0
+                mail.reward_count += 1
+            mail.rewards[count].lanes |= 1 << lane
+            # By label, because the order of arrival in a tick depends on what travelled together.
+            waiting, place = _oldest(post, queue), count
+            while place > 0 and mail.rewards[place - 1].label[lane] > waiting.label:
+                above = mail.rewards[place - 1]
+                _write(
+                    mail, place, lane, above.label[lane], above.total[lane], above.messages[lane]
+                )
+                place -= 1
+            _write(mail, place, lane, waiting.label, waiting.total, waiting.messages)
+            waiting.label, queue.head, queue.count = (
+                NONE,
+                queue.head + 1 & queue.mask,
+                queue.count - 1,
+            )
+            count += 1
+        box.ready_at[lane] = _oldest(post, queue).ready_at if queue.count else NEVER
+        box.queued &= ~((queue.count == 0) << lane)
+
+
+@kernel
+def _oldest(post: Post, queue: Queue) -> Waiting:
+    return post.waiting[queue.start + queue.head]
+
+
+@kernel
+def _write(mail: Mail, index: int, lane: int, label: int, amount: float, messages: int) -> None:
+    rewards = mail.rewards[index]
+    rewards.label[lane] = rewards.credited[lane] = label
+    rewards.total[lane], rewards.messages[lane] = amount, messages
