@@ -18,9 +18,10 @@ from weightmax.interrupts import deferred_interrupt
 from weightmax.results import Result, Weights
 from weightmax.runtime.formats import archive
 from weightmax.simulation import Simulation
-from weightmax.storage import checkpoints, run_folder
+from weightmax.storage import checkpoints, identity, run_folder
 from weightmax.storage.checkpoints import Checkpoint
 from weightmax.traces import Recorder, ReplayCheckpointer, Selection
+from weightmax.traces.replay_checkpoints import stored_hashes
 
 if TYPE_CHECKING:
     from weightmax.runtime.graph.convert import Graph
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 Tracing = bool | Mapping[str, Any] | None
 
 _TRACE = "trace.msgpack"
+_SHARE_RUN_AGAIN = 0.03
 _log = logging.getLogger("weightmax.runs")
 
 
@@ -180,16 +182,15 @@ def _at_checkpoint(
         _log.warning("%s has no checkpoint, so its run starts again from step 0", folder)
         run_folder.start_again(folder)
         return simulation
-    if replay:
-        cause = "replay was asked for"
-    elif checkpoint.layout != checkpoints.layout_of(simulation):
-        cause = "the checkpoint comes from another version of weightmax or of your code"
-    elif not checkpoint.dump:
-        cause = "an agent keeps something that cannot be stored"
-    elif checkpoints.restore(simulation, checkpoint):
-        return simulation
-    else:
-        cause = "playing its last episode again did not bring the environment back to its state"
+    cause = "replay was asked for" if replay else checkpoints.obstacle(simulation, checkpoint)
+    if not cause and not _computes_as_before(simulation, checkpoint, folder):
+        cause = "this version of weightmax may compute the run differently"
+    if not cause:
+        try:
+            checkpoints.restore(simulation, checkpoint)
+            return simulation
+        except InputError as error:
+            cause = str(error)
         if simulation.settings.env.id is None:
             raise InputError(f"{cause}; resume with a newly made `env` and replay=True")
         simulation = rebuild()
@@ -208,6 +209,23 @@ def _at_checkpoint(
     return rebuild()
 
 
+def _computes_as_before(simulation: Simulation, checkpoint: Checkpoint, folder: Path) -> bool:
+    """After an edit or an upgrade, run the first few percent again and compare the fingerprint.
+
+    Otherwise a changed rule would go on from the old rule's state, for a result of neither.
+    """
+    if simulation.pace is not None or checkpoint.product_code == identity.product_code():
+        return True
+    hashes = {
+        step: each for step, each in stored_hashes(folder).items() if step <= checkpoint.steps
+    }
+    if not hashes:
+        return False
+    step = min(hashes, key=lambda step: abs(step - checkpoint.steps * _SHARE_RUN_AGAIN))
+    simulation.advance(ticks=step * simulation.society.step + 1)
+    return simulation.result().fingerprint == hashes[step]
+
+
 def _replays_to(checkpoint: Checkpoint, simulation: Simulation, cause: str, progress: bool) -> bool:
     if simulation.pace is not None:
         raise InputError(
@@ -218,7 +236,9 @@ def _replays_to(checkpoint: Checkpoint, simulation: Simulation, cause: str, prog
     settings = simulation.settings
     with showing_progress(simulation, progress):
         simulation.advance(
-            ticks=checkpoint.tick + 1, steps=settings.steps, episodes=settings.episodes
+            ticks=checkpoint.tick - simulation.tick,
+            steps=settings.steps and settings.steps - simulation.steps,
+            episodes=settings.episodes and settings.episodes - simulation.episodes,
         )
     return simulation.result().fingerprint == checkpoint.fingerprint
 
@@ -231,6 +251,7 @@ def _finish(
     progress: bool,
 ) -> Result:
     """Interrupts are being deferred, so the simulation may stop short of its end."""
+    checkpoints.own_code_of(simulation)
     simulation.watchers.append(checkpoints.Checkpointer(folder, checkpoint_every))
     for_replays = (
         ReplayCheckpointer(simulation, folder) if simulation.pace is None else nullcontext()

@@ -1,30 +1,34 @@
-"""Checkpoints: where a run had got to, and a dump of its state to get there quickly.
+"""Checkpoints: how far a run had got, and the state from which it goes on.
 
-The dump mirrors the memory of the code that wrote it, so it is read only under the same `layout`.
-The rest never changes form. From it any release can reach the same tick by replaying the run.
+The state is what the model defines: each agent's named arrays, and the messages under way as rows
+(`runtime/post/snapshot.py`). So it outlives an edit or a release. Where it cannot be used, the
+tick and the fingerprint let the run be replayed to the same point.
 """
 
 import hashlib
 import time
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import msgspec
 import numpy as np
 
 from weightmax.agents.errors import InputError
+from weightmax.config.loading import flat
 from weightmax.envs.digest import state_digest
 from weightmax.runtime.formats import archive
 from weightmax.simulation import Simulation, Watcher
-from weightmax.storage import identity, run_folder
+from weightmax.storage import identity, migrations, run_folder
 
 FILE = "checkpoint.msgpack.zst"
 EVERY = 30.0
 """Seconds between checkpoints, by default."""
 
-_FORMAT, _VERSION = "weightmax checkpoint", 1
+_FORMAT, _VERSION = "weightmax checkpoint", 2
 _GREATEST_SHARE = 0.05
 """Of a run's time that goes to writing checkpoints, by default."""
+_own_code: WeakKeyDictionary[Simulation, str] = WeakKeyDictionary()
 
 
 class Checkpoint(msgspec.Struct):
@@ -32,40 +36,52 @@ class Checkpoint(msgspec.Struct):
     steps: int
     seconds: float
     fingerprint: str
-    layout: str
-    dump: dict[str, bytes]
+    product_code: str | None = None
+    origin: dict[str, str] = {}
+    """What the state belongs to: the settings by dotted key, the network and the user's code."""
+    state: dict[str, bytes] = {}
+    """Empty if a Python agent keeps something that cannot be stored."""
+    dump: dict[str, bytes] = {}
+    """Format 1 has this, and none of the three above."""
 
 
-def layout_of(simulation: Simulation) -> str:
-    """A hash of all that shapes the state. When a run ends, and where its files lie, do not."""
-    blueprint, digest = simulation.blueprint, hashlib.sha256()
-    digest.update((identity.product_code() + identity.own_code(simulation)).encode())
-    shaping = msgspec.structs.asdict(simulation.settings)
+def _origin(simulation: Simulation) -> dict[str, str]:
+    """When a run ends, and where its files lie, do not matter to its state."""
+    settings = msgspec.to_builtins(simulation.settings, enc_hook=repr)
     for name in ("description", "episodes", "steps", "env"):
-        del shaping[name]
-    kinds = [type(agent).__qualname__ for agent in simulation.agents.values()]
-    hosted = simulation.world.hosted is not None
-    digest.update(repr([shaping, kinds, hosted, blueprint.sizes()]).encode())
-    digest.update(blueprint.edges.source.tobytes() + blueprint.edges.target.tobytes())
-    return digest.hexdigest()[:16]
+        del settings[name]
+    edges = simulation.blueprint.edges
+    kinds = repr([type(agent).__qualname__ for agent in simulation.agents.values()]).encode()
+    network = hashlib.sha256(kinds + edges.source.tobytes() + edges.target.tobytes())
+    return {key: repr(value) for key, value in flat(settings)} | {
+        "the network": network.hexdigest()[:16],
+        "your code": own_code_of(simulation),
+    }
+
+
+def own_code_of(simulation: Simulation) -> str:
+    """As it was when first asked for, since a user's code may change its globals as it runs."""
+    if simulation not in _own_code:
+        _own_code[simulation] = identity.own_code(simulation)
+    return _own_code[simulation]
 
 
 def save(folder: Path, simulation: Simulation) -> None:
     for watcher in simulation.watchers:
         watcher.flush()
-    checkpoint = Checkpoint(
-        tick=simulation.tick,
-        steps=simulation.steps,
-        seconds=simulation.seconds,
-        fingerprint=simulation.result().fingerprint,
-        layout=layout_of(simulation),
-        dump=_dump(simulation),
-    )
-    archive.save(folder / FILE, _FORMAT, _VERSION, msgspec.structs.asdict(checkpoint))
+    content = {
+        "tick": simulation.tick,
+        "steps": simulation.steps,
+        "seconds": simulation.seconds,
+        "fingerprint": simulation.result().fingerprint,
+        "product_code": identity.product_code(),
+        "origin": _origin(simulation),
+        "state": _state(simulation),
+    }
+    archive.save(folder / FILE, _FORMAT, _VERSION, content)
 
 
-def _dump(simulation: Simulation) -> dict[str, bytes]:
-    """Empty if a Python agent keeps something that cannot be stored. A replay then stands in."""
+def _state(simulation: Simulation) -> dict[str, bytes]:
     try:
         parts: dict[str, Any] = simulation.society.state()
     except InputError:
@@ -87,24 +103,38 @@ def load(folder: Path) -> Checkpoint | None:
         raise InputError(f"{error}. Without that file, the run starts again from step 0") from None
 
 
-def restore(simulation: Simulation, checkpoint: Checkpoint) -> bool:
-    """Load the dump into a new simulation, and say if that was enough.
+def obstacle(simulation: Simulation, checkpoint: Checkpoint) -> str | None:
+    """Why the checkpoint's state is not for this simulation, if it is not."""
+    if checkpoint.dump:
+        return None if simulation.pace else "the checkpoint comes from weightmax 0.1.0"
+    # A setting that only one side knows has come with a release, and its default changes nothing.
+    origin = _origin(simulation)
+    if changed := [key for key, old in checkpoint.origin.items() if origin.get(key, old) != old]:
+        return f"since the checkpoint there has been a change in {', '.join(changed)}"
+    return None if checkpoint.state else "an agent keeps something that cannot be stored"
 
-    An environment is brought back by playing its episode again. That fails if it is not repeatable
-    or remembers earlier episodes, and the simulation is then of no more use.
+
+def restore(simulation: Simulation, checkpoint: Checkpoint) -> None:
+    """Bring a simulation that has not got further than the checkpoint to its state.
+
+    Raises:
+        InputError: There is an `obstacle`, an array has the wrong shape, or the environment is not
+            brought back by playing its episode again. The simulation is then of no more use.
     """
-    if checkpoint.layout != layout_of(simulation) or not checkpoint.dump:
-        return False
-    parts = {name: archive.unpack(packed) for name, packed in checkpoint.dump.items()}
+    if cause := obstacle(simulation, checkpoint):
+        raise InputError(cause)
+    stored = checkpoint.state or checkpoint.dump
+    parts = {name: archive.unpack(packed) for name, packed in stored.items()}
     run = parts.pop("run")
     simulation.history = [(run["returns"], run["lengths"].astype(np.int64))]
     simulation.seconds = checkpoint.seconds
     simulation.intervener.catch_up(checkpoint.steps, len(run["returns"]))
-    try:
-        simulation.society.restore(parts)
-    except InputError:
-        return False
-    return bool(_kept(simulation) == run["kept"])
+    society = simulation.society
+    society.restore(migrations.state_from_dump(parts, society) if checkpoint.dump else parts)
+    if checkpoint.state and _kept(simulation) != run["kept"]:
+        raise InputError(
+            "playing its last episode again did not bring the environment back to its state"
+        )
 
 
 def _kept(simulation: Simulation) -> str | None:

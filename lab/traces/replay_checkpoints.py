@@ -118,8 +118,9 @@ class ReplayCheckpoints:
             checkpoint, history = checkpoints.load(self.path / str(step)), self.history(step)
             episodes = sum(len(returns) for returns, _ in history)
             simulation.intervener.catch_up(step, episodes)
-            if not (checkpoint and checkpoints.restore(simulation, checkpoint)):
+            if checkpoint is None:
                 return False
+            checkpoints.restore(simulation, checkpoint)
         except InputError:
             return False
         simulation.history += history

@@ -10,12 +10,15 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+from random_cases import varied_case
 from support import cli
 
 import weightmax
+from weightmax.agents.neuron import Neuron
 from weightmax.runtime.formats import archive
 from weightmax.storage import checkpoints, run_folder
 
+SAMPLES = Path(__file__).parents[2] / "samples"
 ROUGH = {
     "episodes": 60,
     "network.hidden": [5, 3],
@@ -57,8 +60,8 @@ def same(one, other):
 
 def rewrite_checkpoint(**fields):
     path = Path("run", checkpoints.FILE)
-    content = archive.load(path, "weightmax checkpoint", 1) | fields
-    archive.save(path, "weightmax checkpoint", 1, content)
+    content = archive.load(path, "weightmax checkpoint", 2) | fields
+    archive.save(path, "weightmax checkpoint", 2, content)
 
 
 @pytest.mark.parametrize("changes", [ROUGH, CLOCKED, SCHEDULED], ids=["rough", "clocked", "acts"])
@@ -75,7 +78,7 @@ def test_a_resumed_run_is_the_uninterrupted_one(changes, engines, ticks, caplog)
 def test_restoring_twice():
     stop_at(200, "mux6", SCHEDULED)
     second = run_folder.rebuild("run")
-    assert checkpoints.restore(second, checkpoints.load(Path("run")))
+    checkpoints.restore(second, checkpoints.load(Path("run")))
     second.advance(ticks=333)
     checkpoints.save(Path("run"), second)
     shutil.copytree("run", "copy")
@@ -135,22 +138,86 @@ def test_an_environment_that_remembers_earlier_episodes_is_replayed(monkeypatch,
     same(weightmax.resume("own", env=Curriculum(), replay=True), weightmax.run(experiment))
 
 
-def test_a_checkpoint_of_another_layout_is_reached_by_replay(caplog):
+@pytest.mark.parametrize(
+    "seed", [*range(20), *(pytest.param(n, marks=pytest.mark.slow) for n in range(20, 200))]
+)
+def test_any_run_goes_on_from_its_state_at_any_tick(seed):
+    case = varied_case(seed)
+    whole, first, second = (case.simulation() for _ in range(3))
+    result = whole.run()
+    first.advance(ticks=int(np.random.default_rng(seed).integers(whole.tick)))
+    checkpoints.save(Path(), first)
+    checkpoints.restore(second, checkpoints.load(Path()))
+    assert second.result().messages == first.result().messages
+    assert (second.run().fingerprint, second.result().messages) == (
+        result.fingerprint,
+        result.messages,
+    )
+
+
+def test_an_array_of_another_shape_never_reaches_a_kernel(caplog):
     stop_at(405, "mux6", SCHEDULED)
-    rewrite_checkpoint(layout="another", dump={"post": b"\xc1 not even msgpack"})
+    state = checkpoints.load(Path("run")).state
+    neuron = archive.unpack(state["7"])
+    rewrite_checkpoint(state=state | {"7": archive.pack(neuron | {"mean": np.zeros((1, 99))})})
     same(weightmax.resume("run"), weightmax.run("mux6", SCHEDULED))
-    assert "another version of weightmax" in caplog.text and "up to step 25" in caplog.text
+    assert "no 'mean' of shape (1, 7)" in caplog.text and "up to step 25" in caplog.text
     assert "parted" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "changes", [{"rewards.node": 99}, {"rewards.due": 0}, {"spikes.edge": 999}]
+)
+def test_messages_that_do_not_fit_are_refused(changes):
+    stopped = stop_at(402, "mux6", CLOCKED)
+    state = stopped.society.state()
+    for name, value in changes.items():
+        state["post"][name][0] = value
+    with pytest.raises(weightmax.InputError, match="stored messages do not fit"):
+        run_folder.rebuild("run").society.restore(state)
+
+
+def test_the_stored_checkpoint_of_format_2_is_loaded_and_not_replayed(caplog):
+    shutil.copytree(SAMPLES / "stopped-run-v2", "run")
+    assert checkpoints.load(Path("run")).product_code != checkpoints.identity.product_code()
+    settings = run_folder.rebuild("run").settings
+    same(weightmax.resume("run"), weightmax.run(settings))
+    assert "replay" not in caplog.text
+
+
+def test_after_a_change_to_the_arithmetic_the_state_is_not_loaded(caplog):
+    shutil.copytree(SAMPLES / "stopped-run-v2", "run")
+    hashes = json.loads(Path("run/hashes.json").read_text())
+    hashes["fingerprints"] = dict.fromkeys(hashes["fingerprints"], "0" * 16)
+    Path("run/hashes.json").write_text(json.dumps(hashes))
+    weightmax.resume("run")
+    assert "may compute the run differently; replaying" in caplog.text
+
+
+def test_a_paced_run_of_the_first_release_goes_on_with_what_it_had_learned():
+    shutil.copytree(SAMPLES / "paced-run-v1", "run")
+    checkpoint, simulation = checkpoints.load(Path("run")), run_folder.rebuild("run", replay=False)
+    checkpoints.restore(simulation, checkpoint)
+    assert simulation.result().fingerprint == checkpoint.fingerprint
+    for node, agent in simulation.society.agents.items():
+        if isinstance(agent, Neuron):
+            stored, now = archive.unpack(checkpoint.dump[str(node)]), agent.state()
+            assert now["beta2_power"] == stored["beta2_power"] < 1
+            assert (now["mean_square"] == stored["mean_square"][:, : agent.place.inputs + 1]).all()
+    result = weightmax.resume("run")
+    assert result.steps == simulation.settings.steps > checkpoint.steps
+    assert result.returns[: simulation.episodes].tolist() == simulation.returns.tolist()
+    assert result.fingerprint != checkpoint.fingerprint
 
 
 def test_a_replay_that_differs_says_so(caplog):
     stop_at(405, "mux6", ROUGH)
-    rewrite_checkpoint(layout="another", fingerprint="0" * 16)
+    rewrite_checkpoint(state={}, fingerprint="0" * 16)
     weightmax.resume("run")
     assert "parted from the original" in caplog.text
 
 
-def test_a_dump_is_never_loaded_into_another_network(caplog):
+def test_a_state_is_never_loaded_into_another_network(caplog):
     stop_at(405, "mux6", ROUGH)
     record = json.loads(Path("run/run.json").read_text())
     record["settings"]["network"]["hidden"] = [40, 30]
@@ -186,8 +253,8 @@ def test_a_damaged_checkpoint_is_refused_by_name(damage):
 
 def test_a_newer_checkpoint_is_refused_by_name():
     stop_at(100, "mux6", ROUGH)
-    archive.save(Path("run", checkpoints.FILE), "weightmax checkpoint", 2, None)
-    assert "checkpoint.msgpack.zst has format version 2" in cli("resume", "run").err
+    archive.save(Path("run", checkpoints.FILE), "weightmax checkpoint", 3, None)
+    assert "checkpoint.msgpack.zst has format version 3" in cli("resume", "run").err
 
 
 @pytest.mark.parametrize("engine", ["compiled", "trio"])
