@@ -60,7 +60,7 @@ def time_to_fire(me: Clock, mail: Mail) -> int:
             _beat(me, mail, alarm)
         return alarm
     spiked = mail.spiked & mail.lanes & ~alarm & ~me.waiting
-    opened = spiked & bits(me.window[:] != 0)
+    opened: int = spiked & bits(me.window[:] != 0)
     me.waiting = me.waiting & ~alarm | opened
     if opened:
         set_alarm(mail, opened, convert(me.window[:], np.int64) + mail.now)

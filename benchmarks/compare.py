@@ -59,7 +59,7 @@ def check(name: str, changes: Changes, graph: Any = None, **variables: str) -> N
         into = np.isin(edges.target, nodes)
         work[f"spike_delays_{n}"] = edges.spike.delay[into].reshape(len(nodes), -1)
         work[f"reward_delays_{n}"] = edges.reward.delay[into].reshape(len(nodes), -1)
-    keys = np.array([agents[node].me.key for node in np.concatenate(layers)], np.uint64)
+    keys = np.array([agents[node].place.key for node in np.concatenate(layers)], np.uint64)
     work["uniforms"] = uniform(key_at(keys, np.arange(CHECKED_STEPS)[:, None]))
 
     observations = []

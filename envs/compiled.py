@@ -8,6 +8,7 @@ import gymnasium
 import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
 
+from weightmax.agents.contract import copy_into, copy_of
 from weightmax.agents.errors import InputError
 from weightmax.jit.compile import Entry, bind
 from weightmax.jit.structs import Address, Doubles, Key, State, Struct
@@ -47,11 +48,11 @@ class KernelEnv(gymnasium.Env[Any, Any]):
     def __reduce__(self) -> tuple[Any, ...]:
         """Its struct holds addresses, so a copy is made anew and then given the same episode."""
         kept = {name: getattr(self, name) for name in ("spec", "_np_random", "_np_random_seed")}
-        return self._remake, (), (kept, self._stage.state())
+        return self._remake, (), (kept, copy_of(self._stage.views()))
 
     def __setstate__(self, state: tuple[dict[str, Any], State]) -> None:
         vars(self).update(state[0])
-        self._stage.restore(state[1])
+        copy_into(self._stage.views(), state[1])
 
     def __init__(
         self, stage: EnvState, reset: Entry, step: Entry, render_mode: str | None = None

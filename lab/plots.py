@@ -297,7 +297,7 @@ def heat_map(
         texts, size = numbers(*cells.flat), 9 if len(columns) <= 6 else 6
         for ((row, column), value), text in zip(np.ndenumerate(cells), texts, strict=True):
             if not np.isnan(value):
-                light = np.dot(mesh.cmap(mesh.norm(value))[:3], [0.3, 0.6, 0.1]) > 0.5
+                light = np.dot(mesh.to_rgba(np.asarray(value))[:3], [0.3, 0.6, 0.1]) > 0.5
                 color = INK if light else "white"
                 axes.text(column, row, text, ha="center", va="center", color=color, size=size)
     return mesh

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 
 import numpy as np
@@ -105,11 +105,11 @@ class Simulation:
         expect("start_from", start_from, Result | Mapping | None, wanted)
         check_changes(changes)
         changes = {**(changes or {}), **({} if seed is None else {"seed": seed})}
-        settings = load_settings({} if experiment is None else experiment, changes)
+        settings = given = load_settings({} if experiment is None else experiment, changes)
         if isinstance(start_from, Result):
             settings = starting.with_units_of(settings, start_from)
         check_engine(engine, pace, settings)
-        self.blueprint = blueprint_of(settings, graph, env)
+        self.blueprint = replace(blueprint_of(settings, graph, env), given=given)
         self.settings = self.blueprint.settings
         self._made_env = env is None
         self.first_notes = notes.beforehand(self.blueprint)

@@ -41,7 +41,7 @@ def check(blueprint: Blueprint) -> None:
     # These are allocated as the run goes on, so a mistaken jitter would be noticed only late.
     _check_bytes(
         "the rewards under way",
-        _rewards_under_way(blueprint) * Event.dtype.itemsize,
+        2 * _rewards_under_way(blueprint) * Event.dtype.itemsize,  # The pool grows by doubling.
         "Shorten their delay and jitter, or lengthen timing.step",
         limit=min(2**30 + 2**10 * len(topology.source), MOST_BYTES),
     )

@@ -214,7 +214,7 @@ def _read_manifest(folder: Path) -> Manifest:
     lists: tuple[list[Any], ...]
     lists = (manifest.points, manifest.inputs, manifest.code, manifest.derived, manifest.notes)
     unplaced = any({*manifest.axes, *manifest.tuned} - point.keys() for point in manifest.points)
-    if unplaced or len(set(map(len, lists))) > 1:
+    if unplaced or len({len(each) for each in lists}) > 1:
         raise InputError(f"{path} is damaged: its axes, points and inputs do not match")
     return manifest
 

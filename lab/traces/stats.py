@@ -155,7 +155,7 @@ def stats_of(trace: Reader, steps: Steps | None, agents: Names | None) -> Stats:
                 rows = taken(rows, trace.involving(rows, agents))
             kind, fate = rows["kind"], rows["fate"]
             fates += np.bincount(kind * len(Fate) + fate, minlength=fates.size).reshape(fates.shape)
-            uncredited += np.count_nonzero(rows["due"][fate == Fate.PENDING] < closed)
+            uncredited += int(np.sum(rows["due"][fate == Fate.PENDING] < closed))
             journeys, arriving = rows["due"] - rows["tick"], fate != Fate.LOST
             for each in range(EventKind.FIRING):
                 latency.add(each, journeys[arriving & (kind == each)])

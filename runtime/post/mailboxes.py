@@ -53,4 +53,4 @@ def send_singly(post: Post, group: ChannelGroup, lanes: int) -> int:
 @kernel
 def arrival(post: Post, group: ChannelGroup, lane: int) -> int:
     """The tick at which a message that was just sent singly arrives, or LOST."""
-    return LOST if group.just_lost >> lane & 1 else post.now + post.travel[lane]  # type: ignore[no-any-return]
+    return LOST if group.just_lost >> lane & 1 else post.now + post.travel[lane]

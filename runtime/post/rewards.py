@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from weightmax.agents.contract import NEVER, NONE, Mail, Payment, amounts_of
-from weightmax.jit.compile import kernel, routine
+from weightmax.jit.compile import i32, kernel, routine
 from weightmax.jit.hints import rarely, set_bits, span, vectors
 from weightmax.jit.simd import LANES, bits, convert, load, load_lanes, put, splat, total, where
 from weightmax.jit.structs import Ints, onward
@@ -166,7 +166,7 @@ def deliver_rewards(post: Post, event: Event) -> None:
 @kernel
 def deliver_reward(post: Post, event: Event) -> None:
     post.delivered += 1
-    _add_to_queue(post, event.target, event.number, np.float64(event.value), np.int32(1))
+    _add_to_queue(post, event.target, event.number, np.float64(event.value), i32(1))
 
 
 @kernel

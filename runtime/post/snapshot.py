@@ -188,14 +188,11 @@ def schedule_alarms(post: Post) -> None:
 
 def empty_pools(post: Post, letter_width: int, batches: int = 0, letters: int = 0) -> None:
     """With places 1 to `batches`, and 1 to `letters`, taken and no others free."""
-    post.batches, post.next_batch, post.free_batch = (
-        Batch.table(batches + 1),
-        [0] * (batches + 1),
-        0,
-    )
+    post.batches = Batch.table(batches + 1)
+    post.next_batch, post.free_batch = np.zeros(batches + 1, np.int32), 0
     heads, payloads = Letter.table(letters + 1), np.zeros((letters + 1) * letter_width)
     post.letters = Letters(stride=letter_width, heads=heads, payloads=payloads)
-    post.next_letter, post.free_letter = [0] * (letters + 1), 0
+    post.next_letter, post.free_letter = np.zeros(letters + 1, np.int32), 0
     post.reward_lines["opened_at"] = NONE - 1
 
 

@@ -39,7 +39,7 @@ def layerwise_twin(simulation):
     settings, learning = simulation.settings, simulation.settings.learning
     names = [[f"h{d + 1}.{i}" for i in range(size)] for d, size in enumerate(HIDDEN)] + [["out0"]]
     layers = [[simulation.agents[name] for name in layer] for layer in names]
-    keys = [[neuron.state()["key"] for neuron in layer] for layer in layers]
+    keys = [[neuron.place.key for neuron in layer] for layer in layers]
 
     def ascents(matrices, section, adam):
         times = [0, section.rate_steps or 1]

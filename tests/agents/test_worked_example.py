@@ -97,7 +97,7 @@ def force(neuron, intervals):
     keys = np.arange(10_000, dtype=np.uint64)
     for firing, (low, high) in enumerate(intervals):
         keys = keys[(low < chances(keys, firing)) & (chances(keys, firing) < high)]
-    neuron.restore(neuron.state() | {"key": np.array(keys[0])})
+    neuron.block.key[neuron.lane] = keys[0]
 
 
 def forced_network(engine):

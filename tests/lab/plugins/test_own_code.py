@@ -170,9 +170,9 @@ def test_a_run_folder_resumes_from_its_checkpoint(preset, changes, monkeypatch):
     Path("run/result.json").unlink()
     checkpoints.save(Path("run"), half)
     restored, restore = [], checkpoints.restore
-    monkeypatch.setattr(checkpoints, "restore", lambda *a: restored.append(restore(*a)) or True)
+    monkeypatch.setattr(checkpoints, "restore", lambda *a: restored.append(restore(*a)))
     resumed = resume("run")
-    assert restored == [True]
+    assert len(restored) == 1
     assert (resumed.fingerprint, resumed.metrics) == (whole.fingerprint, whole.metrics)
 
 
