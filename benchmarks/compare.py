@@ -31,8 +31,7 @@ TOLERANCE = 1e-3
 
 
 def run_peer(name: str, *arguments: object, **variables: str) -> str:
-    python = ["uv", "run", "-q", "--script"] if name == "brian2_standalone" else [sys.executable]
-    command = [*python, str(PEERS / f"{name}.py"), *map(str, arguments)]
+    command = [sys.executable, str(PEERS / f"{name}.py"), *map(str, arguments)]
     return subprocess.check_output(command, text=True, env=os.environ | variables)
 
 

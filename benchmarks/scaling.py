@@ -20,7 +20,7 @@ SENSORS = 20
 MESSAGES_TIMED = 100_000_000
 
 
-def random_graph(neurons: int, fan_in: int, reach: int) -> "nx.DiGraph[int]":
+def random_graph(neurons: int, fan_in: int, reach: int) -> nx.DiGraph[int]:
     """Five layers. Each neuron reads a random few of the `reach` layers below it."""
     rng, graph = np.random.default_rng(0), nx.DiGraph()
     starts = [0, *(SENSORS + neurons * np.arange(6) // 5).tolist(), SENSORS + neurons + 1]

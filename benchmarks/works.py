@@ -29,7 +29,7 @@ JITTER = {
 }
 
 
-def spread_graph() -> "nx.DiGraph[str]":
+def spread_graph() -> nx.DiGraph[str]:
     """The same network with delays of 1 to 4 on each edge, both ways. The world's stay 1."""
     graph = nx.DiGraph(weightmax.Simulation("paper-multiplexer").graph().edges)
     delays = np.random.default_rng(0).integers(1, 5, (len(graph.edges), 2)).tolist()

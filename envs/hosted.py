@@ -89,7 +89,7 @@ class HostedEnv:
             answer = env.step(decode(action))
             try:
                 observation, fields.reward, fields.terminated, fields.truncated, _info = answer
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 observation, fields.reward, fields.terminated, fields.truncated = _outcome(answer)
             if plain_shape and getattr(observation, "shape", None) == plain_shape:
                 row[...] = observation

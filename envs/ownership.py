@@ -6,7 +6,7 @@ from weightmax.agents.errors import InputError
 from weightmax.envs.compiled import KernelEnv
 from weightmax.envs.hosted import Env
 
-_owners: WeakValueDictionary[int, "Ownership"] = WeakValueDictionary()
+_owners: WeakValueDictionary[int, Ownership] = WeakValueDictionary()
 """By the environment's `id`, which stays its own for as long as its owner lives."""
 
 

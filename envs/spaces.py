@@ -88,7 +88,7 @@ def _size(space: Space[Any], subject: str) -> int:
         return sum(_size(part, f"part {key!r} of {subject}") for key, part in parts.items())
     try:
         return int(spaces.flatdim(space))
-    except (ValueError, NotImplementedError):
+    except ValueError, NotImplementedError:
         raise InputError(
             f"{subject} is a {type(space).__name__} that Gymnasium cannot flatten to a fixed "
             "number of sensors. Wrap the environment to change it or to leave it out, as "
@@ -144,7 +144,7 @@ def observation_writer(
             write(observation)
         except InputError:
             raise
-        except (TypeError, ValueError, KeyError, IndexError):
+        except TypeError, ValueError, KeyError, IndexError:
             raise InputError(f"{subject}, {observation!r:.200}, is not in {space}") from None
 
     return checked

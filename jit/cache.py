@@ -30,6 +30,7 @@ import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
+lazy import cloudpickle
 
 from weightmax.jit import sources
 
@@ -57,8 +58,6 @@ def file_for(function: Callable[..., Any], signature: Any) -> Path | None:
     # The entries that one factory makes differ in their types, or in what they enclose.
     parts = [f"{function.__code__.co_firstlineno} {signature}".encode()]
     if function.__closure__:
-        import cloudpickle
-
         parts.append(cloudpickle.dumps([cell.cell_contents for cell in function.__closure__]))
     name = f"{function.__module__}.{function.__name__.strip('<>')}"
     return folder / f"{name}-{sources.digest(parts)}"
@@ -82,7 +81,7 @@ def _folder(module: str) -> Path | None:
 def load(file: Path) -> MachineCode | None:
     try:
         library, symbol = pickle.loads(zlib.decompress(file.read_bytes()))
-    except (OSError, zlib.error):
+    except OSError, zlib.error:
         return None
     rtsys.initialize(cpu_target.target_context)  # The code may name Numba's allocator.
     return MachineCode(cpu_target.target_context.codegen().unserialize_library(library), symbol)

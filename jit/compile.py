@@ -11,7 +11,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import numba
 import numpy as np
@@ -19,8 +19,6 @@ from llvmlite import ir
 from numba.extending import intrinsic, register_jitable
 
 from weightmax.jit import cache
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 f32: Callable[[Any], float] = np.float32  # type: ignore[assignment]
 i32: Callable[[Any], int] = np.int32  # type: ignore[assignment]
@@ -32,13 +30,13 @@ _log = logging.getLogger("weightmax.compiling")
 _raised = threading.local()
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Make `function` callable from compiled code, where it is inlined."""
     options = {"forceinline": True, "no_cfunc_wrapper": True, **_OPTIONS}
     return register_jitable(**options)(function)  # type: ignore[no-any-return]
 
 
-def routine(function: Function) -> Function:
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that is left out of line, so that its caller's loop keeps its registers."""
     options = {"forceinline": False, "no_cfunc_wrapper": True, **_OPTIONS}
     return register_jitable(**options)(function)  # type: ignore[no-any-return]
@@ -54,7 +52,7 @@ class Entry:
 
     @functools.cached_property
     def address(self) -> int:
-        # From Python 3.12 on, several threads can be inside a cached property at once.
+        # Several threads can be inside a cached property at once.
         with cache.compiler_lock:
             self._code = self._code or self._load_or_compile()
             return self._code.address

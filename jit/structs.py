@@ -11,10 +11,9 @@ from typing import (
     Annotated,
     Any,
     ClassVar,
-    Generic,
     Protocol,
     Self,
-    TypeVar,
+    SupportsIndex,
     get_args,
     get_origin,
     get_type_hints,
@@ -46,15 +45,13 @@ LaneFloats = Annotated[Any, np.float32, "lanes"]
 LaneDoubles = Annotated[Any, np.float64, "lanes"]
 
 State = dict[str, NDArray[Any]]
-Row_co = TypeVar("Row_co", covariant=True)
-Rows = TypeVar("Rows")
 
 
-class Table(Protocol, Generic[Row_co]):
+class Table[Row](Protocol):
     """An array of structs: rows to a kernel, a structured NumPy array to Python."""
 
     @overload
-    def __getitem__(self, index: int) -> Row_co: ...
+    def __getitem__(self, index: int) -> Row: ...
     @overload
     def __getitem__(self, index: str) -> NDArray[Any]: ...
     def __setitem__(self, index: str, column: Any) -> None: ...
@@ -159,8 +156,8 @@ class Struct:
         setattr(self.header, name, value)
 
     @classmethod
-    def table(cls, rows: int, **columns: Any) -> Table[Self]:
-        table: Any = aligned_zeros(rows, cls.dtype)
+    def table(cls, rows: SupportsIndex, **columns: Any) -> Table[Self]:
+        table: Any = aligned_zeros(int(rows), cls.dtype)
         for name, column in columns.items():
             table[name] = column
         return table  # type: ignore[no-any-return]
@@ -204,7 +201,7 @@ def doubled(array: Any) -> Any:
 
 
 class _Onward(Protocol):
-    def __call__(self, array: Rows, start: int) -> Rows: ...
+    def __call__[Rows](self, array: Rows, start: int) -> Rows: ...
 
 
 onward: _Onward = intrinsic(offset)

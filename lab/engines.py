@@ -5,11 +5,16 @@ from dataclasses import replace
 from numbers import Real
 from typing import Protocol
 
+lazy import trio
+
 from weightmax.agents.errors import InputError
 from weightmax.building.blueprint import Blueprint
 from weightmax.config.settings import Settings
 from weightmax.config.validation import nearest
 from weightmax.runtime.society import Society
+lazy from weightmax.runtime.engines.compiled import CompiledEngine
+lazy from weightmax.runtime.engines.paced import PacedEngine
+lazy from weightmax.runtime.engines.tasks import TrioEngine, inside_trio
 
 ENGINES = ("compiled", "trio")
 _PACES = 1e-6, 3600
@@ -50,24 +55,14 @@ def with_room_for_lag(blueprint: Blueprint) -> Blueprint:
 
 def engine_for(society: Society, name: str, pace: float | None) -> Engine:
     if name == "compiled":
-        from weightmax.runtime.engines.compiled import CompiledEngine
-
         return CompiledEngine(society)
     if pace is None:
-        from weightmax.runtime.engines.tasks import TrioEngine
-
         return TrioEngine(society)
-    from weightmax.runtime.engines.paced import PacedEngine
-
     return PacedEngine(society, float(pace))
 
 
 async def drive_async(engine: Engine, stops: Iterable[int]) -> None:
     """The compiled engine lets other tasks run at each stop, and the trio engine at each tick."""
-    import trio
-
-    from weightmax.runtime.engines.tasks import TrioEngine, inside_trio
-
     if not inside_trio():
         raise InputError(
             "this must be awaited in a trio task; under asyncio, "

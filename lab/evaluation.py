@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -28,9 +28,8 @@ from weightmax.running import showing_progress
 from weightmax.runtime.interventions.settings import in_order, is_due, with_dormant_edges
 from weightmax.simulation import Simulation
 from weightmax.storage import run_folder, run_inputs
-
-if TYPE_CHECKING:
-    from weightmax.runtime.graph.convert import Graph
+lazy from weightmax.envs.supervised.coding import Coding
+lazy from weightmax.runtime.graph.convert import Graph
 
 Trained = Result | Simulation | run_folder.Folder
 
@@ -46,7 +45,7 @@ def evaluate(
     seed: int = 0,
     deterministic: bool | None = None,
     engine: str = "compiled",
-    graph: "Graph | None" = None,
+    graph: Graph | None = None,
     env: Env | None = None,
     pace: float | None = None,
     progress: bool = False,
@@ -144,7 +143,7 @@ class Policy:
             logits = logits[::-1]
         return np.exp(logits - np.logaddexp.reduce(logits))
 
-    def graph(self) -> "Graph":
+    def graph(self) -> Graph:
         """The network, with `weight` on edges and `depth` and `silent` on nodes."""
         return self._simulation.graph()
 
@@ -154,7 +153,7 @@ def load_policy(
     changes: Changes | None = None,
     *,
     deterministic: bool | None = None,
-    graph: "Graph | None" = None,
+    graph: Graph | None = None,
     env: Env | None = None,
 ) -> Policy:
     """A trained network as a function. Its arguments and errors are those of `evaluate`.
@@ -195,7 +194,7 @@ class _Feed(gymnasium.Env[Any, Any]):
 
 
 def _loaded(
-    trained: Trained, changes: Changes | None, graph: "Graph | None", env: Env | None
+    trained: Trained, changes: Changes | None, graph: Graph | None, env: Env | None
 ) -> Result:
     changed = changed_keys(changes)
     if isinstance(trained, Simulation):
@@ -213,7 +212,7 @@ def _loaded(
 def _frozen(
     result: Result,
     changes: Changes | None,
-    graph: "Graph | None",
+    graph: Graph | None,
     env: Env | None,
     deterministic: bool | None,
 ) -> Iterator[Blueprint]:
@@ -292,8 +291,6 @@ def _env_for(
     """The environment that the settings name, and the `env` table to store for it."""
     if examples is None or settings.env.id != _SUPERVISED:
         return named_env(settings.env)
-    from weightmax.envs.supervised.coding import Coding
-
     options = dict(settings.env.options)
     if "env.options.data" in changed and "env.options.split" not in changed:
         options |= {"split": "train", "test_share": 0.0}  # all the new rows are shown

@@ -5,6 +5,8 @@ import os
 from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
+lazy import msgspec
+
 from weightmax.agents.errors import InputError
 
 
@@ -25,8 +27,6 @@ def builtin(value: Any) -> Any:
 
 def to_json(value: Any, indent: int | None = None) -> str:
     """In ASCII, which any code page can print. JSON lacks NaN and infinity, so they are null."""
-    import msgspec
-
     return json.dumps(json.loads(msgspec.json.encode(value, enc_hook=builtin)), indent=indent)
 
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from scipy.special import stdtrit
 
 from weightmax.agents.errors import InputError
 
@@ -25,7 +26,7 @@ def as_array(name: str, values: ArrayLike) -> NDArray[np.float64]:
     try:
         if (array := np.asarray(values, float)).ndim:
             return array
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(f"{name} = {values!r:.80}: expected numbers, in a list or in equal rows")
 
@@ -63,8 +64,6 @@ def interval(samples: ArrayLike, limits: Limits = UNLIMITED) -> Interval:
     count, nothing = len(values), np.full(values.shape[1:], np.nan)[()]
     if count < 2:
         return Interval(values[0] if count else nothing, nothing, nothing)
-    from scipy.special import stdtrit  # Student's quantile, without the slow import of scipy.stats
-
     mean = values.mean(axis=0)
     half = stdtrit(count - 1, 0.975) * values.std(axis=0, ddof=1) / np.sqrt(count)
     least = np.where(values.min(axis=0) < limits[0], -np.inf, limits[0])

@@ -165,7 +165,7 @@ def error_bars(
     """
     _check_lengths(x, samples)
     each = np.broadcast_to(limits, (len(samples), 2))
-    mean, low, high = np.array(list(map(interval, samples, each))).reshape(-1, 3).T
+    mean, low, high = np.array(list(map(interval, samples, each, strict=True))).reshape(-1, 3).T
     number, lines = dodge
     marker, size = _MARKERS[(number if lines > 1 else len(axes.collections)) % len(_MARKERS)]
     (line,) = axes.plot(

@@ -1,7 +1,6 @@
 """Reading what a network has learned, by agent, by edge or as a graph, and putting it back."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +12,7 @@ from weightmax.results import Weights
 from weightmax.runtime.graph.topology import Topology
 from weightmax.runtime.interventions.settings import dormant
 from weightmax.runtime.society import Society
-
-if TYPE_CHECKING:
-    from weightmax.runtime.graph.convert import Graph
+lazy from weightmax.runtime.graph.convert import Graph, to_networkx
 
 EdgeMask = NDArray[np.bool_]
 
@@ -64,9 +61,7 @@ def outgoing_norms(topology: Topology, strengths: NDArray[np.float64]) -> dict[s
     return {topology.names[node]: float(np.sqrt(squares[node])) for node in hidden}
 
 
-def graph_of(topology: Topology, society: Society, cut: EdgeMask) -> "Graph":
-    from weightmax.runtime.graph.convert import to_networkx
-
+def graph_of(topology: Topology, society: Society, cut: EdgeMask) -> Graph:
     graph, names = to_networkx(topology), topology.names
     silent = society.silent().tolist()
     for node, depth in enumerate(topology.depth.tolist()):

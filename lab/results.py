@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from weightmax.config.settings import Settings
 from weightmax.runtime.graph.topology import Topology
+lazy from weightmax.reports import notebook_html
 
 Weights = dict[str, dict[str, NDArray[Any]]]
 """What each agent has learned, by agent name and array name."""
@@ -67,8 +68,6 @@ class Result:
         return fingerprint_of(hashlib.sha256(self.returns.tobytes()), self.weights)
 
     def _repr_html_(self) -> str:
-        from weightmax.reports import notebook_html
-
         return notebook_html(self)
 
     def summary(self) -> dict[str, Any]:
@@ -88,7 +87,7 @@ class Result:
         }
 
 
-def fingerprint_of(returns_digest: "hashlib._Hash", weights: Weights) -> str:
+def fingerprint_of(returns_digest: hashlib._Hash, weights: Weights) -> str:
     """From a SHA-256 that has taken in the returns. It is left as it was, to take in more."""
     digest = returns_digest.copy()
     for arrays in weights.values():

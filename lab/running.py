@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from weightmax.agents.errors import InputError, SimulationError
 from weightmax.config.loading import Changes, Experiment, check_changes
@@ -22,9 +22,9 @@ from weightmax.storage import checkpoints, identity, run_folder
 from weightmax.storage.checkpoints import Checkpoint
 from weightmax.traces import Recorder, ReplayCheckpointer, Selection
 from weightmax.traces.replay_checkpoints import stored_hashes
-
-if TYPE_CHECKING:
-    from weightmax.runtime.graph.convert import Graph
+lazy from weightmax.progress import progress_bar
+lazy from weightmax.reports import kept_current
+lazy from weightmax.runtime.graph.convert import Graph
 
 Tracing = bool | Mapping[str, Any] | None
 
@@ -39,7 +39,7 @@ def run(
     *,
     seed: int | None = None,
     engine: str = "compiled",
-    graph: "Graph | None" = None,
+    graph: Graph | None = None,
     env: Env | None = None,
     start_from: Result | Weights | None = None,
     pace: float | None = None,
@@ -123,7 +123,7 @@ def resume(
     changes: Changes | None = None,
     *,
     engine: str | None = None,
-    graph: "Graph | None" = None,
+    graph: Graph | None = None,
     env: Env | None = None,
     replay: bool = False,
     checkpoint_every: float | None = None,
@@ -145,8 +145,6 @@ def resume(
     Example:
         >>> weightmax.resume("runs/mux6").fingerprint
     """
-    from weightmax.reports import kept_current  # slow to import, and of no use to a new run
-
     record, path = run_folder.read_record(folder), Path(folder)
     check_changes(changes)
     _check_interval(checkpoint_every)
@@ -304,6 +302,4 @@ def _check_interval(seconds: float | None) -> None:
 def showing_progress(simulation: Simulation, shown: bool) -> AbstractContextManager[None]:
     if not shown:
         return nullcontext()
-    from weightmax.progress import progress_bar
-
     return progress_bar(simulation)

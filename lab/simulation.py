@@ -4,7 +4,7 @@ import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,9 +26,7 @@ from weightmax.results import Result, Weights
 from weightmax.runtime.graph.topology import Topology
 from weightmax.runtime.interventions.intervener import Intervener
 from weightmax.runtime.interventions.settings import dormant
-
-if TYPE_CHECKING:
-    from weightmax.runtime.graph.convert import Graph
+lazy from weightmax.runtime.graph.convert import Graph
 
 _SLICE_SECONDS = 0.05
 """About how long the engine runs between two stops. Where it stops never changes a result."""
@@ -52,11 +50,11 @@ class Watcher:
         >>> simulation.watchers.append(Printer())
     """
 
-    def next_stop(self, simulation: "Simulation") -> int:
+    def next_stop(self, simulation: Simulation) -> int:
         """A later tick after which `look` must be called. It is called at other times too."""
         return NEVER
 
-    def look(self, simulation: "Simulation") -> None:
+    def look(self, simulation: Simulation) -> None:
         """Called before the first tick of each advance, and after every stop."""
 
     def flush(self) -> None:
@@ -95,7 +93,7 @@ class Simulation:
         *,
         seed: int | None = None,
         engine: str = "compiled",
-        graph: "Graph | Topology | None" = None,
+        graph: Graph | Topology | None = None,
         env: Env | None = None,
         start_from: Result | Weights | None = None,
         pace: float | None = None,
@@ -287,7 +285,7 @@ class Simulation:
         finally:
             self._busy = False
 
-    def _stops(self, goal: _Goal, interrupted: object) -> Generator[int, None, None]:
+    def _stops(self, goal: _Goal, interrupted: object) -> Generator[int]:
         """The ticks for an engine to run to, with the bookkeeping done in between."""
         while True:
             for watcher in self.watchers:
@@ -345,7 +343,7 @@ class Simulation:
         """The length of each hidden neuron's outgoing weights: what it is trying to grow."""
         return readout.outgoing_norms(self.blueprint.topology, self.edge_weights())
 
-    def graph(self) -> "Graph":
+    def graph(self) -> Graph:
         """The network as it is now, with `weight` on edges and `depth` and `silent` on nodes."""
         return readout.graph_of(self.blueprint.topology, self.society, self.intervener.cut)
 

@@ -1,4 +1,4 @@
-"""Every command once, and with it every dependency. `.ci/versions` runs this on other versions."""
+"""Every command once, and with it every dependency. `.ci/lowest` runs this on other versions."""
 
 from pathlib import Path
 

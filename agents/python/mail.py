@@ -22,7 +22,7 @@ def array_at(address: int, dtype: Any, count: int) -> NDArray[Any]:
 def finite_number(value: Any, what: str) -> float:
     try:
         number = float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TypeError(f"{what} must be one number, not {value!r}") from None
     if not abs(number) < TOO_LARGE:
         raise ValueError(f"{what} is {number}; it must be finite, and within ±{TOO_LARGE:g}")

@@ -1,14 +1,9 @@
-# /// script
-# requires-python = ">=3.11"
-# dependencies = ["brian2==2.9.0", "numpy<2.3"]
-# ///
 """The common work with delays of 1-4 per edge in Brian2's C++ standalone mode, in float32.
 
 Brian2's own delayed events carry no value, so spikes and rewards pass through delay lines. A line
 per node, which its synapses tap, is faster than a shift register per synapse. Timing uses Brian2's
 `rand()`, and reads the CPU clock inside the generated program, around the simulation alone.
 
-It needs an older NumPy than the other peers: run it with `uv run --script`.
 """
 
 from pathlib import Path

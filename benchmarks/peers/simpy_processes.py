@@ -17,7 +17,7 @@ import numpy as np
 import simpy
 from common import BETA1, BETA2, EPSILON, LAYERS, RATES, SENSORS, TRACE_DECAY, WIDTHS
 
-Process = Generator[simpy.Event, None, None]
+Process = Generator[simpy.Event]
 EVENT_PER_MESSAGE = bool(os.environ.get("UNTUNED"))
 
 

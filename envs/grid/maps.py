@@ -5,13 +5,12 @@ import textwrap
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 from weightmax.agents.errors import InputError
 from weightmax.envs.text.files import MIB, read_text
 from weightmax.envs.text.names import nearest
 
-MapSource: TypeAlias = str | os.PathLike[str] | Sequence[str]
+type MapSource = str | os.PathLike[str] | Sequence[str]
 
 CELLS = {".": "floor", "#": "wall", "x": "pit", "g": "small goal", "G": "goal"}
 

@@ -41,7 +41,7 @@ class Coding:
         return msgspec.to_builtins(self, enc_hook=np.ndarray.tolist)  # type: ignore[no-any-return]
 
     @staticmethod
-    def from_plain(plain: dict[str, Any]) -> "Coding":
+    def from_plain(plain: dict[str, Any]) -> Coding:
         return msgspec.convert(plain, Coding, dec_hook=lambda _, values: np.array(values, float))
 
     @property

@@ -77,7 +77,7 @@ def _series(subject: str, data: Any) -> list[pl.Series]:
         try:
             rows = np.asarray(data)
             rows = rows.reshape(len(rows), -1)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise InputError(f"{subject} must have rows, all of one length") from None
         columns = {str(number): column for number, column in enumerate(rows.T)}
     if not columns or not all(column.ndim == 1 and len(column) for column in columns.values()):

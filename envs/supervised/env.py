@@ -1,7 +1,7 @@
 """Supervised learning as a one-step environment: see a row, answer, and be paid minus the loss."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -27,12 +27,9 @@ class Examples(Struct):
     inputs: Doubles
     answers: Doubles
 
-    def state(self) -> State:
+    def views(self) -> State:
         """Nothing here changes, so checkpoints need no copy."""
         return {}
-
-    def restore(self, state: Mapping[str, NDArray[Any]], prefix: str = "") -> None:
-        pass
 
 
 class SupervisedState(EnvState):

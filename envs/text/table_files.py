@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+lazy import fastexcel
 
 from weightmax.agents.errors import InputError
 from weightmax.envs.text.files import MIB, read_bytes, read_text
@@ -217,8 +218,6 @@ def _single_spaced(body: str) -> str:
 
 def _sheet_as_text(path: Path, sheet: str | None, advice: str) -> str:
     """As CSV with a line for each row, so that all tables are read by the same rules."""
-    import fastexcel
-
     try:
         book = fastexcel.read_excel(read_bytes(path, MOST_BYTES))
         names = book.sheet_names

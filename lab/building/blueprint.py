@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -28,9 +28,7 @@ from weightmax.runtime.interventions.settings import with_dormant_edges
 from weightmax.runtime.interventions.timeline import Timeline, timeline_of
 from weightmax.runtime.timing.edges import Edges, edges_of
 from weightmax.runtime.timing.plan import Plan, plan_of
-
-if TYPE_CHECKING:
-    from weightmax.runtime.graph.convert import Graph
+lazy from weightmax.runtime.graph.convert import Graph
 
 
 @dataclass(frozen=True)
@@ -164,7 +162,7 @@ def named_env(named: EnvSettings) -> tuple[Env, EnvSettings]:
 
 
 def blueprint_of(
-    settings: Settings, graph: "Graph | Topology | None" = None, env: Env | None = None
+    settings: Settings, graph: Graph | Topology | None = None, env: Env | None = None
 ) -> Blueprint:
     """Without an `env`, it makes the one that the settings name, for the caller to close."""
     with ExitStack() as on_failure:
@@ -178,7 +176,7 @@ def blueprint_of(
     return blueprint
 
 
-def _worked_out(settings: Settings, graph: "Graph | Topology | None", env: Env) -> Blueprint:
+def _worked_out(settings: Settings, graph: Graph | Topology | None, env: Env) -> Blueprint:
     given, rule = settings, rule_of(settings)
     if settings.steps is None and settings.episodes is None:
         settings = replace(settings, steps=getattr(env.unwrapped, "usual_steps", None))

@@ -1,7 +1,6 @@
 """The topology of an experiment: from a file, a graph in memory, or `network.hidden`."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -12,9 +11,9 @@ from weightmax.envs.hosted import Env
 from weightmax.envs.spaces import sensor_count
 from weightmax.envs.text.names import listing
 from weightmax.runtime.graph.topology import POPULATIONS, Topology
-
-if TYPE_CHECKING:
-    from weightmax.runtime.graph.convert import Graph
+lazy from weightmax.building.user_graph import topology_from
+lazy from weightmax.graph_files.loading import naming
+lazy from weightmax.runtime.graph.convert import Graph
 
 _NEED_A_GRAPH = ("sensors", "outputs", "sensory", "motor", "nodes", "delay_from", "rewire")
 """Not those that only say how to read a file, so that a sweep can set a file beside layers."""
@@ -22,7 +21,7 @@ _NEED_A_GRAPH = ("sensors", "outputs", "sensory", "motor", "nodes", "delay_from"
 
 def topology_of(
     settings: Settings,
-    graph: "Graph | Topology | None",
+    graph: Graph | Topology | None,
     env: Env,
     outputs: int,
     usual: Callable[[int], Topology],
@@ -36,9 +35,6 @@ def topology_of(
             if getattr(network, key) != getattr(GraphSource(), key):
                 raise InputError(f"network.{key} is for a graph, but network.graph is missing")
         return usual(sensors)
-    from weightmax.building.user_graph import topology_from
-    from weightmax.graph_files.loading import naming
-
     # A stored run whose nodes held Python objects is given its graph again.
     if old := settings.compatibility == "0.1.0":
         network = replace(network, directed=True, scale_weights=False)

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -59,8 +60,6 @@ app.add_typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
         print(f"weightmax {version('weightmax')}")
         raise typer.Exit
 

@@ -6,15 +6,14 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from weightmax.escaping import printable
 from weightmax.formatting import text_table, to_json
-
-if TYPE_CHECKING:
-    from weightmax.results import Result
+lazy from weightmax.building.notes import RunWarning
+lazy from weightmax.results import Result
 
 ExperimentName = Annotated[
     str, typer.Argument(metavar="EXPERIMENT", help="A preset's name or a TOML file.")
@@ -51,8 +50,6 @@ class _Notes(logging.Handler):
 @contextmanager
 def notes_shown() -> Iterator[None]:
     """A run's notes, and what is logged about its folder, each as a line on standard error."""
-    from weightmax.building.notes import RunWarning
-
     show_other = warnings.showwarning
 
     def show(message: Warning | str, category: type[Warning], *where: Any) -> None:
@@ -89,7 +86,7 @@ def _shown(value: Any) -> str:
     return f"{value:,}" if type(value) is int else str(value)
 
 
-def print_result(result: "Result", as_json: bool) -> None:
+def print_result(result: Result, as_json: bool) -> None:
     if as_json:
         print_json(result.summary())
         return

@@ -8,6 +8,8 @@ import typer
 
 from weightmax.agents.errors import InputError
 from weightmax.cli.common import Out, notes_shown, print_rows
+lazy from weightmax.config.validation import nearest
+lazy from weightmax.storage import run_folder
 
 
 def _demos() -> dict[str, str]:
@@ -31,9 +33,6 @@ def demo(
     if list_them:
         print_rows(demos)
         return
-    from weightmax.config.validation import nearest
-    from weightmax.storage import run_folder
-
     if name not in demos:
         raise InputError(f"no demo {name!r}.{nearest(name, demos)} There are {', '.join(demos)}.")
     folder = run_folder.claim(out) if out else run_folder.fresh_folder(name)

@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 
 from weightmax.cli.common import quiet_stdout
+lazy from weightmax.plugins.conformance import check_agent
+lazy from weightmax.plugins.imports import allow_import
 
 
 def _allow(modules: list[str] | None) -> list[str] | None:
     if modules:
-        from weightmax.plugins.imports import allow_import
-
         with quiet_stdout():
             allow_import(*modules)
     return modules
@@ -39,8 +39,6 @@ def check(
     imports: Imports = None,
 ) -> None:
     """Check that your own agent, unit or payment rule keeps the contract."""
-    from weightmax.plugins.conformance import check_agent
-
     with quiet_stdout():
         kept = check_agent(agent, unit=unit, payment=payment)
     for rule in kept:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+lazy import msgspec
 
 from weightmax.cli.common import (
     AsJson,
@@ -31,6 +32,13 @@ from weightmax.cli.traces import (
 )
 from weightmax.config import preset_files
 from weightmax.escaping import printable
+lazy from weightmax import evaluation, running
+lazy from weightmax.building import notes
+lazy from weightmax.building.assembly import check_agents
+lazy from weightmax.building.blueprint import blueprint_of
+lazy from weightmax.config.loading import flat, load_settings, parse_changes
+lazy from weightmax.simulation import Simulation
+lazy from weightmax.storage import run_folder
 
 Pace = Annotated[
     float | None,
@@ -48,13 +56,6 @@ def describe(
     experiment: ExperimentName, assignments: Assignments = None, imports: Imports = None
 ) -> None:
     """Show an experiment's resolved settings, sizes and latencies."""
-    import msgspec
-
-    from weightmax.building import notes
-    from weightmax.building.assembly import check_agents
-    from weightmax.building.blueprint import blueprint_of
-    from weightmax.config.loading import flat, load_settings, parse_changes
-
     blueprint = blueprint_of(load_settings(experiment, parse_changes(assignments or [])))
     with closing(blueprint.env):
         check_agents(blueprint)
@@ -93,10 +94,6 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run an experiment, and write its run folder."""
-    from weightmax import running
-    from weightmax.config.loading import parse_changes
-    from weightmax.simulation import Simulation
-    from weightmax.storage import run_folder
 
     def make_folder() -> Path:
         return run_folder.claim(out) if out else run_folder.fresh_folder(Path(experiment).stem)
@@ -131,8 +128,6 @@ def resume(
     as_json: AsJson = False,
 ) -> None:
     """Finish a run that was stopped or killed, as though it never had been."""
-    from weightmax import running
-
     with quiet_stdout(), notes_shown():
         result = running.resume(
             folder, engine=engine, replay=replay, checkpoint_every=checkpoint_every, progress=True
@@ -158,9 +153,6 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Run a trained network on fresh episodes, without learning."""
-    from weightmax import evaluation
-    from weightmax.config.loading import parse_changes
-
     with quiet_stdout(), notes_shown():
         changes = parse_changes(assignments or [])
         result = evaluation.evaluate(

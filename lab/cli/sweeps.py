@@ -3,7 +3,7 @@
 import re
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -22,9 +22,11 @@ from weightmax.cli.own_code import Imports
 from weightmax.escaping import printable, visible
 from weightmax.formatting import text_table
 from weightmax.interrupts import Terminated
-
-if TYPE_CHECKING:
-    from weightmax.sweeps import Sweep
+lazy from weightmax import reports, sweeps
+lazy from weightmax.config.loading import parse_changes, parse_value
+lazy from weightmax.storage import run_folder
+lazy from weightmax.sweeps import Sweep
+lazy from weightmax.sweeps.design import MOST_RUNS
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -33,8 +35,6 @@ def _option(metavar: str, text: str) -> Any:
 
 def _values(text: str) -> list[Any]:
     """Split at the commas that are outside brackets, braces and quotes."""
-    from weightmax.config.loading import parse_value
-
     items, depth = [""], 0
     for token in re.findall(r""""(?:\\.|[^"\\])*"|'[^']*'|.""", text, re.DOTALL):
         depth += (token in ("[", "{")) - (token in ("]", "}"))
@@ -60,8 +60,6 @@ def _grid(assignments: list[str] | None) -> dict[str, list[Any]]:
 
 
 def _seeds(text: str) -> int | list[int]:
-    from weightmax.sweeps.design import MOST_RUNS
-
     if re.fullmatch(r"\s*[0-9]{1,19}\s*", text):
         return int(text)
     seeds: list[int] = []
@@ -97,10 +95,6 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Run an experiment over settings and seeds. Exits with 1 if any run failed."""
-    from weightmax import sweeps
-    from weightmax.config.loading import parse_changes
-    from weightmax.storage import run_folder
-
     changes, listed = parse_changes(assignments or []), _seeds(seeds)
     if seed is not None:
         if isinstance(listed, list):
@@ -131,13 +125,11 @@ def sweep(
         raise typer.Exit(getattr(interrupt, "code", 130)) from None
     _print_sweep(result, as_json)
     if with_report:
-        from weightmax import reports
-
         say(f"The report is {reports.report(result)}")
     raise typer.Exit(1 if result.failures else 0)
 
 
-def _print_sweep(result: "Sweep", as_json: bool) -> None:
+def _print_sweep(result: Sweep, as_json: bool) -> None:
     for run in result.failures:
         say(f"failed: {result.label(run)}: {run.error}")
     if as_json:
@@ -163,8 +155,5 @@ def report(
     out: Annotated[Path | None, _option("DIR", "Default: report/ inside DIR.")] = None,
 ) -> None:
     """Draw a run or a sweep, on one HTML page and as PNG, SVG, PDF and CSV."""
-    from weightmax import reports
-    from weightmax.config.loading import parse_changes
-
     page = reports.report(folder, out, measure=measure, baseline=parse_changes(baseline or []))
     print(printable(str(page)))

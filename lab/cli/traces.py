@@ -2,16 +2,21 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy import polars as pl
 
 from weightmax.cli.common import AsJson, RunFolder, print_json, quiet_stdout, say
 from weightmax.cli.own_code import Imports
 from weightmax.escaping import printable
-
-if TYPE_CHECKING:
-    from weightmax.traces.trace import Trace
+lazy from weightmax.traces.diff import diff_runs
+lazy from weightmax.traces.export import check_target
+lazy from weightmax.traces.loading import Requirement, find_trace, recorded_replay
+lazy from weightmax.traces.selection import Selection
+lazy from weightmax.traces.text import diff_lines, events_lines, origin, stats_lines, why_lines
+lazy from weightmax.traces.trace import Trace
+lazy from weightmax.viewer import write_view
 
 _STEPS = "Like 120, 100:200 (without 200), :50,-50: or all."
 _AGENT = "Only what this agent sends or receives; h1.* matches many. May be repeated."
@@ -56,10 +61,7 @@ def _warn(warnings: Iterable[str]) -> None:
         say(f"warning: {warning}")
 
 
-def _open(source: Path, steps: str | int | None, **needed: Any) -> "Trace":
-    from weightmax.traces.loading import Requirement, find_trace
-    from weightmax.traces.text import origin
-
+def _open(source: Path, steps: str | int | None, **needed: Any) -> Trace:
     with quiet_stdout():
         trace = find_trace(source, Requirement(steps, **needed), progress=True)
     say(f"From {origin(trace)}.")
@@ -78,10 +80,6 @@ def record(
     imports: Imports = None,
 ) -> None:
     """Replay a run and keep its trace. The status is 1 if the replay could not be confirmed."""
-    from weightmax.traces.loading import recorded_replay
-    from weightmax.traces.selection import Selection
-    from weightmax.traces.text import origin
-
     filters = {"steps": steps, "agents": agents, "kinds": kinds, "sample": sample, "every": every}
     selection = Selection.of(filters)
     with quiet_stdout():
@@ -103,10 +101,6 @@ def show(
     imports: Imports = None,
 ) -> None:
     """List events in order of time."""
-    import polars as pl
-
-    from weightmax.traces.text import events_lines
-
     found: list[pl.DataFrame] = []
     trace = _open(source, steps, agents=agents or None, kinds=kinds or None)
     for events in trace.scan(None, agents or None, kinds or None):
@@ -131,8 +125,6 @@ def stats(
     imports: Imports = None,
 ) -> None:
     """Traffic, latency, loss, staleness, misplaced credit and earnings."""
-    from weightmax.traces.text import stats_lines
-
     found = _open(source, steps, agents=agents or None).stats(None, agents or None)
     if as_json:
         print_json(vars(found) | {"misplaced_share": found.misplaced_share})
@@ -150,8 +142,6 @@ def why(
     imports: Imports = None,
 ) -> None:
     """Follow an update back to the rewards, action and spikes behind it."""
-    from weightmax.traces.text import why_lines
-
     trace = _open(source, step, whole=True, fates=False)
     chain = trace.why(agent, step, limit=limit, width=width)
     if as_json:
@@ -162,9 +152,6 @@ def why(
 
 def diff(one: Source, other: Source, as_json: AsJson = False, imports: Imports = None) -> None:
     """Find the first event in which two runs differ."""
-    from weightmax.traces.diff import diff_runs
-    from weightmax.traces.text import diff_lines
-
     with quiet_stdout():
         comparison = diff_runs(one, other)
     _warn(comparison.warnings)
@@ -185,8 +172,6 @@ def export(
     imports: Imports = None,
 ) -> None:
     """Write events as Parquet, as CSV, or for Perfetto with flow arrows."""
-    from weightmax.traces.export import check_target
-
     check_target(out)
     trace = _open(source, steps, agents=agents or None, kinds=kinds or None)
     count = trace.export(out, None, agents or None, kinds or None)
@@ -201,8 +186,6 @@ def view(
     imports: Imports = None,
 ) -> None:
     """Write a page that plays a run's messages. A run with no trace is replayed."""
-    from weightmax.viewer import write_view
-
     with quiet_stdout():
         page = write_view(source, steps, out, progress=True)
     _warn(page.warnings)

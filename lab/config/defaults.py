@@ -1,7 +1,7 @@
 """Filling in the settings that depend on the environment and the graph."""
 
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,10 +13,8 @@ from weightmax.envs.spaces import actions_of
 from weightmax.runtime.graph.topology import Topology
 from weightmax.runtime.timing.settings import Section
 
-Part = TypeVar("Part", bound=Section)
 
-
-def with_defaults(section: Part, **defaults: Any) -> Part:
+def with_defaults[Part: Section](section: Part, **defaults: Any) -> Part:
     unset = {name: value for name, value in defaults.items() if getattr(section, name) is None}
     return replace(section, **unset)
 

@@ -1,14 +1,14 @@
 """The part of the `network` settings that says how a user's graph becomes a network."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from weightmax.runtime.timing.settings import Section
 
-Name: TypeAlias = str | int
-Value: TypeAlias = str | bool | int | float
-Values: TypeAlias = dict[str, Value | tuple[Value, ...]]
+type Name = str | int
+type Value = str | bool | int | float
+type Values = dict[str, Value | tuple[Value, ...]]
 """By attribute, the value or values that pick an edge or a node."""
 
 

@@ -9,7 +9,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 
@@ -21,8 +21,8 @@ from weightmax.config.validation import check_key, checked, expect, nearest
 from weightmax.envs.text.files import MIB, read_text
 from weightmax.plugins.imports import trust
 
-Experiment: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Settings
-Changes: TypeAlias = Mapping[str, Any]
+type Experiment = str | os.PathLike[str] | Mapping[str, Any] | Settings
+type Changes = Mapping[str, Any]
 """Values by dotted key, such as `{"timing.reward.delay": 16}`. None restores a default."""
 
 MOST_BYTES = 16 * MIB

@@ -5,7 +5,7 @@ import re
 import reprlib
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 import msgspec
 from msgspec import inspect
@@ -15,13 +15,13 @@ from weightmax.envs.text.names import nearest as nearest
 from weightmax.plugins.imports import name_of
 from weightmax.runtime.timing.settings import Section
 
-Kind = TypeVar("Kind", bound=Section)
-
 _SHORT = reprlib.Repr()
 _SHORT.maxstring, _SHORT.maxother, _SHORT.maxlist, _SHORT.maxtuple = 200, 200, 12, 12
 
 
-def checked(table: Any, kind: type[Kind], prefix: str = "", root: Any = None) -> Kind:
+def checked[Kind: Section](
+    table: Any, kind: type[Kind], prefix: str = "", root: Any = None
+) -> Kind:
     """`root` is the outermost section, where suggestions are also looked for."""
     fields, root = _fields(kind), root or kind
     if isinstance(table, kind):
@@ -141,7 +141,7 @@ def _value(value: Any, hint: Any, key: str, root: Any) -> Any:
     for attempt in [plain] if isinstance(plain, list) else [plain, [plain]]:
         try:
             return msgspec.convert(attempt, hint, strict=False)
-        except (msgspec.ValidationError, OverflowError, UnicodeError):
+        except msgspec.ValidationError, OverflowError, UnicodeError:
             continue
     allowed = inspect.type_info(hint)
     advice = nearest(str(value), _choices(allowed))

@@ -7,6 +7,8 @@ from typing import Any
 from weightmax.config.graph_source import GraphSource
 from weightmax.config.validation import checked
 from weightmax.runtime.graph.raw import Graph
+lazy from weightmax.building.notes import warn
+lazy from weightmax.graph_files.loading import load_graph
 
 FilePath = str | os.PathLike[str]
 
@@ -52,9 +54,6 @@ def read_graph(
         graph.remove_node("AVAL")
         weightmax.run("mux6", {"network.sensory": "AS*", "network.motor": "VB*"}, graph=graph)
     """
-    from weightmax.building.notes import warn
-    from weightmax.graph_files.loading import load_graph
-
     options = {
         "graph": path,
         "sheet": sheet,

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+lazy import networkx as nx
+
 from weightmax.agents.errors import InputError
 from weightmax.graph_files.records import Records
 from weightmax.runtime.graph.raw import RawGraph
@@ -14,14 +16,12 @@ _TO_MEND = re.compile(
 
 
 def read_gml(text: str) -> RawGraph:
-    import networkx as nx
-
     try:
         graph = nx.parse_gml(_TO_MEND.sub(_mended, text).split("\n"), label="id")
     except nx.NetworkXError as error:
         cause = re.sub(r"at \((\d+), \d+\)$", r"on line \1", str(error))
         raise InputError(f"not valid GML: {cause:.300}") from None
-    except (AttributeError, IndexError, TypeError, ValueError):
+    except AttributeError, IndexError, TypeError, ValueError:
         raise InputError(
             "not valid GML: expected graph [ node [ id 0 ] edge [ source 0 target 1 ] ], "
             "with one value for each key and all quotes closed"

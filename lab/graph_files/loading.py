@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import networkx as nx
 
 from weightmax.agents.errors import InputError
 from weightmax.config.graph_source import GraphSource
@@ -18,9 +19,20 @@ from weightmax.envs.text.files import MIB, read_bytes, read_text
 from weightmax.envs.text.names import listing
 from weightmax.runtime.graph.edge_kinds import both_ways, kept, without_receivers_rows
 from weightmax.runtime.graph.raw import RawGraph, raw_graph_of
-
-if TYPE_CHECKING:
-    from weightmax.graph_files.matrices import Matrix
+lazy from weightmax.envs.text.table_files import SPREADSHEETS, TableFile
+lazy from weightmax.graph_files import edge_list
+lazy from weightmax.graph_files.gml import read_gml
+lazy from weightmax.graph_files.matrices import (
+    ARRAY_FILES,
+    Matrix,
+    as_numbers,
+    graph_of_array,
+    matrix_in,
+    read_array,
+)
+lazy from weightmax.graph_files.node_link import read_json, read_networkx_edge_list
+lazy from weightmax.graph_files.node_table import with_node_table
+lazy from weightmax.graph_files.xml_formats import read_gexf, read_graphml
 
 MOST_BYTES = 512 * MIB
 """For GraphML, GEXF, GML and JSON, which take far more memory than a table of their size."""
@@ -48,8 +60,6 @@ def load_graph(given: Any, source: GraphSource) -> RawGraph:
             column = _read_matrix(Path(file).expanduser()).along_edges(raw, source)
         raw = replace(raw, columns=raw.columns | {key: column})
     if source.nodes is not None:
-        from weightmax.graph_files.node_table import with_node_table
-
         with naming(source.nodes):
             raw = with_node_table(raw, Path(source.nodes).expanduser(), source)
     with naming(source.graph if given is None else None):
@@ -76,11 +86,7 @@ def naming(file: str | None) -> Iterator[None]:
 
 def _of_object(given: Any, source: GraphSource) -> RawGraph:
     if isinstance(given, np.ndarray) or hasattr(given, "tocsr"):
-        from weightmax.graph_files.matrices import graph_of_array
-
         return graph_of_array(given, source)
-    import networkx as nx
-
     if not isinstance(given, nx.Graph):
         raise InputError(
             "the graph must be a networkx graph or a NumPy or SciPy array, not a "
@@ -92,20 +98,11 @@ def _of_object(given: Any, source: GraphSource) -> RawGraph:
 def _read(path: Path, source: GraphSource) -> RawGraph:
     match suffix := path.suffix.lower():
         case ".graphml" | ".xml" | ".gexf":
-            from weightmax.graph_files.xml_formats import read_gexf, read_graphml
-
             return (read_gexf if suffix == ".gexf" else read_graphml)(read_bytes(path, MOST_BYTES))
         case ".gml":
-            from weightmax.graph_files.gml import read_gml
-
             return read_gml(read_text(path, MOST_BYTES))
         case ".json" | ".cyjs":
-            from weightmax.graph_files.node_link import read_json
-
             return read_json(read_bytes(path, MOST_BYTES), source)
-    from weightmax.envs.text.table_files import SPREADSHEETS
-    from weightmax.graph_files.matrices import ARRAY_FILES, graph_of_array, read_array
-
     if suffix in ARRAY_FILES:
         return graph_of_array(read_array(path, source.sheet), source)
     if suffix in _TEXT_TABLES + SPREADSHEETS:
@@ -118,11 +115,6 @@ def _read(path: Path, source: GraphSource) -> RawGraph:
 
 def _read_table(path: Path, source: GraphSource) -> RawGraph:
     """An edge list under a header, else a matrix, else an edge list with no header."""
-    from weightmax.envs.text.table_files import TableFile
-    from weightmax.graph_files import edge_list
-    from weightmax.graph_files.matrices import matrix_in
-    from weightmax.graph_files.node_link import read_networkx_edge_list
-
     file = TableFile(path, source.sheet, "name one in network.sheet")
     named = source.columns is not None and not edge_list.is_numbered(source.columns)
     raw = None
@@ -143,16 +135,7 @@ def _read_table(path: Path, source: GraphSource) -> RawGraph:
     return raw
 
 
-def _read_matrix(path: Path) -> "Matrix":
-    from weightmax.envs.text.table_files import TableFile
-    from weightmax.graph_files.matrices import (
-        ARRAY_FILES,
-        Matrix,
-        as_numbers,
-        matrix_in,
-        read_array,
-    )
-
+def _read_matrix(path: Path) -> Matrix:
     if path.suffix.lower() in ARRAY_FILES:
         return Matrix.bare(as_numbers(read_array(path, None)))
     matrix = matrix_in(TableFile(path).without_header, stated=True)

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+lazy from scipy import sparse
+lazy from scipy.io import mminfo, mmread
 
 from weightmax.agents.errors import InputError
 from weightmax.config.graph_source import GraphSource
@@ -33,7 +35,7 @@ class Matrix:
     labelled: bool = True
 
     @classmethod
-    def bare(cls, values: Any) -> "Matrix":
+    def bare(cls, values: Any) -> Matrix:
         """Its nodes are called 0, 1 and so on."""
         if values.ndim != 2 or values.shape[0] != values.shape[1]:
             raise InputError(f"a matrix without labels must be square, not of shape {values.shape}")
@@ -41,7 +43,7 @@ class Matrix:
         names = list(map(str, range(values.shape[0])))
         return cls(values, names, names, labelled=False)
 
-    def by_source(self, source: GraphSource) -> "Matrix":
+    def by_source(self, source: GraphSource) -> Matrix:
         """Turned, if need be, so that its rows are the sources."""
         if source.matrix_rows != "targets":
             return self
@@ -127,8 +129,6 @@ def as_numbers(array: Any) -> Any:
         raise InputError(f"expected an array of real numbers, not of {values.dtype}")
     if isinstance(values, np.ndarray):
         return np.asarray(values, float)
-    from scipy import sparse
-
     check_size(max(values.shape), values.nnz)
     matrix = sparse.csr_array(values, dtype=float, copy=True)
     matrix.sum_duplicates()
@@ -157,20 +157,16 @@ def read_array(path: Path, sheet: str | None) -> Any:
 
 
 def _matrix_market(text: str) -> Any:
-    from scipy.io import mminfo, mmread
-
     # SciPy 1.17's parser crashes the process on a NUL, or on a last line with no end.
     if "\0" in text:
         raise InputError("it holds a NUL character, so it is not a Matrix Market file")
     content = f"{text}\n".encode()
     rows, columns, entries, *_ = mminfo(io.BytesIO(content))
     check_size(max(rows, columns), entries)
-    return mmread(io.BytesIO(content))
+    return mmread(io.BytesIO(content), spmatrix=False)
 
 
 def _sparse_array(content: io.BytesIO) -> Any:
-    from scipy import sparse
-
     content.seek(0)
     matrix: Any = sparse.load_npz(content)
     if hasattr(matrix, "check_format"):  # SciPy would follow a damaged index out of its array

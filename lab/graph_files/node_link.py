@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+lazy import networkx as nx
 
 from weightmax.agents.errors import InputError
 from weightmax.config.graph_source import GraphSource
@@ -114,8 +115,6 @@ def _items(parts: dict[str, Any], key: str) -> list[dict[str, Any]]:
 
 def read_networkx_edge_list(text: str) -> RawGraph:
     """Lines such as `a b {'delay': 3}`, which `networkx.write_edgelist` writes by default."""
-    import networkx as nx
-
     lines = [line for line in text.split("\n") if line.strip() and not line.startswith("#")]
     for line in lines:
         if not line.rstrip().endswith("}"):

@@ -56,7 +56,7 @@ def read_graphml(content: bytes) -> RawGraph:
     return records.graph()
 
 
-def _data(element: Element, namespace: str, declared: "_Declarations", owner: str) -> Any:
+def _data(element: Element, namespace: str, declared: _Declarations, owner: str) -> Any:
     attributes = declared.defaults[owner].copy()
     for data in element:
         if data.tag != f"{namespace}data":
@@ -92,7 +92,7 @@ def read_gexf(content: bytes) -> RawGraph:
     return records.graph(named_by="label" if _are_numbered(records) else None)
 
 
-def _attvalues(element: Element, declared: "_Declarations", owner: str) -> dict[str, Any]:
+def _attvalues(element: Element, declared: _Declarations, owner: str) -> dict[str, Any]:
     attributes = declared.defaults[owner].copy()
     for key, kind in [("label", "string"), ("kind", "string"), ("weight", "float")]:
         if text := element.get(key):

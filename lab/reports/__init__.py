@@ -18,6 +18,8 @@ from weightmax.storage import run_folder
 from weightmax.storage.run_folder import Folder
 from weightmax.sweeps import Sweep, load_sweep
 from weightmax.sweeps.design import plain
+lazy from weightmax.reports.run_page import failed_run_page, run_page
+lazy from weightmax.reports.sweep_page import sweep_page
 
 
 def report(
@@ -80,9 +82,6 @@ def _load(folder: Path) -> Result | Sweep | Path:
 
 
 def _page(source: Result | Sweep | Path, measure: Any, baseline: Any) -> ReportPage:
-    from weightmax.reports.run_page import failed_run_page, run_page
-    from weightmax.reports.sweep_page import sweep_page
-
     if isinstance(source, Sweep):
         if not source.runs:
             raise InputError(f"no run in {source.folder} has ended yet; repeat the sweep to go on")
@@ -94,9 +93,6 @@ def _page(source: Result | Sweep | Path, measure: Any, baseline: Any) -> ReportP
 
 def notebook_html(source: Result | Sweep) -> str:
     """The top of its report, for a notebook to show: the notes, the main numbers and a figure."""
-    from weightmax.reports.run_page import run_page
-    from weightmax.reports.sweep_page import sweep_page
-
     if isinstance(source, Sweep):
         return sweep_page(source, brief=True).fragment()
     return run_page(source, brief=True).fragment()

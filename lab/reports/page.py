@@ -14,15 +14,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape, unescape
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from matplotlib.figure import Figure
 
 from weightmax.agents.errors import InputError
 from weightmax.escaping import no_formula, visible
 from weightmax.runtime.formats.archive import replacing
 from weightmax.sweeps.design import text_of
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from weightmax import plots
 
 FILE = "report.html"
 Records = list[dict[str, Any]]
@@ -74,10 +74,8 @@ class ReportPage:
             head = row("th", headings).replace(".", ".<wbr>")  # a long key may wrap at its dots
             self._parts.append(f"<table><thead>{head}</thead>{body}</table>")
 
-    def figure(self, name: str, figure: "Figure", numbers: Records) -> None:
+    def figure(self, name: str, figure: Figure, numbers: Records) -> None:
         """With links that download it, and the `numbers` behind it if there are any."""
-        from weightmax import plots
-
         kinds = ["png"] if self.brief else ["png", "svg", "pdf"]
         pictures = plots.pictures(figure, kinds=kinds)
         shown = "png" if self.brief else "svg"

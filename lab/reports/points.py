@@ -44,10 +44,10 @@ class SweepAxis:
     def _indices(self) -> dict[str, int]:
         return {repr(level): index for index, level in enumerate(self.levels)}
 
-    def index(self, point: "PointResult") -> int:
+    def index(self, point: PointResult) -> int:
         return self._indices[repr(point.place[self.key])]
 
-    def name_of(self, point: "PointResult") -> str:
+    def name_of(self, point: PointResult) -> str:
         return self.names[self.index(point)]
 
 

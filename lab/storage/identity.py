@@ -17,17 +17,16 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import PurePath
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import numpy as np
+lazy import gymnasium
 
 from weightmax.jit import sources
 from weightmax.jit.sources import Source
 from weightmax.plugins import imports
-
-if TYPE_CHECKING:
-    from weightmax.simulation import Simulation
+lazy from weightmax.simulation import Simulation
 
 _PLAIN = (type(None), int, float, complex, str, bytes, range, np.generic, PurePath)
 _WRAPPERS: dict[Any, tuple[str, ...]] = {
@@ -46,7 +45,7 @@ def product_code() -> str:
     return sources.digest_of(map(sources.source_at, sources.product_files()))
 
 
-def own_code(simulation: "Simulation") -> str:
+def own_code(simulation: Simulation) -> str:
     """A digest of the user's agents, units, payment rules and environment, and all that they use.
 
     It does not change with the release of weightmax. Take it before the first tick, because the
@@ -55,10 +54,8 @@ def own_code(simulation: "Simulation") -> str:
     return code_of(things_used_by(simulation))[0]
 
 
-def things_used_by(simulation: "Simulation") -> list[Any]:
+def things_used_by(simulation: Simulation) -> list[Any]:
     """The classes and functions that its settings, graph and environment bring in."""
-    import gymnasium
-
     settings, topology = simulation.settings, simulation.blueprint.topology
     given, held = [*_values_in(settings)], []
     for part in ("agent", "unit", "payment"):

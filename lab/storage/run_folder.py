@@ -13,11 +13,12 @@ from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+lazy import filelock
 
 from weightmax.agents.errors import InputError
 from weightmax.config.loading import Changes
@@ -29,12 +30,9 @@ from weightmax.results import Result
 from weightmax.runtime.formats import archive
 from weightmax.storage import run_inputs
 from weightmax.storage.run_inputs import VERSION, Record
-
-if TYPE_CHECKING:
-    from weightmax.simulation import Simulation
+lazy from weightmax.simulation import Simulation
 
 Folder = str | os.PathLike[str]
-Shape = TypeVar("Shape")
 
 FAILURE = "failure.json"
 LOCK = ".weightmax.lock"
@@ -87,14 +85,12 @@ def fresh_folder(name: str) -> Path:
 @contextmanager
 def working_in(folder: Path, work: str = "run") -> Iterator[None]:
     """Keep a second process out of a run or a sweep. A kill releases the lock."""
-    import filelock
-
     lock = filelock.FileLock(folder / LOCK)
     try:
         lock.acquire(timeout=0)
     except filelock.Timeout:
         raise InputError(f"the {work} in {folder} is still going on") from None
-    except (OSError, NotImplementedError):
+    except OSError, NotImplementedError:
         pass  # The file system has no locks, or the folder can only be read.
     try:
         yield
@@ -112,13 +108,13 @@ def write_json(path: Path, content: Any) -> None:
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise InputError(f"{path.parent} has no {path.name}") from None
     except ValueError as error:
         raise InputError(f"{path} is damaged: {error}") from None
 
 
-def write_start(folder: Path, simulation: "Simulation") -> None:
+def write_start(folder: Path, simulation: Simulation) -> None:
     """Store the inputs, so that the folder does not depend on any file outside it."""
     record = Record(
         format=_FORMAT,
@@ -153,7 +149,7 @@ def write_result(folder: Path, result: Result) -> None:
     write_json(folder / "result.json", result.summary())
 
 
-def write_failure(folder: Path, simulation: "Simulation", error: Exception) -> None:
+def write_failure(folder: Path, simulation: Simulation, error: Exception) -> None:
     """The returns up to the failure are kept. The weights are not, since they may be NaN."""
     _write_returns(folder, simulation.returns, simulation.lengths)
     progress = {"steps": simulation.steps, "episodes": simulation.episodes}
@@ -195,7 +191,7 @@ def read_record(folder: Folder) -> Record:
     return converted(record, Record, path)
 
 
-def converted(content: Any, kind: type[Shape], path: Path) -> Shape:
+def converted[Shape](content: Any, kind: type[Shape], path: Path) -> Shape:
     try:
         return msgspec.convert(content, kind)
     except msgspec.ValidationError as error:
@@ -267,13 +263,11 @@ def load_run(folder: Folder) -> Result:
 
 def rebuild(
     folder: Folder, changes: Changes | None = None, *, replay: bool = True, **options: Any
-) -> "Simulation":
+) -> Simulation:
     """The simulation of a run folder, before its first tick. `options` go to `Simulation`.
 
     With `replay`, a run that it would not repeat is refused.
     """
-    from weightmax.simulation import Simulation
-
     record, path = read_record(folder), Path(folder)
     if replay and record.pace is not None:
         raise InputError(

@@ -9,7 +9,7 @@ import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -21,9 +21,7 @@ from weightmax.plugins.imports import name_of
 from weightmax.results import Weights
 from weightmax.runtime.formats import archive
 from weightmax.runtime.graph.topology import Topology
-
-if TYPE_CHECKING:
-    from weightmax.simulation import Simulation
+lazy from weightmax.simulation import Simulation
 
 VERSION = 1
 WEIGHTS = "weightmax weights"
@@ -59,7 +57,7 @@ class Record(msgspec.Struct, kw_only=True):
     examples: dict[str, Any] | None = None
 
 
-def store(folder: Path, simulation: "Simulation") -> dict[str, Any]:
+def store(folder: Path, simulation: Simulation) -> dict[str, Any]:
     """Write what JSON cannot hold beside `run.json`, and return the record's fields about it."""
     blueprint, env = simulation.blueprint, simulation.settings.env
     pass_again = ["env"] if env.id is None else []
@@ -99,14 +97,14 @@ def store(folder: Path, simulation: "Simulation") -> dict[str, Any]:
 def _survives_json(value: Any) -> bool:
     try:
         return repr(json.loads(json.dumps(value, allow_nan=False))) == repr(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
 
 
 def _can_pack(value: Any) -> bool:
     try:
         archive.pack(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return True
 
@@ -140,7 +138,7 @@ def _store_graph(folder: Path, topology: Topology) -> bool:
     return whole
 
 
-def _described(simulation: "Simulation") -> str:
+def _described(simulation: Simulation) -> str:
     sizes = simulation.blueprint.topology.sensors, simulation.blueprint.topology.outputs
     return "{} (sensors: {}, outputs: {})".format(
         type(simulation.blueprint.env.unwrapped).__name__, *sizes
@@ -198,6 +196,6 @@ def check_passed(
         )
 
 
-def check_same_env(folder: Path, record: Record, simulation: "Simulation") -> None:
+def check_same_env(folder: Path, record: Record, simulation: Simulation) -> None:
     if "env" in record.pass_again and (now := _described(simulation)) != record.env:
         raise InputError(f"the run in {folder} was on {record.env}, not on {now}")

@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
+lazy import distributed
+
 from weightmax.agents.errors import InputError
 from weightmax.sweeps.jobs import Ended, Job, Outcome, Payload, perform
 
@@ -13,7 +15,7 @@ from weightmax.sweeps.jobs import Ended, Job, Outcome, Payload, perform
 def run_on_cluster(jobs: Sequence[Job], payload: Payload, cluster: Any) -> Ended:
     """Yield each job as it ends. `cluster` is a scheduler's address, a cluster or a client."""
     try:
-        import distributed
+        client_type = distributed.Client
     except ImportError:
         raise InputError(
             "a cluster needs Dask: run `pip install '.[cluster]'` in weightmax's checkout"
@@ -21,9 +23,9 @@ def run_on_cluster(jobs: Sequence[Job], payload: Payload, cluster: Any) -> Ended
 
     with ExitStack() as stack:
         client = cluster
-        if not isinstance(cluster, distributed.Client):
+        if not isinstance(cluster, client_type):
             try:
-                client = stack.enter_context(distributed.Client(cluster, set_as_default=False))
+                client = stack.enter_context(client_type(cluster, set_as_default=False))
             except (OSError, ValueError, TypeError) as error:
                 raise InputError(f"no Dask scheduler answers at {cluster}: {error}") from None
         # As a task's result, unlike scattered data, it can be made again when its holder dies.
@@ -42,8 +44,6 @@ def run_on_cluster(jobs: Sequence[Job], payload: Payload, cluster: Any) -> Ended
 
 def _submitted(client: Any, jobs: Sequence[Job], payload: Any) -> Iterator[tuple[Job, Any]]:
     """Each job's outcome, or None if Dask gave up on it."""
-    import distributed
-
     # Bound to its function, a job is not taken apart as a collection.
     calls = [partial(perform, job) for job in jobs]
     futures = client.map(_run, calls, payload=payload, pure=False, key=f"weightmax-{uuid4().hex}")

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -23,9 +23,9 @@ from weightmax.agents.errors import InputError
 from weightmax.config.loading import Changes, flat, read_toml, with_full_paths
 from weightmax.formatting import builtin
 
-Vary: TypeAlias = Mapping[str, Iterable[Any]]
-Points: TypeAlias = Sequence[Changes] | Mapping[str, Sequence[Changes]] | str | os.PathLike[str]
-Seeds: TypeAlias = int | Iterable[int]
+type Vary = Mapping[str, Iterable[Any]]
+type Points = Sequence[Changes] | Mapping[str, Sequence[Changes]] | str | os.PathLike[str]
+type Seeds = int | Iterable[int]
 
 MOST_RUNS = 1_000_000
 GRAPH = "graph"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
+lazy import polars as pl
 
 from weightmax.agents.errors import InputError
 from weightmax.config.validation import expect
@@ -82,7 +83,7 @@ class Manifest(msgspec.Struct, frozen=True):
             missing=len(self.points) * len(self.seeds) - sum(map(len, runs)),
             folder=folder,
             seeds=self.seeds,
-            planned=list(map(PlannedPoint, self.points, inputs, self.derived)),
+            planned=list(map(PlannedPoint, self.points, inputs, self.derived, strict=True)),
         )
 
     def _notes(self, runs: list[list[Run]]) -> list[str]:
@@ -187,8 +188,6 @@ def write_run(folder: Path, point: int, seed: int, outcome: Outcome) -> None:
 
 
 def write_tables(folder: Path, sweep: Sweep) -> None:
-    import polars as pl
-
     texts = pl.col(pl.String).map_elements(no_formula, pl.String)
     safe = sweep.table.with_columns(texts).rename(no_formula)
     with archive.replacing(folder / "results.csv") as file:

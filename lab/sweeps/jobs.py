@@ -13,9 +13,10 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path, PureWindowsPath
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import cloudpickle
+lazy import gymnasium
 
 from weightmax.agents.errors import InputError, SimulationError
 from weightmax.config.loading import flat, load_settings, names_file
@@ -28,11 +29,9 @@ from weightmax.storage import identity
 from weightmax.sweeps import modules
 from weightmax.sweeps.design import plain
 from weightmax.sweeps.results import curve_of
+lazy from weightmax.simulation import Simulation
 
-if TYPE_CHECKING:
-    from weightmax.simulation import Simulation
-
-Outcome: TypeAlias = dict[str, Any]
+type Outcome = dict[str, Any]
 """`summary` and `curve`, or `error`."""
 
 _LIBRARIES = ("numpy", "numba", "gymnasium")
@@ -56,7 +55,7 @@ class Job:
         return self.point, self.seed
 
 
-Ended: TypeAlias = Generator[tuple[Job, Outcome], None, None]
+type Ended = Generator[tuple[Job, Outcome]]
 
 
 @dataclass
@@ -81,7 +80,7 @@ class Payload:
     """Classes and functions that were given in place of their names."""
 
     @classmethod
-    def of(cls, env: Any) -> "Payload":
+    def of(cls, env: Any) -> Payload:
         sent = pickled(env, "the environment")
         code = {name: version(name) for name in ("weightmax", *_LIBRARIES)}
         code["weightmax's source"] = identity.product_code()
@@ -107,10 +106,8 @@ class Payload:
         del values["seed"], values["description"]
         return values if graph is None else values | {"the graph object": graph}
 
-    def add_code(self, simulation: "Simulation") -> dict[str, str]:
+    def add_code(self, simulation: Simulation) -> dict[str, str]:
         """Take the code that a point uses. Returns the digests of all that its runs depend on."""
-        import gymnasium
-
         if spec := gymnasium.registry.get(simulation.settings.env.id or ""):
             self.registered[spec.id] = pickled(spec, f"the environment {spec.id}")
         # One that cannot travel matters only to a run that needs it.
@@ -138,8 +135,6 @@ class Payload:
 
     def install_code(self) -> list[str]:
         """Make the sender's code known in a worker. Returns what went wrong, if anything did."""
-        import gymnasium
-
         if self.code["weightmax's source"] != _workers_product():
             raise InputError(
                 f"its worker's weightmax ({version('weightmax')}) is not the same code as the "
@@ -166,9 +161,7 @@ class Payload:
 
     def simulation(
         self, settings: Settings, seed: int, engine: str, graph: str | None
-    ) -> "Simulation":
-        from weightmax.simulation import Simulation
-
+    ) -> Simulation:
         objects = {"env": cloudpickle.loads(self.env)}
         if graph is not None:
             objects["graph"] = cloudpickle.loads(self.graphs[graph])

@@ -97,7 +97,8 @@ class _Finder:
         file = source.path
         if not Path(file).is_file():
             file = getattr(PathFinder.find_spec(name, path), "origin", None) or _copy(name, source)
-        return spec_from_file_location(name, file, loader=_Loader(name, file))
+        loader: Any = _Loader(name, file)  # the stubs still ask for a method that Python dropped
+        return spec_from_file_location(name, file, loader=loader)
 
 
 class _Loader(SourceFileLoader):
@@ -127,5 +128,5 @@ def _copy(name: str, source: Source) -> str:
 
 
 @functools.cache
-def _scratch() -> "tempfile.TemporaryDirectory[str]":
+def _scratch() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="weightmax-")

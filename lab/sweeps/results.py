@@ -4,21 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import polars as pl
 
 from weightmax.agents.errors import InputError
 from weightmax.config.validation import expect, nearest
 from weightmax.intervals import Interval, bin_edges, binned, interval
 from weightmax.measures import measure_of, task_measures
 from weightmax.sweeps.design import label_of, plain, text_of
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from weightmax.results import Result
+lazy from weightmax.reports import notebook_html
+lazy from weightmax.results import Result
 
 CURVE_POINTS = 1000
 OUTCOMES = ("episodes", "steps", "mean_return", "final_return")
@@ -36,7 +34,7 @@ class Curve(NamedTuple):
     """The mean over each stretch."""
 
 
-def curve_of(result: "Result") -> Curve:
+def curve_of(result: Result) -> Curve:
     ends, means = binned(result.returns, CURVE_POINTS)
     return Curve(ends, np.cumsum(result.lengths)[ends - 1], means)
 
@@ -110,8 +108,6 @@ class Sweep:
         return [run for run in self.runs if run.error is not None]
 
     def _repr_html_(self) -> str:
-        from weightmax.reports import notebook_html
-
         return notebook_html(self)
 
     def _interval(self, measure: str) -> Interval:
@@ -123,10 +119,8 @@ class Sweep:
         return label_of({axis: run.settings[axis] for axis in self.axes} | {"seed": run.seed})
 
     @cached_property
-    def table(self) -> "pl.DataFrame":
+    def table(self) -> pl.DataFrame:
         """A row for each run: the varied settings, `seed`, what was measured, and `error`."""
-        import polars as pl
-
         rows = [
             _columns(run.settings)
             | {"seed": run.seed, **run.measures, "fingerprint": run.summary.get("fingerprint")}
@@ -135,7 +129,7 @@ class Sweep:
         errors = pl.Series("error", [run.error for run in self.runs], pl.String)
         return _frame(rows).with_columns(errors)
 
-    def summary(self, measure: str = "mean_return") -> "pl.DataFrame":
+    def summary(self, measure: str = "mean_return") -> pl.DataFrame:
         """A row for each point: `seeds`, and the `mean` between 95% bounds `low` and `high`.
 
         Raises:
@@ -170,7 +164,7 @@ class Sweep:
             )
         return rows
 
-    def where(self, settings: Mapping[str, Any]) -> "Sweep":
+    def where(self, settings: Mapping[str, Any]) -> Sweep:
         """The runs that have these values, such as `{"timing.reward.delay": 16}`.
 
         Raises:
@@ -183,7 +177,7 @@ class Sweep:
             raise InputError(f"no run of this sweep has {label_of(dict(wanted))}")
         return replace(self, runs=runs)
 
-    def split(self, *axes: str) -> list["Sweep"]:
+    def split(self, *axes: str) -> list[Sweep]:
         """A sweep for each place on these axes; by default, for each point.
 
         Raises:
@@ -218,7 +212,7 @@ class Sweep:
         found = (run.measures.get(measure) for run in self.runs)
         return np.array([value for value in found if value is not None], float)
 
-    def minus(self, other: "Sweep", measure: str = "mean_return") -> NDArray[np.float64]:
+    def minus(self, other: Sweep, measure: str = "mean_return") -> NDArray[np.float64]:
         """This point's values less the `other`'s, for each seed that both have.
 
         Raises:
@@ -268,10 +262,8 @@ def _columns(settings: dict[str, Any]) -> dict[str, Any]:
     return {f"settings.{key}" if key in RESERVED else key: value for key, value in settings.items()}
 
 
-def _frame(rows: list[dict[str, Any]]) -> "pl.DataFrame":
+def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
     """Columns of numbers stay numbers; lists, tables and mixtures become text."""
-    import polars as pl
-
     columns = []
     for name in dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row):
         values = [row.get(name) for row in rows]

@@ -8,10 +8,12 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from weightmax.agents.errors import InputError
 from weightmax.config.loading import Changes, Experiment, flat, load_settings
@@ -37,12 +39,12 @@ from weightmax.sweeps.design import (
 from weightmax.sweeps.jobs import Ended, Job, Payload, pickled
 from weightmax.sweeps.results import Sweep
 from weightmax.sweeps.workers import cores, run_locally
+lazy from weightmax.building import notes
+lazy from weightmax.envs.hosted import Env
+lazy from weightmax.reports import kept_current
+lazy from weightmax.runtime.graph.convert import Graph
 
-if TYPE_CHECKING:
-    from weightmax.envs.hosted import Env
-    from weightmax.runtime.graph.convert import Graph
-
-Out: TypeAlias = Folder | Callable[[], Folder] | None
+type Out = Folder | Callable[[], Folder] | None
 """A function is called for the folder once every point has been checked."""
 
 _MOST_WARNINGS = 10
@@ -59,8 +61,8 @@ def sweep(
     tune: Vary | None = None,
     tune_seeds: Seeds = 3,
     engine: str = "compiled",
-    graph: "Graph | None" = None,
-    env: "Env | None" = None,
+    graph: Graph | None = None,
+    env: Env | None = None,
     workers: int | None = None,
     cluster: Any = None,
     out: Out = None,
@@ -138,8 +140,6 @@ def sweep(
 
 
 def _warn_about(result: Sweep) -> None:
-    from weightmax.building import notes
-
     for note in result.notes[:_MOST_WARNINGS]:
         notes.warn(note)
     if (more := len(result.notes) - _MOST_WARNINGS) > 0:
@@ -239,8 +239,6 @@ class _Study:
     def run(
         self, manifest: folders.Manifest, jobs: list[Job], out: Out, subfolder: str = ""
     ) -> Sweep:
-        from weightmax.reports import kept_current  # which imports this package
-
         label = subfolder or "runs"
         if (root := _folder(out)) is None:
             with closing(self._ended(jobs, label)) as ended:
@@ -318,9 +316,6 @@ class _Study:
 
 @contextmanager
 def _bar(wanted: bool, label: str, done: int, total: int) -> Iterator[Callable[[], None]]:
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
     console = Console(stderr=True)
     if not (wanted and (console.is_terminal or console.is_jupyter)):
         yield lambda: None

@@ -99,7 +99,7 @@ class _Worker:
                 pickle.dump(message, self._process.stdin)
                 self._process.stdin.flush()
                 return pickle.load(self._process.stdout)  # type: ignore[no-any-return]
-            except (EOFError, OSError, pickle.UnpicklingError):
+            except EOFError, OSError, pickle.UnpicklingError:
                 status = self.reap()
         return {"error": f"its worker died {ATTEMPTS} times, the last with exit status {status}"}
 

@@ -119,12 +119,12 @@ class _Branch:
     """Of the size of all that its parent used."""
     reach: float
     """The product of the shares from the root."""
-    parent: "_Branch | None"
+    parent: _Branch | None
     causes: int = 0
     probability: float = np.nan
     """Of the firing that made it."""
     repeated: bool = False
-    branches: list["_Branch"] = field(default_factory=list)
+    branches: list[_Branch] = field(default_factory=list)
 
 
 def why(trace: Reader, agent: str, step: int, limit: int, width: int) -> pl.DataFrame:

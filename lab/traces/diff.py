@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import permutations, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,10 +20,10 @@ from weightmax.traces.loading import Source, path_of, stored_traces
 from weightmax.traces.reader import Reader
 from weightmax.traces.selection import Span, merged, overlap
 from weightmax.traces.trace import Trace
-
-if TYPE_CHECKING:
-    from weightmax.simulation import Simulation
-    from weightmax.traces.replay import Replay
+lazy from weightmax.simulation import Simulation
+lazy from weightmax.traces.replay import Replay
+lazy from weightmax.traces.replay_checkpoints import stored_hashes
+lazy from weightmax.traces.schedule import look_back_ticks, messages_per_step
 
 _MESSAGES_IN_A_STRETCH = 2_000_000
 _ORDER = ("tick", "kind", "sender", "receiver", "number", "value", "arrives", "probability")
@@ -132,8 +132,6 @@ def diff_runs(one: Source, other: Source, **options: Any) -> Comparison:
         if len(traces) < 2:
             raise InputError("a trace file cannot be compared with a run folder that has no trace")
         return _compare_traces(*traces)
-    from weightmax.traces.replay_checkpoints import stored_hashes
-
     ours, theirs = map(stored_hashes, paths)
     comparison = Comparison()
     if len(traces) == 2 and all(t.selection.keeps_all and t.holds([(0, 1)]) for t in traces):
@@ -177,8 +175,6 @@ class _Search:
     """
 
     def __init__(self, paths: Sequence[Path], options: dict[str, Any], skipping: bool) -> None:
-        from weightmax.traces.schedule import look_back_ticks, messages_per_step
-
         self._paths, self._options, self._skipping = paths, options, skipping
         self._made: list[Replay] = []
         self.replays = ours, theirs = [self._replay(path) for path in paths]
@@ -194,9 +190,7 @@ class _Search:
         self.reached = 0
         """The first tick after the events that have been compared."""
 
-    def _replay(self, path: Path) -> "Replay":
-        from weightmax.traces.replay import Replay
-
+    def _replay(self, path: Path) -> Replay:
         # The replays take turns, so they cannot share an `env`.
         self._made.append(replay := Replay(path, **copy.deepcopy(self._options)))
         if not self._skipping:
@@ -278,7 +272,7 @@ class _Search:
                     yield step * self.step_ticks
 
 
-def _state(simulation: "Simulation", episodes_seen: int) -> tuple[Any, ...]:
+def _state(simulation: Simulation, episodes_seen: int) -> tuple[Any, ...]:
     """Unlike a fingerprint, it takes only the new returns, so it stays quick in a long run."""
     weights = simulation.weights().values()
     learned = [array.tobytes() for arrays in weights for array in arrays.values()]

@@ -6,7 +6,7 @@ import re
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 from weightmax.agents.errors import InputError
 from weightmax.escaping import quoted
@@ -21,11 +21,11 @@ from weightmax.traces.selection import (
     windows_of,
 )
 from weightmax.traces.trace import Trace
+lazy from weightmax.results import Result
+lazy from weightmax.traces.replay import Replay, fresh_path
+lazy from weightmax.traces.schedule import look_back_ticks, messages_per_step, round_trip_ticks
 
-if TYPE_CHECKING:
-    from weightmax.results import Result
-
-Source: TypeAlias = "str | os.PathLike[str] | Result"
+type Source = str | os.PathLike[str] | Result
 
 _MOST_REPLAYED_UNASKED = 200_000_000
 """Messages, so that a question does not fill the folder for temporary files."""
@@ -106,9 +106,6 @@ def find_trace(
 def _replayed(
     folder: Path, required: Requirement, progress: bool, options: dict[str, Any]
 ) -> Trace:
-    from weightmax.traces.replay import Replay
-    from weightmax.traces.schedule import look_back_ticks, messages_per_step, round_trip_ticks
-
     wanted = None if required.steps is None else windows_of(required.steps)
     replay = Replay(folder, **options)
     if wanted is None:
@@ -212,8 +209,6 @@ def recorded_replay(
     **options: Any,
 ) -> Trace:
     """`record_trace`, leaving the trace's warnings to the caller."""
-    from weightmax.traces.replay import Replay, fresh_path
-
     replay = Replay(path_of(source), **options)
     if selection.every:  # these snapshots need every step of the run
         replay.checkpoints = []

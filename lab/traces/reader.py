@@ -149,7 +149,7 @@ class Reader:
         """The end of the recorded window that `span` lies in."""
         return next((end for _, end in self.spans if end >= span[1]), 0)
 
-    def by_agent(self) -> "EventsByAgent":
+    def by_agent(self) -> EventsByAgent:
         return EventsByAgent(self._file, self.letters, self._chunks_of)
 
     def check_kept(self, agents: Names | None, kinds: Names | None) -> None:

@@ -10,14 +10,12 @@ holds 8500:9300 if the run ends there.
 """
 
 from collections import deque
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from weightmax.traces.selection import FOREVER, Selection, Window, overlap
-
-if TYPE_CHECKING:
-    from weightmax.simulation import Simulation
+lazy from weightmax.simulation import Simulation
 
 _MESSAGES_IN_A_WINDOW = 2_000_000
 _LONGEST_WINDOW = 500
@@ -26,26 +24,26 @@ _WEIGHTS_IN_SNAPSHOTS = 2_000_000, 200_000
 _MOST_SNAPSHOTS = 200
 
 
-def messages_per_step(simulation: "Simulation") -> float:
+def messages_per_step(simulation: Simulation) -> float:
     """An estimate: each firing sends a spike along each edge, and each spike is paid for."""
     edges, plan = simulation.blueprint.edges, simulation.blueprint.plan
     period = plan.period[edges.source]
     return 2 * float((plan.step / np.where(period > 0, period, plan.step)).sum())
 
 
-def round_trip_ticks(simulation: "Simulation") -> int:
+def round_trip_ticks(simulation: Simulation) -> int:
     """The longest chain from an observation to the last reward for its action, with some slack."""
     plan = simulation.blueprint.plan
     return int(plan.worst_round_trip.max()) + plan.action_latency + 2 * plan.step
 
 
-def look_back_ticks(simulation: "Simulation") -> int:
+def look_back_ticks(simulation: Simulation) -> int:
     """How far back to search for causes. A reward may go round a cycle several times."""
     return round_trip_ticks(simulation) * (4 if simulation.blueprint.topology.cyclic else 1)
 
 
 def default_windows(
-    simulation: "Simulation", messages: int = _MESSAGES_IN_A_WINDOW, longest: int = _LONGEST_WINDOW
+    simulation: Simulation, messages: int = _MESSAGES_IN_A_WINDOW, longest: int = _LONGEST_WINDOW
 ) -> list[Window]:
     """The first steps and the last, with about `messages` each at most."""
     length = int(np.clip(messages / messages_per_step(simulation), 1, longest))
@@ -66,7 +64,7 @@ class Decision(NamedTuple):
 
 
 class RecordingSchedule:
-    def __init__(self, simulation: "Simulation", selection: Selection) -> None:
+    def __init__(self, simulation: Simulation, selection: Selection) -> None:
         self.simulation, self._every = simulation, selection.every
         wanted = selection.steps or default_windows(simulation)
         self._windows = [window for window in wanted if window[0] >= 0]

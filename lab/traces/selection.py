@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,25 +12,24 @@ from numpy.typing import NDArray
 from weightmax.agents.errors import InputError
 from weightmax.runtime.formats.trace_file import EventKind
 from weightmax.runtime.graph.selection import listed, matching
+lazy from weightmax.config.validation import nearest
 
 FOREVER = 2**40
 """As a window's end: as far as the run goes."""
 KINDS = tuple(kind.name.lower() for kind in EventKind)
 
-Window: TypeAlias = tuple[int, int]
+type Window = tuple[int, int]
 """From its first step to just before its second. A negative start counts from the run's end."""
-Span: TypeAlias = tuple[int, int]
+type Span = tuple[int, int]
 """From its first tick to just before its second."""
-Steps: TypeAlias = str | int | range | tuple[int, int | None] | list["Steps"]
-Names: TypeAlias = str | int | Iterable[str | int]
+type Steps = str | int | range | tuple[int, int | None] | list[Steps]
+type Names = str | int | Iterable[str | int]
 
 _GROUPED_DIGITS = re.compile(r"(?<![\d:])\d{1,3},\d{3}(?!\d)|(?<!\d)\d{1,3},\d{3}(?![\d:])")
 """Step 1,200 as it is printed, which is not steps 1 and 200. `0:50,100:150` is two windows."""
 
 
 def _unknown(what: str, name: str, known: Sequence[str]) -> InputError:
-    from weightmax.config.validation import nearest
-
     shown = ", ".join(known if len(known) <= 12 else [*known[:6], "...", *known[-4:]])
     return InputError(f"there is no {what} {name!r}; there are {shown}.{nearest(name, known)}")
 
@@ -129,7 +128,7 @@ class Selection:
     """Steps between snapshots."""
 
     @classmethod
-    def of(cls, options: "bool | Mapping[str, Any] | Selection") -> "Selection":
+    def of(cls, options: bool | Mapping[str, Any] | Selection) -> Selection:
         """From `True`, or a table of the fields as a user may give them."""
         if isinstance(options, Selection):
             return options

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -15,9 +14,7 @@ from weightmax.traces.export import export
 from weightmax.traces.reader import Reader, labelled
 from weightmax.traces.selection import Names, Steps, kind_mask, spelled
 from weightmax.traces.stats import Stats, stats_of
-
-if TYPE_CHECKING:
-    from weightmax.traces.diff import Difference
+lazy from weightmax.traces.diff import Difference, first_difference
 
 
 class Trace(Reader):
@@ -84,14 +81,12 @@ class Trace(Reader):
         """
         return why(self, agent, step, limit, width)
 
-    def diff(self, other: "Trace") -> "Difference | None":
+    def diff(self, other: Trace) -> Difference | None:
         """The first event in which two traces differ, over the `steps` that they share.
 
         Raises:
             InputError: They were recorded with different filters, or share no step.
         """
-        from weightmax.traces.diff import first_difference
-
         return first_difference(self, other)
 
     def export(

@@ -5,7 +5,7 @@ import os
 import webbrowser
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from weightmax.agents.errors import InputError
 from weightmax.runtime.formats.archive import replacing
@@ -16,15 +16,10 @@ from weightmax.viewer.content import content_of
 from weightmax.viewer.page import html_of
 from weightmax.viewer.windows import trace_to_show
 
-if TYPE_CHECKING:
-    _LocalPath = Path
-else:
-    _LocalPath = type(Path())  # `Path` itself can be subclassed only from Python 3.12 on
-
 _MARK = b'<meta name="generator" content="weightmax">'
 
 
-class PagePath(_LocalPath):
+class PagePath(Path):
     """The path of a page. As the value of a notebook's cell, it shows the page."""
 
     def _repr_html_(self) -> str | None:
@@ -50,7 +45,7 @@ class Page:
 
 
 def view(
-    source: "Source | Trace",
+    source: Source | Trace,
     steps: Steps | None = None,
     *,
     out: str | os.PathLike[str] | None = None,
@@ -84,7 +79,7 @@ def view(
 
 
 def write_view(
-    source: "Source | Trace",
+    source: Source | Trace,
     steps: Steps | None,
     out: str | os.PathLike[str] | None,
     progress: bool,

@@ -19,7 +19,7 @@ def curves_of(trace: Trace, outcome: Outcome | None) -> dict[str, Any]:
     last_step = max(last_step, int(steps.max(initial=1)))
     # Snapshots are dense inside the windows, so only the last in each bin is drawn.
     spread_out = [
-        trace.snapshots[place] for place in _last_in_each(_bins(ticks, ticks.max(initial=1)))
+        trace.snapshots[place] for place in _last_in_each(_bins(ticks, int(ticks.max(initial=1))))
     ]
     return {
         "lastStep": last_step,

@@ -12,6 +12,8 @@ from weightmax.traces.selection import Selection, Steps, Window, merged, windows
 from weightmax.traces.trace import Trace
 from weightmax.viewer.interventions import interventions_of, step_of
 from weightmax.viewer.outcome import Outcome, outcome_of
+lazy from weightmax.traces.replay import Replay
+lazy from weightmax.traces.schedule import default_windows, messages_per_step
 
 USUAL_MESSAGES, MOST_MESSAGES = 600_000, 3_000_000
 """In one window: by default, and when the user names the steps."""
@@ -84,9 +86,6 @@ def _replayed(
     options: Mapping[str, Any],
 ) -> tuple[Trace, list[Window]]:
     """A trace of as much as the page can take, and the windows that were wanted."""
-    from weightmax.traces.replay import Replay
-    from weightmax.traces.schedule import default_windows, messages_per_step
-
     replay = Replay(folder, **options)
     simulation = replay.simulation
     _check_size(len(simulation.blueprint.topology.source))

@@ -1,18 +1,14 @@
 """A trio channel that holds one item for one receiver, at half the cost of a memory channel."""
 
-from typing import TypeVar
-
 import trio
 from trio.lowlevel import Abort, Task, current_task, reschedule, wait_task_rescheduled
-
-Item = TypeVar("Item")
 
 
 def _stay(_: object) -> Abort:
     return Abort.FAILED
 
 
-class OneItemChannel(trio.abc.ReceiveChannel[Item]):
+class OneItemChannel[Item](trio.abc.ReceiveChannel[Item]):
     """`receive` cannot be cancelled, so no tick is left half done: `close` is what ends it."""
 
     def __init__(self) -> None:

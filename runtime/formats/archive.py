@@ -7,14 +7,14 @@ an integer beyond 64 bits is type 3, in hexadecimal digits.
 
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Buffer, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgpack
 import numpy as np
-import zstandard
 from numpy.lib.format import descr_to_dtype, drop_metadata, dtype_to_descr
 
 from weightmax.agents.errors import InputError
@@ -100,18 +100,24 @@ def unpack(data: bytes) -> Any:
     return msgpack.unpackb(data, ext_hook=_decode, strict_map_key=False)
 
 
+def compress(data: Buffer) -> bytes:
+    """One Zstandard frame, made quickly, with a checksum so that damage is noticed."""
+    options = zstd.CompressionParameter
+    return zstd.compress(data, options={options.compression_level: 1, options.checksum_flag: 1})
+
+
 def save(path: Path, name: str, version: int, content: Any) -> None:
     data = pack({"format": name, "version": version, "content": content})
     with replacing(path) as file:
-        file.write(zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data))
+        file.write(compress(data))
 
 
 def load(path: Path, name: str, version: int) -> Any:
     try:
-        stored = unpack(zstandard.decompress(path.read_bytes()))
+        stored = unpack(zstd.decompress(path.read_bytes()))
     except FileNotFoundError:
         raise InputError(f"{path} is missing") from None
-    except (zstandard.ZstdError, ValueError, TypeError, MemoryError) as error:
+    except (zstd.ZstdError, ValueError, TypeError, MemoryError) as error:
         raise InputError(f"{path} is damaged: {error}") from None
     check_version(path, stored, name, version)
     if "content" not in stored:

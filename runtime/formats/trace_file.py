@@ -7,17 +7,17 @@ describes the format.
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from compression import zstd
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgpack
 import numpy as np
-import zstandard
 from numpy.typing import DTypeLike, NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.formats.archive import check_version
+from weightmax.runtime.formats.archive import check_version, compress
 
 FORMAT, VERSION = "weightmax trace", 2
 Columns = dict[str, NDArray[Any]]
@@ -33,7 +33,7 @@ EVENT_TYPES: dict[str, DTypeLike] = {
 _UINT64 = b"\xcf"
 """Starts the last object, so that it is always nine bytes long."""
 _LARGEST_RECORD = 2**31 - 1
-_MALFORMED = (zstandard.ZstdError, msgpack.UnpackException, ValueError, TypeError, KeyError)
+_MALFORMED = (zstd.ZstdError, msgpack.UnpackException, ValueError, TypeError, KeyError)
 
 
 class EventKind(IntEnum):
@@ -107,7 +107,7 @@ def _stored_column(stored: list[Any], wide: DTypeLike) -> StoredColumn:
 
 
 def _inflate(blob: bytes) -> Any:
-    return msgpack.unpackb(zstandard.decompress(blob))
+    return msgpack.unpackb(zstd.decompress(blob))
 
 
 class TraceWriter:
@@ -116,7 +116,6 @@ class TraceWriter:
     def __init__(self, path: Path, kept: Iterable[IndexEntry] | None = None) -> None:
         """A new file or, given the records to keep, an old one cut off after them."""
         self._file = path.open("x+b" if kept is None else "r+b")
-        self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
         self._packer = msgpack.Packer(autoreset=False)
         self.records = list(kept or [])
         if self.records:
@@ -131,7 +130,7 @@ class TraceWriter:
 
     def _deflate(self, value: Any) -> bytes:
         with self._packed(value) as packed:
-            return self._compressor.compress(packed)
+            return compress(packed)
 
     def _append(self, value: Any) -> tuple[int, int]:
         offset = self._file.tell()

@@ -152,5 +152,5 @@ def _number(value: Any) -> float:
         return math.nan
     try:
         return math.inf if type(value) in (bool, np.bool_) else float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return math.nan if is_missing(value) else math.inf

@@ -38,7 +38,7 @@ def _in_natural_order(names: list[str]) -> list[int]:
 
 
 def from_networkx(
-    graph: "Graph | RawGraph",
+    graph: Graph | RawGraph,
     sensors: Sequence[Any] | None = None,
     outputs: Sequence[Any] | None = None,
     weight_attribute: str = "initial_weight",

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from scipy.sparse import csr_array
+lazy from scipy.sparse.csgraph import connected_components, dijkstra
 
 from weightmax.jit.compile import Entry
 from weightmax.jit.structs import Doubles, Ints, Longs, Struct
@@ -44,8 +46,6 @@ def shortest(start: Distances, source: Indices, target: Indices, length: ArrayLi
     distance = _one_pass(start, source, target, lengths)
     if (distance[target] <= distance[source] + lengths).all():
         return distance
-    from scipy.sparse.csgraph import dijkstra
-
     # An extra node leads to every origin. Its edges are at least 1 long, since 0 means no edge.
     extra, first = len(start), np.flatnonzero(np.isfinite(start))
     shift = 1 - start[first].min()
@@ -70,8 +70,6 @@ def fewest_hops(count: int, sensors: int, source: Indices, target: Indices) -> D
 
 def strong_components(count: int, source: Indices, target: Indices) -> Indices:
     """A number for each node, shared by those that can all reach one another."""
-    from scipy.sparse.csgraph import connected_components
-
     graph = _matrix(count, source, target, np.ones(len(source)))
     return np.asarray(connected_components(graph, connection="strong")[1])
 
@@ -91,8 +89,6 @@ def topological_order(count: int, source: Indices, target: Indices) -> NDArray[n
 
 
 def _matrix(count: int, source: Indices, target: Indices, length: Distances) -> Any:
-    from scipy.sparse import csr_array
-
     return csr_array((length, (source, target)), shape=(count, count))
 
 

@@ -4,22 +4,20 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import networkx as nx
 
 from weightmax.agents.errors import InputError
 from weightmax.envs.text.names import is_missing
 from weightmax.runtime.graph.paths import Indices
 from weightmax.runtime.graph.topology import check_size
 
-if TYPE_CHECKING:
-    import networkx as nx
-
-Graph: TypeAlias = "nx.DiGraph[Any]"
-Attributes: TypeAlias = Mapping[str, Any]
-Column: TypeAlias = NDArray[Any]
+type Graph = nx.DiGraph[Any]
+type Attributes = Mapping[str, Any]
+type Column = NDArray[Any]
 """One attribute of every edge or node: floats with NaN for no value, or objects with None."""
 
 
@@ -51,7 +49,7 @@ class RawGraph:
         """A number for each edge, which it shares only with edges between the same two nodes."""
         return self.source.astype(np.int64) * len(self.names) + self.target
 
-    def reversed(self) -> "RawGraph":
+    def reversed(self) -> RawGraph:
         return replace(self, source=self.target, target=self.source)
 
     def edge_name(self, edge: int) -> str:
@@ -64,13 +62,13 @@ class RawGraph:
     def node_column(self, key: str) -> Column:
         return objects([own.get(key) for own in self.nodes])
 
-    def noting(self, note: str) -> "RawGraph":
+    def noting(self, note: str) -> RawGraph:
         return replace(self, notes=(*self.notes, note))
 
-    def using(self, keys: Iterable[str]) -> "RawGraph":
+    def using(self, keys: Iterable[str]) -> RawGraph:
         return replace(self, used=self.used.union(keys))
 
-    def with_edges(self, edges: NDArray[np.intp]) -> "RawGraph":
+    def with_edges(self, edges: NDArray[np.intp]) -> RawGraph:
         """The same nodes, and the edges with these numbers, which may repeat."""
         return replace(
             self,
@@ -83,8 +81,6 @@ class RawGraph:
 
     def to_networkx(self) -> Graph:
         """A MultiDiGraph if any pair is repeated."""
-        import networkx as nx
-
         graph: Graph = nx.DiGraph()
         if len(repeated(self.pairs())):
             graph = nx.MultiDiGraph(merge_parallel=self.merge_parallel)
@@ -116,7 +112,7 @@ def columns_of(edges: Sequence[Attributes]) -> dict[str, Column]:
     return {key: objects([edge.get(key) for edge in edges]) for key in keys}
 
 
-def raw_graph_of(graph: "nx.Graph[Any]") -> RawGraph:
+def raw_graph_of(graph: nx.Graph[Any]) -> RawGraph:
     check_size(len(graph), graph.number_of_edges())
     if any(not isinstance(node, str) and is_missing(node) for node in graph):
         raise InputError("a node is called NaN, as when a table's row lacks a name")

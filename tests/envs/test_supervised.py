@@ -214,9 +214,13 @@ def test_regression_learns_on_unscaled_columns():
 def test_both_engines_agree_and_checkpoints_hold_no_data():
     env = Supervised(unscaled()[1], unscaled()[0][:, 0])
     tiny = {"episodes": 30, "network": {"hidden": [3]}}
-    results = [weightmax.Simulation(tiny, env=env, engine=e).run() for e in ("compiled", "trio")]
-    assert results[0].fingerprint == results[1].fingerprint
-    assert max(array.size for array in env.stage.state().values()) == 4
+    compiled, on_trio = (
+        weightmax.Simulation(tiny, env=env, engine=e) for e in ("compiled", "trio")
+    )
+    assert compiled.run().fingerprint == on_trio.run().fingerprint
+    stored = [name for state in compiled.society.state().values() for name in state]
+    assert any(name.endswith(".row") for name in stored)
+    assert not any("examples" in name for name in stored)
 
 
 def test_a_moved_run_is_evaluated_on_new_rows_as_it_was_trained():

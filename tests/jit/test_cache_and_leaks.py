@@ -133,7 +133,7 @@ def test_threads_that_race_for_an_entry_share_one_copy(monkeypatch):
         return made[-1]
 
     monkeypatch.setattr(Entry, "_load_or_compile", slowly)
-    # This goes round the property's own lock, which Python 3.12 removed.
+    # A cached property has no lock of its own.
     threads = [threading.Thread(target=Entry.address.func, args=[entry]) for _ in range(3)]
     for thread in threads:
         thread.start()

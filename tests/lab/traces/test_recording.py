@@ -210,7 +210,7 @@ def test_a_trace_is_never_overwritten():
     assert Path("trace.msgpack").read_text() == "mine"
 
 
-def test_the_manuals_reader_needs_only_msgpack_and_zstandard():
+def test_the_manuals_reader_needs_only_msgpack_and_numpy():
     page = (Path(__file__).parents[3] / "docs" / "trace-format.md").read_text("utf-8")
     _, trace = recorded(ROUGH, "runs/mux6/trace.msgpack")
     found = {}
