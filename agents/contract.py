@@ -276,6 +276,10 @@ class Place:
     """A `Credit`: how a reward's label picks one of its firings."""
     lag: int = 0
     """Under ALIGNED, the shortest round trip. Under ACTION_TICK, the shortest way to an output."""
+    input_rates: NDArray[np.float32] | None = None
+    """For each input, a factor on its weight's learning rate. With 0 the weight is fixed."""
+    input_signs: NDArray[np.float32] | None = None
+    """For each input, 1 or -1 if its weight must stay on that side of 0, and else 0."""
 
 
 class Agent(ABC):

@@ -69,6 +69,7 @@ from weightmax.jit.structs import (
     Address,
     Float32,
     Floats,
+    LaneDoubles,
     LaneFloats,
     LaneInts,
     LaneKeys,
@@ -108,6 +109,12 @@ class Neurons(Optimizer, Clock, Ledger):
     inputs: LaneInts
     most_inputs: int
     counts_hops: bool
+    income: LaneDoubles
+    spikes: LaneInts
+    # By lane and input, if any weight has a rate of its own or a sign
+    constrained: bool
+    input_rates: Floats
+    input_signs: Floats
     # The commonest units and payment rule are inlined. Any other is called, lane by lane.
     flips: bool
     tails: Float32
@@ -141,6 +148,7 @@ def wake_neurons(me: Neurons, mail: Mail) -> None:
             store(me.score, row * LANES, load(me.score, row * LANES) * me.inverse_temperature[:])
         number = record(me, mail, firing, me.score, probability)
         send_spike(mail, firing, number, output, probability)
+        put(me.spikes, firing & bits(output > 0), me.spikes[:] + 1)
         put(me.last_entry, firing, me.newest[:])  # Any would do for no reward; this is in cache.
 
 
@@ -152,6 +160,7 @@ def _take_rewards(me: Neurons, mail: Mail, index: int) -> None:
     put(rewards.credited, lanes, firing)
     lanes &= bits(firing != NONE)
     stop(mail, lanes & ~bits(magnitude(total) < TOO_LARGE), Status.DIVERGED)
+    put(me.income, lanes, me.income[:] + total)
     entry, R = where(lanes, entry_of(me, firing), 0), convert(total, np.float32)
     if rarely(me.entropy[0] != 0):
         R += times(convert(rewards.messages[:], np.float32), gather(me.bonuses, entry))
@@ -229,7 +238,11 @@ def _step_and_sum(me: Neurons, mail: Mail, lanes: int) -> None:
                     store(me.earlier_update, start + i, 0.0)
                 if me.adam:
                     G = direction(me.mean, me.mean_square, start + i, G, epsilon)
-                w += rate * G
+                if rarely(me.constrained):
+                    w += rate * load(me.input_rates, lane * width + i) * G
+                    w = where(w * load(me.input_signs, lane * width + i) < 0, 0.0, w)
+                else:
+                    w += rate * G
                 store(me.weights, start + i, w)
                 wx += w * load(x, i)
             store(sums, lane * LANES, wx)
@@ -261,6 +274,17 @@ def _choose(me: Neurons, mail: Mail, lanes: int) -> tuple[Any, Any]:
     return outputs[:], probabilities[:]
 
 
+def _constraints(places: Sequence[Place], width: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each lane's row of `input_rates` and of `input_signs`, or no rows if none has any."""
+    given = any(own.input_rates is not None or own.input_signs is not None for own in places)
+    rates, signs = np.ones((len(places) if given else 0, width)), np.zeros((len(places), width))
+    for lane, own in enumerate(places):
+        for rows, row in [(rates, own.input_rates), (signs, own.input_signs)]:
+            if row is not None:
+                rows[lane, : own.inputs] = row
+    return rates, signs[: len(rates)]
+
+
 class Neuron(Agent):
     """One lane of a block. It has one to itself unless it is given to `share_block` first."""
 
@@ -285,6 +309,7 @@ class Neuron(Agent):
         weights = np.zeros((len(agents), rows, width), np.float32)
         for lane, own in enumerate(places):
             weights[lane, :, : own.inputs + 1] = own.weights
+        input_rates, input_signs = _constraints(places, width)
         numbers = [field.name for field in fields(Traits) if field.name in Neurons.lane_fields]
         me = Neurons(
             **optimizer_fields(weights, traits[0].adam, column(traits, "schedule"), place.step),
@@ -298,6 +323,9 @@ class Neuron(Agent):
             rows=rows,
             width=width,
             counts_hops=place.counts_hops,
+            constrained=input_rates.size > 0,
+            input_rates=input_rates,
+            input_signs=input_signs,
             flips=unit in (bernoulli, signed),
             tails=-1 if unit is signed else 0,
             choice=Choice(drive=np.zeros(rows), score=np.zeros(rows), rows=rows),
@@ -348,6 +376,21 @@ class Neuron(Agent):
         G = self._unpadded(me.earlier_update, lane) + rule.update(me.last_reward[lane], z)
         return np.asarray(G)
 
+    @property
+    def firings(self) -> int:
+        """How often it has chosen an output."""
+        return int(self.block.firings[self.lane])
+
+    @property
+    def spikes(self) -> int:
+        """How many of those outputs were above 0."""
+        return int(self.block.spikes[self.lane])
+
+    @property
+    def income(self) -> float:
+        """The sum of the rewards that it has credited to its firings."""
+        return float(self.block.income[self.lane])
+
     def learned(self) -> dict[str, NDArray[Any]]:
         return {"weights": self.weights}
 
@@ -397,6 +440,14 @@ class Neuron(Agent):
         me.last_entry[lane] = first + extra["last_entry"] % kept
 
 
-_STORED_NUMBERS = ("firings", "next_beat", "beta1_power", "beta2_power", "last_reward")
+_STORED_NUMBERS = (
+    "firings",
+    "spikes",
+    "income",
+    "next_beat",
+    "beta1_power",
+    "beta2_power",
+    "last_reward",
+)
 _STORED_ROWS = ("weights", "mean", "mean_square", "earlier_update")
 _STORED_FLAGS = ("waiting", "trace_cleared", "paid_twice")
