@@ -65,7 +65,10 @@ def file_for(function: Callable[..., Any], signature: Any) -> Path | None:
 
 @functools.cache
 def _folder(module: str) -> Path | None:
-    reached = sources.reached_from([module], sources.is_product).values()
+    # The top package lists every public name, and through those would reach every file.
+    reached = sources.reached_from(
+        [module], lambda name: name != "weightmax" and sources.is_product(name)
+    ).values()
     # After an edit, there is no telling which version of the file this process has imported.
     if not reached or any(source.edited for source in reached):
         return None

@@ -24,7 +24,9 @@ from typing import Any, NamedTuple, cast
 
 _PACKAGES = ("weightmax", *(f"weightmax.{name}" for name in ("jit", "agents", "envs", "runtime")))
 # Parsing the files would cost a tenth of a tiny run. A false match only adds a file.
-_IMPORT = re.compile(r"\n[ \t]*(?:from +([\w.]+) +)?import +(\([^)]*\)|(?:\\\r?\n|.)*)")
+_IMPORT = re.compile(
+    r"[\n;:][ \t]*(?:lazy +)?(?:from +([\w.]+) +)?import +(\([^)]*\)|(?:\\\r?\n|[^\n;])*)"
+)
 
 _first_texts: dict[str, bytes] = {}
 _first_specs: dict[str, ModuleSpec] = {}

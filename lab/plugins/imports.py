@@ -9,7 +9,7 @@ import os
 import re
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import reduce
 from importlib import import_module
@@ -192,12 +192,31 @@ def _allow_file(path: Path) -> None:
     _allowed[name] = str(path)
 
 
+class _Neighbours:
+    """Finds the files beside an allowed one that it imports later: lazily, or in a function."""
+
+    def __init__(self) -> None:
+        self._folders: dict[str, str] = {}
+
+    def add(self, modules: Iterable[str], folder: Path) -> None:
+        self._folders |= {name.partition(".")[0]: str(folder) for name in modules}
+        if self not in sys.meta_path:
+            sys.meta_path.append(self)
+
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, [self._folders[name]]) if name in self._folders else None
+
+
+_neighbours = _Neighbours()
+
+
 def _load(spec: ModuleSpec, folder: Path) -> None:
     """Its folder is on the path, last, only while it loads, so that it finds its neighbours."""
     sys.path.append(str(folder))
     try:
         with _blaming(spec.name):
             import_module(spec.name)
+        _neighbours.add(sources.reached_from([spec.name], sources.is_users), folder)
     finally:
         sys.path.remove(str(folder))
     file = spec.name if spec.submodule_search_locations else f"{spec.name}.py"

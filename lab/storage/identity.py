@@ -14,9 +14,18 @@ import functools
 import inspect
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import PurePath
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import (
+    CellType,
+    CodeType,
+    FunctionType,
+    LazyImportType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import msgspec
@@ -126,12 +135,28 @@ def _parts_of(thing: Any) -> list[Any]:
     if not (_is_own(_module_of(thing)) or isinstance(thing, SimpleNamespace | Namespace)):
         return [members["__wrapped__"]] if "__wrapped__" in members else []  # as by `numba.njit`
     if isinstance(thing, FunctionType):
-        used = [thing.__globals__.get(name) for name in _globals_in(thing.__code__)]
+        used = globals_used_by(thing)
         enclosed = [cell.cell_contents for cell in thing.__closure__ or () if cell != CellType()]
         return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, *used, *enclosed]
+    _import_now(members, [*members])
     # Python's own entries, such as `__file__` and `__slotnames__`, come and go.
     named = [(name, each) for name, each in members.items() if callable(each) or name[:2] != "__"]
     return [thing.__bases__ if isinstance(thing, type) else type(thing), *named]
+
+
+def globals_used_by(function: FunctionType) -> list[Any]:
+    """Their values. Those that are lazy imports are imported, as a call would import them."""
+    names = [*_globals_in(function.__code__)]
+    _import_now(function.__globals__, names)
+    return [function.__globals__.get(name) for name in names]
+
+
+def _import_now(scope: dict[str, Any], names: Iterable[str]) -> None:
+    """A lazy import says nothing of the code behind it, and cannot be pickled."""
+    for name in names:
+        if isinstance(waiting := scope.get(name), LazyImportType):
+            with suppress(Exception):  # It may be optional. If not, the run reports the error.
+                scope[name] = waiting.resolve()
 
 
 def _globals_in(code: CodeType) -> Iterator[str]:

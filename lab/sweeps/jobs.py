@@ -208,6 +208,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         # A Windows path cannot be unpickled on Linux, nor the other way round.
         if isinstance(thing, Path):
             return Path, (thing.as_posix(),)
+        if isinstance(thing, FunctionType):
+            identity.globals_used_by(thing)  # A script's function is sent with these.
         return super().reducer_override(thing)
 
 

@@ -11,6 +11,7 @@ from weightmax.plugins import imports
 def forgetful_imports(monkeypatch, tmp_path):
     monkeypatch.setattr(imports, "_allowed", {})
     monkeypatch.setattr(imports, "handed_over", {})
+    monkeypatch.setattr(imports._neighbours, "_folders", {})
     yield
     for name, module in list(sys.modules.items()):
         if str(vars(module).get("__file__")).startswith(str(tmp_path)):

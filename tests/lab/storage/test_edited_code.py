@@ -14,6 +14,7 @@ from sweep_support import fingerprints
 
 import weightmax
 from weightmax import InputError
+from weightmax.jit import sources
 from weightmax.storage import checkpoints, identity
 from weightmax.traces.replay_checkpoints import stored_hashes
 
@@ -73,6 +74,36 @@ def test_rows_of_the_old_code_are_not_taken_for_the_new(kind, imported_first, mo
     with pytest.raises(InputError, match=r"your code changed, and .* now gives another result"):
         sweep()
     assert files_in("out") == before
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "lazy from mine_helper import TABLE",
+        "import math; from mine_helper import TABLE",
+        "if True: from mine_helper import TABLE",
+    ],
+)
+def test_a_neighbour_is_found_however_it_is_imported(statement):
+    edit("mine.py", "from mine_helper import TABLE", statement)
+    import_afresh()
+    assert [*sources.reached_from(["mine"], sources.is_users)] == ["mine", "mine_helper"]
+    assert not sweep(seeds=1).failures
+    edit(*EDITS["neighbour"])
+    import_afresh()
+    with pytest.raises(InputError, match="your code changed"):
+        sweep()
+
+
+def test_a_digest_is_the_same_before_and_after_a_lazy_import_has_happened(monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    script = "lazy from mine_helper import TABLE\nlazy import absent\ndef f(): TABLE or absent"
+    exec(script, scope := {"__name__": "__main__"})
+    before = identity.code_of([scope["f"]])[0]
+    scope["f"]()
+    assert identity.code_of([scope["f"]])[0] == before
+    scope["TABLE"][0] = 3.0
+    assert identity.code_of([scope["f"]])[0] != before
 
 
 def test_an_edit_that_changes_no_result_keeps_the_sweep(caplog):

@@ -54,6 +54,13 @@ def test_a_path_is_sent_as_text_that_any_platform_can_read():
     assert pickle.loads(sent) == {"map": Path("a", "b.txt")}
 
 
+def test_a_scripts_function_is_sent_with_what_it_imports_lazily():
+    exec(
+        "lazy from math import sqrt\ndef root(x): return sqrt(x)", scope := {"__name__": "__main__"}
+    )
+    assert pickle.loads(pickled(scope["root"], "root"))(9) == 3
+
+
 def test_a_script_needs_no_main_guard_and_its_own_classes_reach_the_workers():
     script = write_world("script")
     script.write_text(
