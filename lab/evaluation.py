@@ -22,10 +22,17 @@ from weightmax.config.settings import Settings
 from weightmax.config.validation import expect
 from weightmax.envs.hosted import Env, check_env
 from weightmax.envs.spaces import observation_writer, sensor_count
+from weightmax.envs.text.names import key_of
 from weightmax.plugins.conformance import check_carried
 from weightmax.results import Result
 from weightmax.running import showing_progress
-from weightmax.runtime.interventions.settings import in_order, is_due, with_dormant_edges
+from weightmax.runtime.interventions.settings import (
+    Intervention,
+    in_order,
+    is_due,
+    with_dormant_edges,
+)
+from weightmax.runtime.timing.settings import ChannelChange
 from weightmax.simulation import Simulation
 from weightmax.storage import run_folder, run_inputs
 lazy from weightmax.envs.supervised.coding import Coding
@@ -158,7 +165,8 @@ def load_policy(
 ) -> Policy:
     """A trained network as a function. Its arguments and errors are those of `evaluate`.
 
-    Of the environment, only its spaces are used.
+    Of the environment, only its spaces are used. A `Supervised` must be coded as the training
+    data was, since its `features` and `prediction` are what give the policy's numbers a meaning.
 
     Example:
         >>> env = weightmax.Supervised(X, y)
@@ -167,6 +175,11 @@ def load_policy(
     """
     result = _loaded(trained, changes, graph, env)
     with _frozen(result, changes, graph, env, deterministic) as blueprint:
+        if env is not None and blueprint.env is not env:
+            raise InputError(
+                "these rows are not coded as the training data was, so env.prediction would be "
+                "wrong; pass the training environment, or make this one with like=result"
+            )
         return Policy(result, blueprint)
 
 
@@ -254,6 +267,12 @@ def _as_left(result: Result, changes: Changes | None) -> Settings:
         for key, one in in_order(trained.interventions)
         if (is_due(one, 0, 0) if one.action == "retime" else is_due(one, *reached))
     }
+    changed = changed_keys(changes)
+    for name, one in [*happened.items()]:
+        if one.action == "retime" and f"interventions.{name}" not in changed:
+            happened[name] = one = _yielding_to(changed, one)
+            if one.spike == one.reward == ChannelChange():
+                del happened[name]
     left = replace(trained, interventions=happened, episodes=None, steps=None)
     settings = load_settings(left, changes)
     if settings.seed != trained.seed:
@@ -262,6 +281,17 @@ def _as_left(result: Result, changes: Changes | None) -> Settings:
         if getattr(settings.network, key) != getattr(trained.network, key):
             raise InputError("a trained network keeps its shape; interventions can silence or cut")
     return replace(settings, learning=replace(settings.learning, frozen=True))
+
+
+def _yielding_to(changed: set[str], retime: Intervention) -> Intervention:
+    """A retime of every channel would undo a change to `timing`, so it gives up those keys."""
+    if (retime.source, retime.target, retime.share) != (None, None, 1):
+        return retime
+    kept = {}
+    for kind in ("spike", "reward"):
+        keys = (key for key in ChannelChange.__struct_fields__ if f"timing.{kind}.{key}" in changed)
+        kept[kind] = replace(getattr(retime, kind), **dict.fromkeys(keys))
+    return replace(retime, **kept)
 
 
 def _with_usual_length(settings: Settings, result: Result, env: Env) -> Settings:
@@ -294,6 +324,10 @@ def _env_for(
     options = dict(settings.env.options)
     if "env.options.data" in changed and "env.options.split" not in changed:
         options |= {"split": "train", "test_share": 0.0}  # all the new rows are shown
+    if "env.options.ignore" in changed:
+        used = map(key_of, examples["coding"]["columns"])
+        if {*used} & {key_of(str(name)) for name in np.ravel(options.get("ignore", ()))}:
+            raise InputError("env.options.ignore names a column that the trained network reads")
     # New rows might not make a coding of their own, as when they are all of one class.
     coded = {"like": Coding.from_plain(examples["coding"])} | options
     env, _ = named_env(replace(settings.env, options=coded))

@@ -77,8 +77,9 @@ class Supervised(KernelEnv):
             commonest label of the training rows, and drops only the rows that lack an answer.
         test_share: The share of the rows that is held back, the same under every seed.
         split: "test" shows the rows that are held back, in place of the others.
-        like: The training data, or its `Supervised`, whose sensors, classes and scale are to be
-            used. All the rows are then shown, unless `split` is "test". `evaluate` needs no `like`.
+        like: The training data, its `Supervised` or a run's `Result`, whose sensors, classes and
+            scale are to be used. All the rows are then shown, unless `split` is "test".
+            `evaluate` needs no `like`.
 
     Raises:
         InputError: A column is unknown, or a cell is missing or cannot be read.
@@ -111,6 +112,8 @@ class Supervised(KernelEnv):
             self.coding = like
         elif isinstance(like, Supervised):
             self.coding = like.coding
+        elif isinstance(examples := getattr(like, "examples", None), dict):
+            self.coding = Coding.from_plain(examples["coding"])
         else:
             model, names = (table, targets) if like is None else table_of(like, target)
             training = partial(_shown, test_share=test_share, split="train")
@@ -138,7 +141,7 @@ class Supervised(KernelEnv):
         }
         """What a result keeps, so that its network can be tested fairly."""
         inputs, answers = inputs[shown], answers[shown]
-        examples = Examples(
+        rows = Examples(
             rows=len(inputs),
             features=inputs.shape[1],
             targets=answers.shape[1],
@@ -146,12 +149,17 @@ class Supervised(KernelEnv):
             answers=answers,
         )
         stage = SupervisedState(
-            examples=examples,
-            action=np.zeros(examples.targets),
-            observation=np.zeros(examples.features),
+            examples=rows,
+            action=np.zeros(rows.targets),
+            observation=np.zeros(rows.features),
         )
         judge = judge_estimate if self.classes is None else judge_class
         super().__init__(stage, show_row, judge, render_mode)
+
+    def is_coded_as(self, trained: dict[str, Any]) -> bool:
+        """Whether sensors and actions mean what they did when `examples_shown` were `trained`."""
+        own, theirs = self.examples_shown["coding"], trained["coding"]
+        return own == theirs and [*own["columns"]] == [*theirs["columns"]]
 
     def as_test_of(self, trained: dict[str, Any], outer: Env) -> Env:
         """These rows, coded as in the run whose `examples_shown` were `trained`.
@@ -159,7 +167,7 @@ class Supervised(KernelEnv):
         `outer` is this environment in its wrappers, and is returned if its coding is right already.
         """
         own, coding = self.examples_shown, Coding.from_plain(trained["coding"])
-        if own["coding"] != trained["coding"]:
+        if not self.is_coded_as(trained):
             if compiled_state_of(outer) is None:
                 raise InputError(
                     "these rows are not coded as the training data was, and a wrapped Supervised "

@@ -123,6 +123,19 @@ def test_a_retime_at_the_start_stays_and_a_later_one_does_not():
     assert lost(step=0) > 0 == lost(step=10)
 
 
+def test_timing_that_is_set_for_an_evaluation_overrides_a_retime_at_the_start():
+    storm = {"action": "retime", "step": 0, "spike": {"loss": 0.5}}
+    result = weightmax.run("mux6", {"episodes": 20, "interventions.storm": storm})
+
+    def lost(changes):
+        messages = weightmax.evaluate(result, changes).messages
+        return messages["lost"] / messages["sent"]
+
+    assert lost({"timing.spike.loss": 0}) == 0
+    assert lost({"timing.spike": {"loss": 0.1}}) == pytest.approx(0.1, abs=0.02)
+    assert lost({"timing.spike.delay": 2}) == pytest.approx(0.5, abs=0.02)
+
+
 def test_the_steps_of_training_do_not_cut_an_evaluation_short():
     small = {"steps": 30, "network.hidden": [], "critic.hidden": []}
     env = {"id": "Acrobot-v1", "options": {"max_episode_steps": 10}}
@@ -173,8 +186,11 @@ def fitted(table, tmp_path_factory):
 
 
 def test_a_supervised_policy_gives_one_answer_unless_asked_to_sample(table, fitted):
-    env = Supervised(table, "y")
+    with pytest.raises(InputError, match="make this one with like=result"):
+        weightmax.load_policy(fitted, env=Supervised(table, "y"))  # the targets' mean differs
+    env = Supervised(table, "y", like=fitted)
     policy = weightmax.load_policy(fitted, env=env)
+    assert env.prediction(policy([1, 0])) == pytest.approx(110, abs=3)
     assert len({policy([1, 0]).item() for _ in range(6)}) == 1
     with pytest.raises(InputError, match="amounts, not choices"):
         policy.probabilities([1, 0])
@@ -195,6 +211,17 @@ def test_test_rows_are_coded_as_the_training_rows_were(table, fitted, stored):
         weightmax.evaluate(fitted, env=wrapped)
 
 
+def test_columns_in_another_order_reach_their_own_sensors():
+    x = np.random.default_rng(0).normal(size=(2, 100))
+    rows = {"z": x[0], "a": x[1], "y": x[0] > 0}
+    weightmax.run({"episodes": 2000, "network.hidden": []}, env=Supervised(rows, "y"), out="run")
+    same, swapped = (
+        weightmax.evaluate("run", env=Supervised({name: rows[name] for name in order}, "y"))
+        for order in ("zay", "azy")
+    )
+    assert same.fingerprint == swapped.fingerprint and same.mean_return > -0.2
+
+
 def test_rows_that_were_trained_on_are_no_test(table, fitted):
     weightmax.evaluate(fitted, env=Supervised(table, "y", test_share=0.25, split="test"))
     with pytest.raises(InputError, match="50 of these 100 test rows were trained on"):
@@ -213,6 +240,7 @@ def test_a_split_is_checked_and_obeyed_on_the_command_line():
             "5 of these 5 test rows were trained on"
             in cli("evaluate", "run", *held_back, *data).err
         )
+    assert "network reads" in cli("evaluate", "run", "--set", "env.options.ignore=x").err
     new = ["--set", "env.options.data=new.csv", "--json"]
     parts = [cli("evaluate", "run", *new, *more).json for more in ([], held_back, ["--sample"])]
     assert len({part["fingerprint"] for part in parts}) == 3
