@@ -81,9 +81,9 @@ def evaluate(
     """
     if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**63):
         raise InputError(f"seed = {seed!r:.80}: expected a whole number from 0 up")
-    result = _loaded(trained, changes, graph, env)
-    with _frozen(result, changes, graph, env, deterministic) as blueprint:
-        simulation = _simulation(result, blueprint, blueprint.env, engine=engine, pace=pace)
+    result = trained_result(trained, changes, graph, env)
+    with frozen_blueprint(result, changes, graph, env, deterministic) as blueprint:
+        simulation = simulation_of(result, blueprint, blueprint.env, engine=engine, pace=pace)
         simulation.world.me.key = int(key_for(result.settings.seed, Stream.EPISODES, 2**63, seed))
         with showing_progress(simulation, progress):
             tried = simulation.run()
@@ -105,7 +105,7 @@ class Policy:
         # The action must be in before the world's next step, which needs the next observation.
         step = max(blueprint.plan.step, blueprint.plan.action_latency + 1)
         self._feed = _Feed(blueprint.env)
-        self._simulation = _simulation(
+        self._simulation = simulation_of(
             result, blueprint, self._feed, {"timing.step": step}, warn=False
         )
 
@@ -173,8 +173,8 @@ def load_policy(
         >>> policy = weightmax.load_policy(weightmax.run(env=env), env=env)
         >>> env.prediction(policy(X[0])), policy.probabilities(X[0])
     """
-    result = _loaded(trained, changes, graph, env)
-    with _frozen(result, changes, graph, env, deterministic) as blueprint:
+    result = trained_result(trained, changes, graph, env)
+    with frozen_blueprint(result, changes, graph, env, deterministic) as blueprint:
         if env is not None and blueprint.env is not env:
             raise InputError(
                 "these rows are not coded as the training data was, so env.prediction would be "
@@ -206,7 +206,7 @@ class _Feed(gymnasium.Env[Any, Any]):
         return self._observation, 0.0, False, False, {}
 
 
-def _loaded(
+def trained_result(
     trained: Trained, changes: Changes | None, graph: Graph | None, env: Env | None
 ) -> Result:
     changed = changed_keys(changes)
@@ -222,7 +222,7 @@ def _loaded(
 
 
 @contextmanager
-def _frozen(
+def frozen_blueprint(
     result: Result,
     changes: Changes | None,
     graph: Graph | None,
@@ -340,7 +340,7 @@ def _has_known_means(blueprint: Blueprint) -> bool:
     return not any(unit.is_own for unit in [usual, *units])
 
 
-def _simulation(
+def simulation_of(
     result: Result, blueprint: Blueprint, env: Env, changes: Changes | None = None, **options: Any
 ) -> Simulation:
     simulation = Simulation(

@@ -1,12 +1,14 @@
 """Reading what a network has learned, by agent, by edge or as a graph, and putting it back."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.contract import Agent
 from weightmax.agents.errors import InputError
+from weightmax.agents.neuron import Neuron
 from weightmax.config.validation import expect
 from weightmax.results import Weights
 from weightmax.runtime.graph.topology import Topology
@@ -44,15 +46,31 @@ def adopt(agents: Mapping[str, Agent], weights: Weights) -> None:
             own[key][...] = array
 
 
+class EdgeWeights:
+    """Called, it reads the weight on each edge. Several rows give their norm, and no weights 0."""
+
+    def __init__(self, topology: Topology, society: Society) -> None:
+        inputs = np.diff(topology.first_input).tolist()
+        self._rows: list[NDArray[Any]] = [np.zeros(0)]
+        self._others: list[tuple[int, Agent]] = []
+        for node in range(topology.sensors, topology.count):
+            agent = society.agents[node]
+            if isinstance(agent, Neuron) and len(live := agent.weights) == 1:
+                self._rows.append(live[0, :-1])
+            else:
+                self._others.append((len(self._rows), agent))
+                self._rows.append(np.zeros(inputs[node]))
+
+    def __call__(self) -> NDArray[np.float64]:
+        for place, agent in self._others:
+            rows, own = agent.learned().get("weights"), self._rows[place]
+            if rows is not None and rows.ndim == 2 and rows.shape[1] == len(own) + 1:
+                own[:] = rows[0, :-1] if len(rows) == 1 else np.linalg.norm(rows[:, :-1], axis=0)
+        return np.concatenate(self._rows)
+
+
 def edge_weights(topology: Topology, society: Society, cut: EdgeMask) -> NDArray[np.float64]:
-    strengths = np.zeros(len(topology.source))
-    for node in range(topology.sensors, topology.count):
-        first, end = topology.first_input[node : node + 2]
-        rows = society.agents[node].learned().get("weights")
-        if rows is not None and rows.ndim == 2 and rows.shape[1] == end - first + 1:
-            rows = rows[:, :-1]
-            strengths[first:end] = rows[0] if len(rows) == 1 else np.linalg.norm(rows, axis=0)
-    return np.where(cut[: len(strengths)], 0.0, strengths)
+    return np.where(cut[: len(topology.source)], 0.0, EdgeWeights(topology, society)())
 
 
 def outgoing_norms(topology: Topology, strengths: NDArray[np.float64]) -> dict[str, float]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from weightmax.config.settings import Settings
 from weightmax.runtime.graph.topology import Topology
+lazy from weightmax.pay_history import PayHistory
 lazy from weightmax.reports import notebook_html
 
 Weights = dict[str, dict[str, NDArray[Any]]]
@@ -47,6 +48,8 @@ class Result:
     """In words, where the first weights came from, if `start_from` gave them."""
     examples: dict[str, Any] | None = field(default=None, repr=False)
     """Of supervised learning: how the table was coded, and which of its rows were shown."""
+    pay: PayHistory | None = field(default=None, repr=False)
+    """What `analyze` tells of training. Runs without learning, and those of 0.1.0, have none."""
 
     @property
     def episodes(self) -> int:

@@ -22,6 +22,7 @@ from weightmax.engines import check_engine, drive_async, engine_for, with_room_f
 from weightmax.envs.hosted import Env
 from weightmax.envs.world import World
 from weightmax.interrupts import deferred_interrupt
+from weightmax.pay_history import PaySampler
 from weightmax.results import Result, Weights
 from weightmax.runtime.graph.topology import Topology
 from weightmax.runtime.interventions.intervener import Intervener
@@ -133,6 +134,9 @@ class Simulation:
         )
         self.intervener.catch_up(steps=0, episodes=0)
         self.watchers: list[Watcher] = []
+        self.pay = None
+        if not self.settings.learning.frozen:
+            self.pay = PaySampler(self.settings, self.blueprint.topology, self.intervener)
         self.seconds = 0.0
         self.history = [self.world.take_episodes()]
         """The returns and lengths of the finished episodes, in pieces."""
@@ -288,6 +292,8 @@ class Simulation:
     def _stops(self, goal: _Goal, interrupted: object) -> Generator[int]:
         """The ticks for an engine to run to, with the bookkeeping done in between."""
         while True:
+            if self.pay:
+                self.pay.look(self.steps, self.episodes)
             for watcher in self.watchers:
                 watcher.look(self)
             if self._reached(goal) or interrupted:
@@ -324,6 +330,8 @@ class Simulation:
                 min(step, upcoming.step or NEVER),
                 min(episode, upcoming.episode or NEVER),
             )
+        if self.pay:
+            step, episode = min(step, self.pay.next_step), min(episode, self.pay.next_episode)
         self.world.me.pause_at_episode = episode
         # Counted from the world's next step, because a paced world can fall behind.
         next_step = self.society.alarm_of(self.blueprint.topology.count)
@@ -373,4 +381,5 @@ class Simulation:
             derived=self.blueprint.derived,
             start=self.start,
             examples=getattr(self.blueprint.env.unwrapped, "examples_shown", None),
+            pay=self.pay.history(self.steps, self.episodes) if self.pay else None,
         )

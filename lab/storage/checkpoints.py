@@ -90,6 +90,7 @@ def _state(simulation: Simulation) -> dict[str, bytes]:
         "returns": simulation.returns,
         "lengths": simulation.lengths,
         "kept": _kept(simulation),
+        "pay": simulation.pay.state() if simulation.pay else None,
     }
     return {name: archive.pack(parts.pop(name)) for name in list(parts)}
 
@@ -128,6 +129,10 @@ def restore(simulation: Simulation, checkpoint: Checkpoint) -> None:
     run = parts.pop("run")
     simulation.history = [(run["returns"], run["lengths"].astype(np.int64))]
     simulation.seconds = checkpoint.seconds
+    if simulation.pay and run.get("pay"):
+        simulation.pay.restore(run["pay"])
+    else:  # A paced run of 0.1.0 counted nothing up to here, and a part would pass for the whole.
+        simulation.pay = None
     simulation.intervener.catch_up(checkpoint.steps, len(run["returns"]))
     society = simulation.society
     society.restore(migrations.state_from_dump(parts, society) if checkpoint.dump else parts)

@@ -30,6 +30,7 @@ from weightmax.results import Result
 from weightmax.runtime.formats import archive
 from weightmax.storage import run_inputs
 from weightmax.storage.run_inputs import VERSION, Record
+lazy from weightmax.pay_history import PayHistory
 lazy from weightmax.simulation import Simulation
 
 Folder = str | os.PathLike[str]
@@ -37,6 +38,7 @@ Folder = str | os.PathLike[str]
 FAILURE = "failure.json"
 LOCK = ".weightmax.lock"
 _FORMAT = "weightmax run"
+_PAY, _PAY_FORMAT = "pay.msgpack.zst", "weightmax pay"
 _LIBRARIES = ("weightmax", "numpy", "numba", "gymnasium", "trio", "networkx")
 _ROW = np.dtype([("episode", np.int64), ("steps", np.int64), ("return", np.float64)])
 _ROWS_AT_ONCE = 2**16
@@ -146,6 +148,10 @@ def start_again(folder: Path) -> None:
 def write_result(folder: Path, result: Result) -> None:
     _write_returns(folder, result.returns, result.lengths)
     archive.save(folder / "weights.msgpack.zst", run_inputs.WEIGHTS, VERSION, result.weights)
+    if result.pay:
+        samples = list(map(msgspec.structs.asdict, result.pay.samples))
+        pay = msgspec.structs.asdict(result.pay) | {"samples": samples}
+        archive.save(folder / _PAY, _PAY_FORMAT, 1, pay)
     write_json(folder / "result.json", result.summary())
 
 
@@ -173,6 +179,12 @@ def _read_returns(path: Path) -> NDArray[Any]:
         raise InputError(f"{path} is missing") from None
     except ValueError as error:
         raise InputError(f"{path} is damaged: {error}") from None
+
+
+def _read_pay(path: Path) -> PayHistory | None:
+    if not path.is_file():
+        return None
+    return converted(archive.load(path, _PAY_FORMAT, 1), PayHistory, path)
 
 
 def read_record(folder: Folder) -> Record:
@@ -252,6 +264,7 @@ def load_run(folder: Folder) -> Result:
         derived=record.derived,
         start=record.start,
         examples=record.examples,
+        pay=_read_pay(path / _PAY),
     )
     if result.fingerprint != summary.fingerprint:
         raise InputError(

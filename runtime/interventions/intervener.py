@@ -30,11 +30,17 @@ class Intervener:
             self._carry_out(act)
             self.done.append(act)
 
+    def silence(self, nodes: Numbers, silent: bool) -> None:
+        """Or revive. Some act of the timeline must pick these nodes, or their edges stay open."""
+        self.society.silence(nodes, silent)
+        picked = np.zeros(len(self.society.names), bool)
+        picked[nodes] = True
+        self._connect(np.flatnonzero(picked[self.edges.source]))
+
     def _carry_out(self, act: Act) -> None:
         action = act.intervention.action
         if action in ("silence", "revive"):
-            self.society.silence(act.picked, action == "silence")
-            self._connect(np.flatnonzero(np.isin(self.edges.source, act.picked)))
+            self.silence(act.picked, action == "silence")
         elif action in ("cut", "add"):
             self.cut[act.picked] = action == "cut"
             self._connect(act.picked)
