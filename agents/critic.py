@@ -42,6 +42,7 @@ from weightmax.jit.simd import (
     padded,
     splat,
     store,
+    times,
     total,
 )
 from weightmax.jit.structs import Doubles, Float32, Floats, Ints, Struct, Table, onward
@@ -136,7 +137,7 @@ def _learn(me: CriticState, error: float, decay: float, now: int) -> None:
                 passed_down += load(w, i) * load(slope, unit)
                 step = direction(means, squares, i, error * load(trace, i), epsilon)
                 store(w, i, load(w, i) + rate * step)
-                store(trace, i, flushed(decay * load(trace, i) + x * load(slope, unit)))
+                store(trace, i, flushed(decay * load(trace, i) + times(x, load(slope, unit))))
             if depth > 0 and row < layer.inputs:
                 me.layers[depth - 1].slope[row] *= total(passed_down)
         if depth > 0:

@@ -111,6 +111,8 @@ class Neurons(Optimizer, Clock, Ledger):
     counts_hops: bool
     income: LaneDoubles
     spikes: LaneInts
+    tallying: bool
+    """Under SGD, `mean` is to sum the gradients."""
     # By lane and input, if any weight has a rate of its own or a sign
     constrained: bool
     input_rates: Floats
@@ -182,7 +184,7 @@ def _add_to_update(me: Neurons, lanes: int, R: Any, entry: Any) -> None:
             G = onward(me.earlier_update, (lane * me.rows + row) * me.width)
             earlier_R, z = me.last_reward[lane], find_trace(me, me.last_entry[lane], row)
             for i in vectors(me.width):
-                store(G, i, load(G, i) + rule.update(earlier_R, trace_at(me, z, i)))
+                store(G, i, load(G, i) + rule.update(earlier_R, trace_at(z, i)))
     me.paid_twice |= again
     put(me.last_reward, lanes, R)
     put(me.last_entry, lanes, entry)
@@ -197,7 +199,7 @@ def _pay(me: Neurons, mail: Mail, index: int, lanes: int) -> None:
         if me.pays_squares:
             w, z = onward(me.weights, lane * me.width), find_trace(me, entry, 0)
             for i in vectors(me.most_inputs):
-                store(owed, i, rule.payment(load(w, i), R, trace_at(me, z, i)))
+                store(owed, i, rule.payment(load(w, i), R, trace_at(z, i)))
         else:
             _call_payment_rule(me, lane, owed)
             stop(mail, me.bill.failed << lane, Status.RAISED)
@@ -214,43 +216,63 @@ def _call_payment_rule(me: Neurons, lane: int, owed: Floats) -> None:
         bill.w = onward(me.weights, (lane * me.rows + row) * me.width)
         z = find_trace(me, me.last_entry[lane], row)
         for i in vectors(me.width):
-            store(me.billed_trace, i, trace_at(me, z, i))
+            store(me.billed_trace, i, trace_at(z, i))
         call(me.payment, bill)
 
 
 @kernel
 def _step_and_sum(me: Neurons, mail: Mail, lanes: int) -> None:
     """A firing starts: step along G, and weigh the inputs."""
-    width, size, sums = me.width, me.rows * me.width, scratch(np.float32, LANES)
-    rates, epsilons = scratch(np.float32, 1), scratch(np.float32, 1)
+    sums, rates, epsilons = (
+        scratch(np.float32, LANES),
+        scratch(np.float32, 1),
+        scratch(np.float32, 1),
+    )
     rates[:], epsilons[:] = begin_step(me, lanes, mail.now)
+    # The same step is compiled twice, so that the usual loop has no branches.
+    usual = lanes & ~me.paid_twice if me.adam and not me.constrained else 0
     for row in span(0, me.rows):
-        for lane in set_bits(lanes):
-            R, rate, epsilon = me.last_reward[lane], rates[lane], epsilons[lane]
-            x, weight_decay = onward(mail.values, lane * mail.stride), me.weight_decay[lane]
-            z = find_trace(me, me.last_entry[lane], row)
-            start, wx = lane * size + row * width, splat(f32(0))
-            for i in vectors(width):
-                w = load(me.weights, start + i)
-                G = rule.gradient(rule.update(R, trace_at(me, z, i)), w, weight_decay)
-                if rarely(me.paid_twice >> lane & 1 != 0):
-                    G += load(me.earlier_update, start + i)
-                    store(me.earlier_update, start + i, 0.0)
-                if me.adam:
-                    G = direction(me.mean, me.mean_square, start + i, G, epsilon)
-                if rarely(me.constrained):
-                    w += rate * load(me.input_rates, lane * width + i) * G
-                    w = where(w * load(me.input_signs, lane * width + i) < 0, 0.0, w)
-                else:
-                    w += rate * G
-                store(me.weights, start + i, w)
-                wx += w * load(x, i)
+        for lane in set_bits(usual):
+            wx = _step_row(me, mail, lane, row, rates[lane], epsilons[lane], usual=True)
+            store(sums, lane * LANES, wx)
+        for lane in set_bits(lanes & ~usual):
+            wx = _step_row(me, mail, lane, row, rates[lane], epsilons[lane], usual=False)
             store(sums, lane * LANES, wx)
         drive = where(lanes, totals(sums), 0.0) * me.inverse_temperature[:]
         stop(mail, lanes & ~bits(magnitude(drive) < TOO_LARGE), Status.DIVERGED)
         store(me.drive, row * LANES, drive)
     put(me.last_reward, lanes, 0.0)
     me.paid_twice &= ~lanes
+
+
+@kernel
+def _step_row(
+    me: Neurons, mail: Mail, lane: int, row: int, rate: float, epsilon: float, usual: bool
+) -> Any:
+    """Returns `w·x` for the new weights, as a vector of partial sums."""
+    R, z = me.last_reward[lane], find_trace(me, me.last_entry[lane], row)
+    x, weight_decay = onward(mail.values, lane * mail.stride), me.weight_decay[lane]
+    start, wx = (lane * me.rows + row) * me.width, splat(f32(0))
+    weights, earlier = onward(me.weights, start), onward(me.earlier_update, start)
+    mean, mean_square = onward(me.mean, start), onward(me.mean_square, start)
+    for i in vectors(me.width):
+        w = load(weights, i)
+        G = rule.gradient(rule.update(R, trace_at(z, i)), w, weight_decay)
+        if not usual and me.paid_twice >> lane & 1:
+            G += load(earlier, i)
+            store(earlier, i, 0.0)
+        if usual or me.adam:
+            G = direction(mean, mean_square, i, G, epsilon)
+        elif me.tallying:
+            store(mean, i, load(mean, i) + G)
+        if usual or not me.constrained:
+            w += rate * G
+        else:
+            w += rate * load(me.input_rates, lane * me.width + i) * G
+            w = where(w * load(me.input_signs, lane * me.width + i) < 0, 0.0, w)
+        store(weights, i, w)
+        wx += w * load(x, i)
+    return wx
 
 
 @kernel
@@ -390,6 +412,11 @@ class Neuron(Agent):
     def income(self) -> float:
         """The sum of the rewards that it has credited to its firings."""
         return float(self.block.income[self.lane])
+
+    def tally(self) -> NDArray[np.float32]:
+        """Under SGD, a live view of the sum of the gradients that it steps along from now on."""
+        self.block.tallying = True
+        return self._unpadded(self.block.mean, self.lane)
 
     def learned(self) -> dict[str, NDArray[Any]]:
         return {"weights": self.weights}

@@ -98,7 +98,7 @@ def begin_step(me: Optimizer, lanes: int, now: int) -> tuple[Any, Any]:
 @kernel
 def direction(means: Floats, squares: Floats, i: int, gradient: Any, epsilon: float) -> Any:
     """Update one vector of Adam's moments, and return where they point."""
-    mean = flushed(BETA1 * load(means, i) + (1 - BETA1) * gradient)
+    mean = flushed(times(BETA1, load(means, i)) + (1 - BETA1) * gradient)
     square = BETA2 * load(squares, i) + ((1 - BETA2) * gradient * gradient + _TINY)
     store(means, i, mean)
     store(squares, i, square)

@@ -16,6 +16,7 @@ from typing import Any
 
 from weightmax.agents.optimizer import flushed
 from weightmax.jit.compile import kernel
+from weightmax.jit.simd import times
 
 
 @kernel
@@ -39,4 +40,4 @@ def payment(w: Any, R: float, z: Any) -> Any:
 @kernel
 def gradient(G: Any, w: Any, weight_decay: float) -> Any:
     """Of the reward less `weight_decay`·w²."""
-    return G - 2 * weight_decay * w
+    return G - times(2 * weight_decay, w)

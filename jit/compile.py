@@ -23,7 +23,6 @@ from weightmax.jit import cache
 f32: Callable[[Any], float] = np.float32  # type: ignore[assignment]
 i32: Callable[[Any], int] = np.int32  # type: ignore[assignment]
 i64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
-"""In a kernel, `int` would leave an int32 as it is."""
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _log = logging.getLogger("weightmax.compiling")

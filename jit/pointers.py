@@ -8,10 +8,17 @@ import operator
 from typing import Any, NamedTuple
 
 from llvmlite import ir
-from numba import types
+from numba import carray, types
 from numba.core.extending import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+)
 
 _I64 = ir.IntType(64)
 
@@ -33,8 +40,14 @@ class StructPointer(types.Type):  # type: ignore[misc]
         return self.name, tuple(self.fields.items())
 
 
-class ArrayPointer(types.CPointer):  # type: ignore[misc]
-    pass
+class ArrayPointer(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"{dtype}*")
+
+    @property
+    def key(self) -> Any:
+        return self.dtype
 
 
 @register_model(StructPointer)
@@ -54,9 +67,15 @@ def labelled(builder: Any, access: Any, label: object) -> Any:
     return access
 
 
+def as_read(kind: Any) -> Any:
+    """An int32 is read as an int64, so that a kernel is not compiled once for each."""
+    return types.int64 if kind == types.int32 else kind
+
+
 def _read(context: Any, builder: Any, kind: Any, place: Any, label: object) -> Any:
     data = labelled(builder, builder.load(place), label)
-    return context.data_model_manager[kind].from_data(builder, data)
+    value = context.data_model_manager[kind].from_data(builder, data)
+    return context.cast(builder, value, kind, as_read(kind))
 
 
 def _write(context: Any, builder: Any, kind: Any, place: Any, label: object, value: Any) -> None:
@@ -69,7 +88,7 @@ class _FieldTypes(AttributeTemplate):  # type: ignore[misc]
     key = StructPointer
 
     def generic_resolve(self, struct: StructPointer, name: str) -> Any:
-        return struct.fields[name].kind if name in struct.fields else None
+        return as_read(struct.fields[name].kind) if name in struct.fields else None
 
 
 def _field(context: Any, builder: Any, struct: Any, pointer: Any, name: str) -> tuple[Any, Any]:
@@ -92,8 +111,21 @@ def _set_field(context: Any, builder: Any, signature: Any, args: Any, name: str)
     _write(context, builder, kind, place, f".{name}", value)
 
 
-def _row_type(context: Any) -> Any:
-    return lambda table, index: table if isinstance(table, StructPointer) else None
+def _item_type(context: Any) -> Any:
+    def typer(table: Any, index: Any) -> Any:
+        if isinstance(table, ArrayPointer) and isinstance(index, types.Integer):
+            return as_read(table.dtype)
+        return table if isinstance(table, StructPointer) else None
+
+    return typer
+
+
+def _set_item_type(context: Any) -> Any:
+    def typer(array: Any, index: Any, value: Any) -> Any:
+        fits = isinstance(array, ArrayPointer) and isinstance(index, types.Integer)
+        return types.void if fits and context.can_convert(value, array.dtype) else None
+
+    return typer
 
 
 def _element(context: Any, builder: Any, signature: Any, args: Any, size: int = 1) -> Any:
@@ -118,7 +150,8 @@ def _set_item(context: Any, builder: Any, signature: Any, args: Any) -> None:
 
 lower_getattr_generic(StructPointer)(_get_field)
 lower_setattr_generic(StructPointer)(_set_field)
-type_callable(operator.getitem)(_row_type)
+type_callable(operator.getitem)(_item_type)
+type_callable(operator.setitem)(_set_item_type)
 lower_builtin(operator.getitem, StructPointer, types.Integer)(_get_row)
 lower_builtin(operator.getitem, ArrayPointer, types.Integer)(_get_item)
 lower_builtin(operator.setitem, ArrayPointer, types.Integer, types.Any)(_set_item)
@@ -131,3 +164,14 @@ def offset(typing: Any, array: Any, start: Any) -> Any:
         return _element(context, builder, signature, args, getattr(array, "size", 1))
 
     return array(array, types.int64), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _bare(typing: Any, array: Any) -> Any:
+    return types.CPointer(array.dtype)(array), lambda context, builder, signature, args: args[0]
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def as_array(array: Any, size: int) -> Any:
+    """The start of a struct's array as the NumPy array that a user's function takes."""
+    return carray(_bare(array), size)

@@ -2,7 +2,8 @@
 
 `load(array, i)` gives a vector of `array[i : i + 16]`, and `field[:]` one of a struct's lane field.
 Vectors have arithmetic and comparison, in which a scalar takes the vector's type. A product that is
-added to something is rounded once, with the sum; `times` rounds it first, as scalar code does.
+added to something is rounded once, with the sum; `times` rounds it first, as scalar code does. In a
+sum of two products, use `times` for one of them, or the compiler may pick either.
 
 A set of lanes is an integer with lane 0 in its lowest bit. `bits` makes one from a comparison.
 
@@ -18,11 +19,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from weightmax.jit.pointers import ArrayPointer, labelled
+from weightmax.jit.pointers import ArrayPointer, as_read, labelled
 
 LANES = 16
 
 _I1, _I32, _I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
+_INTS = ir.VectorType(_I32, LANES)
 
 
 def padded(size: Any) -> Any:
@@ -39,7 +41,8 @@ class _Vector(types.Type):  # type: ignore[misc]
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: _Vector) -> None:
-        element = manager.lookup(vector.dtype).get_value_type()
+        stored = types.int32 if vector.dtype == types.boolean else vector.dtype
+        element = manager.lookup(stored).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, LANES))
 
 
@@ -71,9 +74,14 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: _Vector) 
 
 def _converted(context: Any, builder: Any, value: Any, old: Any, vector: _Vector) -> Any:
     new, shape = vector.dtype, context.get_value_type(vector)
+    if old == types.boolean != new:
+        value, old = (
+            builder.lshr(_opaque(context, builder, value), _INTS([31] * LANES)),
+            types.int32,
+        )
     if value.type == shape:
         return value
-    wider, signed = getattr(old, "bitwidth", 1) < new.bitwidth, getattr(old, "signed", False)
+    wider, signed = old.bitwidth < new.bitwidth, getattr(old, "signed", False)
     match old in types.real_domain, new in types.real_domain:
         case True, True:
             instruction = "fpext" if wider else "fptrunc"
@@ -86,11 +94,50 @@ def _converted(context: Any, builder: Any, value: Any, old: Any, vector: _Vector
     return getattr(builder, instruction)(value, shape)
 
 
+# Masks
+#
+# A comparison's result is a vector of int32, true where the sign bit is set. AVX-512 has registers
+# for masks, and LLVM moves it into those. With AVX alone, LLVM would pack it into bytes and unpack
+# it at every use, which takes several times as long as the work. So there it is kept `_opaque`.
+
+
+def _lacks_mask_registers(context: Any) -> bool:
+    *_, features = context.codegen().magic_tuple()
+    return "+avx2" in features and "+avx512f" not in features
+
+
+def _hidden(builder: Any, value: Any, register: str) -> Any:
+    """`value`, by way of an empty piece of assembly that LLVM cannot see through."""
+    shape = ir.FunctionType(value.type, [value.type])
+    same = builder.asm(shape, "", f"={register},0", [value], False)
+    same.attributes.add("readnone")
+    return same
+
+
+def _halves(builder: Any, value: Any) -> list[Any]:
+    half = value.type.count // 2
+    return [_shuffle(builder, value, value, range(start, start + half)) for start in (0, half)]
+
+
+def _opaque(context: Any, builder: Any, value: Any) -> Any:
+    if not _lacks_mask_registers(context):
+        return value
+    if value.type.get_abi_size(context.target_data) <= 32:
+        return _hidden(builder, value, "x")
+    low, high = (_opaque(context, builder, half) for half in _halves(builder, value))
+    return _shuffle(builder, low, high, range(value.type.count))
+
+
 def _mask(context: Any, builder: Any, lanes: Any, kind: Any) -> Any:
-    """A comparison's result, from that or from a set of lanes."""
-    if isinstance(kind, _Vector):
-        return lanes
-    return builder.bitcast(context.cast(builder, lanes, kind, types.uint16), ir.VectorType(_I1, 16))
+    """What LLVM selects by, from a comparison or from a set of lanes."""
+    if not isinstance(kind, _Vector):
+        if not _lacks_mask_registers(context):
+            short = context.cast(builder, lanes, kind, types.uint16)
+            return builder.bitcast(short, ir.VectorType(_I1, LANES))
+        copies = _spread(context, builder, lanes, kind, _Vector(types.int32))
+        to_sign = _INTS([31 - lane for lane in range(LANES)])
+        lanes = _opaque(context, builder, builder.shl(copies, to_sign))
+    return builder.icmp_signed("<", lanes, _INTS(None))
 
 
 # Arithmetic
@@ -110,7 +157,9 @@ def _operator(function: Any, on_floats: str, on_ints: str, symbol: str | None = 
         floating = vector.dtype in types.real_domain
         instruction = getattr(builder, on_floats if floating else on_ints)
         if symbol:
-            return instruction(symbol, *values)
+            return builder.sext(instruction(symbol, *values), _INTS)
+        if vector.dtype == types.boolean:
+            values = [_opaque(context, builder, value) for value in values]
         return instruction(*values, flags=["contract"] if floating and function != times else [])
 
     type_callable(function)(lambda context: typer)
@@ -208,19 +257,16 @@ def bits(typing: Any, comparison: Any) -> Any:
     """The set of lanes in which a comparison holds."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.zext(builder.bitcast(args[0], ir.IntType(LANES)), _I64)
+        if not _lacks_mask_registers(context):
+            chosen = _mask(context, builder, args[0], comparison)
+            return builder.zext(builder.bitcast(chosen, ir.IntType(LANES)), _I64)
+        signs = _opaque(context, builder, args[0])
+        floats = _halves(builder, builder.bitcast(signs, ir.VectorType(ir.FloatType(), LANES)))
+        low, high = (_llvm(builder, "x86.avx.movmsk.ps.256", _I32, half) for half in floats)
+        high = builder.shl(_hidden(builder, high, "r"), _I32(LANES // 2))
+        return builder.zext(builder.or_(low, high), _I64)
 
     return types.int64(comparison), emit
-
-
-@_builtin
-def mask_of(typing: Any, lanes: Any) -> Any:
-    """The inverse of `bits`."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _mask(context, builder, args[0], lanes)
-
-    return _Vector(types.boolean)(lanes), emit
 
 
 # Across the lanes
@@ -321,6 +367,7 @@ def put(typing: Any, array: Any, lanes: Any, value: Any) -> Any:
         new = _spread(context, builder, args[2], value, vector)
         old = _load(context, builder, args[0], _I64(0), vector)
         merged = builder.select(_mask(context, builder, args[1], lanes), new, old)
+        merged = _opaque(context, builder, merged)  # or it becomes a masked store, which is slow
         _store(context, builder, args[0], _I64(0), vector, merged)
 
     return types.void(array, lanes, value), emit
@@ -373,18 +420,6 @@ def scratch(typing: Any, dtype: Any, vectors: Any) -> Any:
     return ArrayPointer(dtype.dtype)(dtype, vectors), emit
 
 
-@_builtin
-def prefetch(typing: Any, array: Any, start: Any) -> Any:
-    """A hint that `array[start]` will soon be written."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        place = builder.bitcast(builder.gep(args[0], [args[1]]), cgutils.voidptr_t)
-        to_write, to_keep, as_data = _I32(1), _I32(3), _I32(1)
-        _llvm(builder, "prefetch.p0", ir.VoidType(), place, to_write, to_keep, as_data)
-
-    return types.void(array, types.int64), emit
-
-
 # `vector[lane]`, `array[:]` and `array[:] = value`
 
 
@@ -394,12 +429,13 @@ def _is_whole(array: Any, index: Any) -> bool:
 
 def _item_type(source: Any, index: Any) -> Any:
     if isinstance(source, _Vector):
-        return source.dtype
+        return as_read(source.dtype)
     return _Vector(source.dtype) if _is_whole(source, index) else None
 
 
 def _get_lane(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return builder.extract_element(*args)
+    lane = builder.extract_element(*args)
+    return context.cast(builder, lane, signature.args[0].dtype, signature.return_type)
 
 
 def _get_whole(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -43,7 +43,7 @@ def test_only_jit_uses_the_internals_of_numba_and_llvmlite(names_used):
 
     def is_internal(name):
         package, *parts = name.split(".")
-        published = [*numba.__all__, "extending", "types", "carray"]
+        published = [*numba.__all__, "extending", "types"]
         return package == "llvmlite" or (package == "numba" and parts and parts[0] not in published)
 
     assert any(is_internal(name) for name, _ in names_used["jit"])

@@ -25,6 +25,7 @@ from weightmax.agents.rng import draw
 from weightmax.agents.units import Choice
 from weightmax.jit.compile import Callback, call, kernel
 from weightmax.jit.internals import COMPILE_ERRORS, tuple_setitem
+from weightmax.jit.pointers import as_array
 from weightmax.jit.structs import Struct
 
 Function = Callable[..., Any]
@@ -135,7 +136,7 @@ def payment_from(function: Function) -> Callback:
 
         def compiled(bill: Bill) -> None:
             inputs, owed = bill.inputs, bill.owed
-            w, z = numba.carray(bill.w, inputs), numba.carray(bill.z, inputs)
+            w, z = as_array(bill.w, inputs), as_array(bill.z, inputs)
             try:
                 sound = _add(owed, amounts_for(w, z, bill.reward), inputs)
             except Exception:

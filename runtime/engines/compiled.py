@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from weightmax.agents.contract import Mail
-from weightmax.jit.compile import Entry, bind, call, i64
+from weightmax.jit.compile import Entry, bind, call
 from weightmax.jit.hints import span
 from weightmax.jit.structs import Address, Struct, Table
 from weightmax.runtime.post.layout import Post
@@ -31,8 +31,8 @@ def run_ticks(post: Post, loop: Loop) -> None:
         if post.due_count == 0:
             return
         for index in span(0, post.due_count):
-            block = i64(post.due[index])
-            collect(post, block, i64(post.boxes[block].due), mail)
+            block = post.due[index]
+            collect(post, block, post.boxes[block].due, mail)
             call(loop.handlers[block].function, loop.handlers[block].state, mail)
             dispatch(post, block, mail)
 

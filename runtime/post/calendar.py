@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.contract import NEVER
-from weightmax.jit.compile import call, i64, kernel, routine
+from weightmax.jit.compile import call, kernel, routine
 from weightmax.jit.hints import lowest_bit, rarely
 from weightmax.jit.structs import Address, Float32, Int32, Ints, Longs, Struct, Table, doubled
 
@@ -80,7 +80,7 @@ def _open_page(calendar: Calendar, queue: int) -> int:
 def schedule(calendar: Calendar, tick: int, kind: int, target: int, number: int) -> Event:
     """`tick` must be later than now, by no more than `calendar.mask`."""
     queue = (tick & calendar.mask) * QUEUES + kind
-    place = i64(calendar.tails[queue])
+    place: int = calendar.tails[queue]
     if rarely(place & (PAGE - 1) == 0):
         place = _open_page(calendar, queue)
     calendar.tails[queue] = place + 1
@@ -109,7 +109,7 @@ def take_page(calendar: Calendar, tick: int, kind: int) -> tuple[int, int]:
     The page stays the reader's until `release_page`, since reading may schedule more events.
     """
     queue = (tick & calendar.mask) * QUEUES + kind
-    end = i64(calendar.tails[queue])
+    end = calendar.tails[queue]
     if end == 0:
         return 0, 0
     start = calendar.heads[queue] * PAGE

@@ -95,6 +95,8 @@ class SpikeLine(Struct):
     lanes: Int32
     delay: Int32
     first_reader: Int32
+    first_partial: Int32
+    """The readers' rows before this serve when all its lanes fire, and the rest when some do."""
     end_reader: Int32
 
 
@@ -111,6 +113,8 @@ class Segment(Struct):
 
     masks: LaneInts
     lanes: Int32
+    inputs: Int32
+    """Those that are in any mask."""
     start: Int32
     target: Int32
     """The place in `Post.held` of the input at `start`, or the `RewardLine` that is paid."""

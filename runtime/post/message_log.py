@@ -20,11 +20,8 @@ def log_credits(post: Post, block: int, mail: Mail) -> None:
     for index in span(0, mail.reward_count):
         got = mail.rewards[index]
         for lane in set_bits(got.lanes):
-            node, label, credited = (
-                post.nodes[block * LANES + lane],
-                got.label[lane],
-                got.credited[lane],
-            )
+            node = post.nodes[block * LANES + lane]
+            label, credited = got.label[lane], got.credited[lane]
             write(log, EventKind.CREDIT, now, NONE, node, now, label, got.total[lane], credited)
 
 
@@ -97,16 +94,10 @@ def log_single_rewards(
 def log_letters(
     post: Post, sender: int, group: ChannelGroup, lanes: int, posted: Letters, index: int
 ) -> None:
-    log, node, letter, values = (
-        post.log,
-        post.nodes[sender],
-        posted.heads[index],
-        payload(posted, index),
-    )
+    log, now, node = post.log, post.now, post.nodes[sender]
+    letter, values = posted.heads[index], payload(posted, index)
     for lane in set_bits(lanes):
         receiver, due = post.nodes[group.receiver[lane]], arrival(post, group, lane)
         value = values[0] if letter.width else 0.0
         note_letter(log, values, letter.width)
-        write(
-            log, EventKind.LETTER, post.now, node, receiver, due, letter.number, value, letter.width
-        )
+        write(log, EventKind.LETTER, now, node, receiver, due, letter.number, value, letter.width)

@@ -11,11 +11,22 @@ import numpy as np
 
 from weightmax.agents.contract import NEVER, NONE, Mail, Payment, amounts_of
 from weightmax.jit.compile import i32, kernel, routine
-from weightmax.jit.hints import rarely, set_bits, span, vectors
-from weightmax.jit.simd import LANES, bits, convert, load, load_lanes, put, splat, total, where
+from weightmax.jit.hints import lowest_bit, rarely, set_bits, span, vectors
+from weightmax.jit.simd import (
+    LANES,
+    bits,
+    convert,
+    load,
+    load_lanes,
+    put,
+    scratch,
+    splat,
+    total,
+    where,
+)
 from weightmax.jit.structs import Ints, onward
 from weightmax.runtime.post.calendar import Due, Event, schedule
-from weightmax.runtime.post.layout import Batch, Mailbox, Post, Queue, RewardLine, Waiting
+from weightmax.runtime.post.layout import Batch, Mailbox, Post, Queue, RewardLine, Segment, Waiting
 from weightmax.runtime.post.mailboxes import new_batch, release_batch, send_singly, wake
 from weightmax.runtime.post.message_log import log_expired, log_single_rewards, log_steady_rewards
 
@@ -28,7 +39,7 @@ def send_payment(post: Post, block: int, mail: Mail, index: int) -> None:
     if rarely(post.log.on):
         log_steady_rewards(post, block, mail, index)
     for segment in span(box.first_pay, box.end_pay):
-        _pay_segment(post, box, mail, index, segment)
+        _pay_segment(post, post.pays[segment], mail, index)
     for lane in set_bits(payment.lanes & box.pays_by_slot):
         _pay_by_slot(post, box, mail, index, lane)
     for lane in set_bits(payment.lanes & box.pays_singly):
@@ -42,12 +53,12 @@ def _receipts(payment: Payment, mail: Mail, lane: int) -> Ints:
 
 @kernel
 def _worth_sending(box: Mailbox, amount: Any, receipt: Any) -> Any:
-    return (receipt > NONE) & ((amount != 0) | splat(box.exact))
+    return bits(receipt > NONE) & (-1 if box.exact else bits(amount != 0))
 
 
 @kernel
 def _open_batch(post: Post, line: RewardLine) -> Batch:
-    if line.opened_at != post.now:
+    if rarely(line.opened_at != post.now):
         line.opened_at, line.batch = post.now, new_batch(post)
         post.batches[line.batch].value[:] = post.batches[line.batch].messages[:] = 0
         schedule(post.calendar, post.now + line.delay, Due.REWARDS, line.block, line.batch)
@@ -62,46 +73,76 @@ def _send_apart(post: Post, line: RewardLine, lane: int, label: int, amount: flo
 
 
 @kernel
-def _pay_segment(post: Post, box: Mailbox, mail: Mail, index: int, which: int) -> None:
-    payment, segment = mail.payments[index], post.pays[which]
-    payers = payment.lanes & segment.lanes
-    if not payers:
-        return
-    line = post.reward_lines[segment.target]
-    batch = _open_batch(post, line)
-    sums, labels, messages = batch.value[:], batch.number[:], batch.messages[:]
-    for lane in set_bits(payers):
-        start, inputs = segment.start, segment.masks[lane]
-        amount = load_lanes(amounts_of(mail, index, lane), start, inputs, 0) * segment.gain
-        receipt = load_lanes(_receipts(payment, mail, lane), start, inputs, NONE)
-        sent = _worth_sending(box, amount, receipt)
-        label = receipt if post.by_receipt else splat(payment.hops[lane])
-        joins = sent & ((messages == 0) | (labels == label))
-        for i in set_bits(bits(sent ^ joins)):
-            _send_apart(post, line, i, label[i], amount[i])
-        sums = where(joins, sums + convert(amount, np.float64), sums)
-        labels, messages = where(joins, label, labels), where(joins, messages + 1, messages)
-    batch.value[:], batch.number[:], batch.messages[:] = sums, labels, messages
+def _pay_segment(post: Post, segment: Segment, mail: Mail, index: int) -> None:
+    """Payers whose rewards have the same labels take turns together, to check the labels once."""
+    payment, line = mail.payments[index], post.reward_lines[segment.target]
+    payers, rows, hops = payment.lanes & segment.lanes, payment.receipts_row, payment.hops
+    while payers:
+        batch, first = _open_batch(post, line), lowest_bit(payers)
+        other_rows = payers & bits(rows[:] != rows[first])
+        others = other_rows if post.by_receipt else payers & bits(hops[:] != hops[first])
+        alike = payers & (others & -others) - 1
+        payers &= ~alike
+        receipt = _segment_receipts(segment, payment, mail, first)
+        label = receipt if post.by_receipt else splat(i32(hops[first]))
+        named = -1 if alike & other_rows else bits(receipt > NONE)
+        sums, messages = batch.value[:], batch.messages[:]
+        joins = named & bits((messages == 0) | (batch.number[:] == label))
+        put(batch.number, joins, label)
+        for lane in set_bits(alike):
+            amount = _segment_amounts(segment, mail, index, lane, joins, alike & other_rows != 0)
+            sums += convert(amount, np.float64)
+            messages += convert(amount != 0, np.int32)
+        batch.value[:], batch.messages[:] = sums, messages
+        for lane in set_bits(alike if rarely(joins != named) else 0):
+            amount = _segment_amounts(segment, mail, index, lane, ~joins, True)
+            for i in set_bits(bits(amount != 0)):
+                _send_apart(post, line, i, label[i], amount[i])
+
+
+@kernel
+def _segment_receipts(segment: Segment, payment: Payment, mail: Mail, lane: int) -> Any:
+    return load_lanes(_receipts(payment, mail, lane), segment.start, segment.inputs, NONE)
+
+
+@kernel
+def _segment_amounts(
+    segment: Segment, mail: Mail, index: int, lane: int, inputs: int, only_named: bool
+) -> Any:
+    """What one lane owes for some `inputs`, with 0 for the rest."""
+    inputs &= segment.masks[lane]
+    amount = load_lanes(amounts_of(mail, index, lane), segment.start, inputs, 0) * segment.gain
+    if only_named:
+        return where(_segment_receipts(segment, mail.payments[index], mail, lane) > NONE, amount, 0)
+    return amount
 
 
 @routine
 def _pay_by_slot(post: Post, box: Mailbox, mail: Mail, index: int, lane: int) -> None:
     payment, first = mail.payments[index], box.first_slot + lane * box.width
     amounts, receipts = amounts_of(mail, index, lane), _receipts(payment, mail, lane)
+    pay_to, lines, hops = (
+        onward(post.pay_to, first),
+        post.reward_lines,
+        splat(i32(payment.hops[lane])),
+    )
+    owed, labels = scratch(np.float32, 1), scratch(np.int32, 1)
     for start in vectors(box.inputs):
-        post.amounts[:] = load(amounts, start) * load(post.gains, first + start)
-        sent = _worth_sending(box, post.amounts[:], load(receipts, start))
-        for i in set_bits(bits(sent & (load(post.pay_to, first + start) != NONE))):
-            place = post.pay_to[first + start + i]
-            line, payee = post.reward_lines[place >> 4], place & 15
-            label = receipts[start + i] if post.by_receipt else payment.hops[lane]
-            batch = _open_batch(post, line)
-            if rarely((batch.messages[payee] != 0) & (batch.number[payee] != label)):
-                _send_apart(post, line, payee, label, post.amounts[i])
+        amount, receipt = (
+            load(amounts, start) * load(post.gains, first + start),
+            load(receipts, start),
+        )
+        owed[:], labels[:] = amount, receipt if post.by_receipt else hops
+        sent = _worth_sending(box, amount, receipt) & bits(load(pay_to, start) != NONE)
+        for i in set_bits(sent):
+            line, payee = lines[pay_to[start + i] >> 4], pay_to[start + i] & 15
+            batch, label = _open_batch(post, line), labels[i]
+            messages = batch.messages[payee]
+            if rarely(messages * (batch.number[payee] ^ label) != 0):  # one branch, not two
+                _send_apart(post, line, payee, label, owed[i])
             else:
-                batch.value[payee] += post.amounts[i]
-                batch.number[payee] = label
-                batch.messages[payee] += 1
+                batch.value[payee] += owed[i]
+                batch.number[payee], batch.messages[payee] = label, messages + 1
 
 
 @routine
@@ -113,8 +154,8 @@ def _pay_singly(post: Post, block: int, mail: Mail, index: int, lane: int) -> No
         group = post.reward_groups[which]
         gain, receipt = group.gain[:], load(receipts, group.start)
         post.amounts[:] = load(amounts, group.start) * gain
-        post.labels[:] = receipt if post.by_receipt else splat(payment.hops[lane])
-        sent = group.open & bits((gain != 0) & _worth_sending(box, post.amounts[:], receipt))
+        post.labels[:] = receipt if post.by_receipt else splat(i32(payment.hops[lane]))
+        sent = group.open & bits(gain != 0) & _worth_sending(box, post.amounts[:], receipt)
         for i in set_bits(send_singly(post, group, sent)):
             payee, due = group.receiver[i], now + post.travel[i]
             schedule(calendar, due, Due.REWARD, payee, post.labels[i]).value = post.amounts[i]
@@ -133,13 +174,8 @@ def _too_old(post: Post, label: Any, newest_spike: Any, memory: Any) -> Any:
 @kernel
 def deliver_rewards(post: Post, event: Event) -> None:
     block, place = event.target, event.number  # Scheduling may move the event.
-    batch = post.batches[place]
-    box, value, label, messages = (
-        post.boxes[block],
-        batch.value[:],
-        batch.number[:],
-        batch.messages[:],
-    )
+    box, batch = post.boxes[block], post.batches[place]
+    value, label, messages = batch.value[:], batch.number[:], batch.messages[:]
     post.delivered += total(messages)
     lanes = bits(messages != 0)
     joining = lanes & box.paid & bits(box.label[:] == label)
@@ -166,7 +202,7 @@ def deliver_rewards(post: Post, event: Event) -> None:
 @kernel
 def deliver_reward(post: Post, event: Event) -> None:
     post.delivered += 1
-    _add_to_queue(post, event.target, event.number, np.float64(event.value), i32(1))
+    _add_to_queue(post, event.target, event.number, np.float64(event.value), 1)
 
 
 @kernel
@@ -189,9 +225,8 @@ def _file_new_label(post: Post, payee: int, label: int, amount: float, messages:
             box.total[lane] += amount
             box.messages[lane] += messages
             return
-        _append(
-            post, queue, box.label[lane], box.total[lane], box.messages[lane], box.ready_at[lane]
-        )
+        earlier_label, earlier_amount = box.label[lane], box.total[lane]
+        _append(post, queue, earlier_label, earlier_amount, box.messages[lane], box.ready_at[lane])
         box.paid &= ~bit
         box.queued |= bit
     too_old = _too_old(post, label, box.newest_spike[lane], box.memory[lane])
@@ -255,17 +290,12 @@ def _collect_queues(post: Post, block: int, lanes: int, mail: Mail) -> None:
             # By label, because the order of arrival in a tick depends on what travelled together.
             waiting, place = _oldest(post, queue), count
             while place > 0 and mail.rewards[place - 1].label[lane] > waiting.label:
-                above = mail.rewards[place - 1]
-                _write(
-                    mail, place, lane, above.label[lane], above.total[lane], above.messages[lane]
-                )
+                last = mail.rewards[place - 1]
+                _write(mail, place, lane, last.label[lane], last.total[lane], last.messages[lane])
                 place -= 1
             _write(mail, place, lane, waiting.label, waiting.total, waiting.messages)
-            waiting.label, queue.head, queue.count = (
-                NONE,
-                queue.head + 1 & queue.mask,
-                queue.count - 1,
-            )
+            waiting.label = NONE
+            queue.head, queue.count = queue.head + 1 & queue.mask, queue.count - 1
             count += 1
         box.ready_at[lane] = _oldest(post, queue).ready_at if queue.count else NEVER
         box.queued &= ~((queue.count == 0) << lane)

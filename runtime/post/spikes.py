@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from weightmax.agents.contract import Mail
+from weightmax.agents.contract import NONE, Mail
 from weightmax.jit.compile import kernel, routine
 from weightmax.jit.hints import rarely, set_bits, span, vectors
-from weightmax.jit.simd import LANES, bits, gather, load, put, store, total, where
+from weightmax.jit.simd import LANES, bits, load, put, store, total, where
 from weightmax.jit.structs import Floats, Ints, onward
 from weightmax.runtime.post.calendar import Due, Event, schedule
 from weightmax.runtime.post.layout import FIRST_LINE, Mailbox, Post
@@ -49,9 +49,13 @@ def deliver_spikes(post: Post, event: Event) -> None:
     put(onward(post.held_numbers, place), lanes, batch.number[:])
     release_batch(post, event.number)
     post.delivered += total(where(lanes, line.edges[:], 0))
-    count = line.end_reader - line.first_reader
+    if lanes == line.lanes:
+        for row in span(line.first_reader, line.first_partial):
+            _notify(post, post.reader_blocks[row], post.reader_lanes[row])
+        return
+    count = line.end_reader - line.first_partial
     for start in vectors(count):
-        first = line.first_reader + start
+        first = line.first_partial + start
         reached = bits(load(post.reader_senders, first) & lanes != 0)
         for i in set_bits(reached & (1 << min(count - start, LANES)) - 1):
             _notify(post, post.reader_blocks[first + i], post.reader_lanes[first + i])
@@ -80,26 +84,40 @@ def _notify(post: Post, block: int, lanes: int) -> None:
 def read_inputs(post: Post, box: Mailbox, lanes: int, mail: Mail) -> None:
     mail.stride = 0 if box.shares_inputs else box.width
     lanes = 1 if box.shares_inputs else lanes
-    _read(post, box, lanes, post.held, mail.values)
-    if box.numbers:
-        _read(post, box, lanes, post.held_numbers, mail.numbers)
+    if box.first_read == box.end_read:
+        for lane in set_bits(lanes):
+            _read_by_slot(post, box, lane, mail)
+    else:
+        _read_segments(post, box, lanes, post.held, mail.values)
+        if box.numbers:
+            _read_segments(post, box, lanes, post.held_numbers, mail.numbers)
     if rarely(box.exact):
         _copy(onward(post.read_from, box.first_slot), box.inputs, post.held_sent_at, mail.sent_at)
 
 
 @kernel
-def _read(post: Post, box: Mailbox, lanes: int, held: Any, rows: Any) -> None:
-    width = box.width
+def _read_segments(post: Post, box: Mailbox, lanes: int, held: Any, rows: Any) -> None:
     for index in span(box.first_read, box.end_read):
         segment = post.reads[index]
-        found, start = load(held, segment.target), segment.start
+        found, start, width = load(held, segment.target), segment.start, box.width
         for lane in set_bits(lanes & segment.lanes):
-            at = lane * width + start
-            store(rows, at, where(segment.masks[lane], found, load(rows, at)))
-    for lane in set_bits(lanes if box.first_read == box.end_read else 0):
-        places = onward(post.read_from, box.first_slot + lane * width)
-        for i in vectors(width):
-            store(rows, lane * width + i, gather(held, load(places, i)))
+            put(onward(rows, lane * width + start), segment.masks[lane], found)
+
+
+@kernel
+def _read_by_slot(post: Post, box: Mailbox, lane: int, mail: Mail) -> None:
+    start, last = lane * box.width, box.width - LANES
+    places = onward(post.read_from, box.first_slot + start)
+    values, numbers = onward(mail.values, start), onward(mail.numbers, start)
+    held, held_numbers = post.held, post.held_numbers
+    store(values, last, 0.0)
+    store(numbers, last, NONE)
+    if box.numbers:
+        for i in span(0, box.inputs + 1):
+            place = places[i]
+            values[i], numbers[i] = held[place], held_numbers[place]
+    else:
+        _copy(places, box.inputs + 1, held, values)
 
 
 @kernel

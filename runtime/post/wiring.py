@@ -237,20 +237,24 @@ class Wiring:
         line, lane = line[waking], lane[waking]
         reader, reader_lane = np.divmod(self.address[edges.target[steady[waking]]], LANES)
         pair, rows = _distinct(line, reader, lane)
-        line, reader, lane, woken = (
-            line[rows],
-            reader[rows],
-            lane[rows],
-            _lane_sets(pair, reader_lane),
-        )
+        woken = _lane_sets(pair, reader_lane)
+        line, reader, lane = line[rows], reader[rows], lane[rows]
         alike, rows = _distinct(line, reader, woken)
-        first = bounds(line[rows], len(lines))
+        senders = _lane_sets(alike, lane)
+        partial = np.column_stack([line[rows], senders, reader[rows], woken[rows]])
+        whole, rows = _distinct(partial[:, 0], partial[:, 2])
+        merged = partial[rows]
+        np.bitwise_or.at(merged[:, 3], whole, partial[:, 3])
+        readers = np.concatenate([merged, partial], dtype=np.int32)
+        readers = readers[np.argsort(readers[:, 0], kind="stable")]
+        first = bounds(readers[:, 0], len(lines))
         lines["first_reader"], lines["end_reader"] = first[:-1], first[1:]
+        lines["first_partial"] = first[:-1] + np.bincount(merged[:, 0], minlength=len(lines))
         return {
             "spike_lines": lines,
-            "reader_senders": np.pad(_lane_sets(alike, lane), (0, LANES)),
-            "reader_blocks": reader[rows],
-            "reader_lanes": woken[rows],
+            "reader_senders": np.pad(readers[:, 1], (0, LANES)),
+            "reader_blocks": readers[:, 2],
+            "reader_lanes": readers[:, 3],
         }
 
     def steady_edges(self) -> dict[str, Numbers]:
@@ -309,10 +313,8 @@ class Wiring:
     ) -> tuple[Any, Numbers, Numbers]:
         """The groups, each address's first, and each channel's place: lane `rank % 16` of one."""
         group, rows = _distinct(self.address[sender], rank // LANES)
-        groups, lane = (
-            ChannelGroup.table(len(rows), start=rank[rows] // LANES * LANES),
-            rank % LANES,
-        )
+        groups = ChannelGroup.table(len(rows), start=rank[rows] // LANES * LANES)
+        lane = rank % LANES
         groups["stream"][group, lane] = channels.key[which]
         groups["receiver"][group, lane] = self.address[receiver]
         set_timing(groups, LANES * group + lane, channels, which)
@@ -370,6 +372,8 @@ class Wiring:
         visit, visits = _distinct(segment, lane)
         work = np.bincount(np.append(block[rows], block[visits]), minlength=len(self.blocks))
         worth = cost * work <= np.bincount(block, minlength=len(self.blocks)) + 1
+        if name == "pay":  # A segment sends no zeros.
+            worth &= ~self.boxes["exact"]
         kept, visited = worth[block[rows]], worth[block[visits]]
         rows, visits, masks = rows[kept], visits[visited], _lane_sets(visit, bit)[visited]
         place = (np.cumsum(kept) - 1)[segment[visits]]
@@ -377,6 +381,7 @@ class Wiring:
         segments["gain"] = 1 if gain is None else gain[rows]
         segments["lanes"] = _lane_sets(place, lane[visits], len(rows))
         segments["masks"][place, lane[visits]] = masks
+        segments["inputs"] = np.bitwise_or.reduce(segments["masks"], axis=1)
         self._set_runs(name, block[rows])
         return segments
 
