@@ -288,6 +288,9 @@ class Agent(ABC):
     block_key: Hashable = None
     """Agents with equal keys can `share_block`. With None, an agent is alone."""
 
+    storable = True
+    """False if it has no `state`, so that a run can be resumed only by replaying it."""
+
     @classmethod  # noqa: B027
     def share_block(cls, agents: Sequence[Self]) -> None:
         """Give new agents one handler and one state, in which they have the lanes from 0 up."""
@@ -312,6 +315,9 @@ class Agent(ABC):
     def learned(self) -> dict[str, NDArray[Any]]:
         """Live views of what it has learned: the part that is fingerprinted and carried over."""
         return {}
+
+    def close(self) -> None:  # noqa: B027
+        """It will not be woken again."""
 
 
 def copy_of(views: Mapping[str, NDArray[Any]]) -> State:

@@ -7,6 +7,7 @@ from weightmax import registration
 lazy from weightmax.agents.contract import Place
 lazy from weightmax.agents.errors import InputError, SimulationError
 lazy from weightmax.agents.python.agent import Inbox, Letter, Outbox, PythonAgent
+lazy from weightmax.agents.python.task_agent import TaskAgent
 lazy from weightmax.building.notes import RunWarning
 lazy from weightmax.config.loading import load_settings, presets
 lazy from weightmax.config.settings import Settings
@@ -43,6 +44,7 @@ __all__ = [
     "SimulationError",
     "Supervised",
     "Sweep",
+    "TaskAgent",
     "Trace",
     "TraceWarning",
     "Watcher",

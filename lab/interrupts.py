@@ -29,20 +29,32 @@ class Interrupt:
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
         impatient, self.number = number == self.number == signal.SIGINT, number
-        if impatient and _can_raise_in(frame):
+        if _is_stuck(frame) or (impatient and _can_raise_in(frame)):
             self.throw()
 
     def throw(self) -> NoReturn:
         raise KeyboardInterrupt if self.number == signal.SIGINT else Terminated
 
 
+def _callers(frame: FrameType | None) -> Iterator[tuple[str, FrameType]]:
+    while frame:
+        yield frame.f_globals.get("__name__", ""), frame
+        frame = frame.f_back
+
+
 def _can_raise_in(frame: FrameType | None) -> bool:
     """Not among trio's tasks, which would wait for the one that died, unless in users' own code."""
-    while frame and (module := frame.f_globals.get("__name__", "")) != "weightmax.jit.compile":
-        if module.startswith("trio."):
-            return False
-        frame = frame.f_back
-    return True
+    modules = [module for module, _ in _callers(frame)]
+    return "weightmax.jit.compile" in modules or not any(m.startswith("trio.") for m in modules)
+
+
+def _is_stuck(frame: FrameType | None) -> bool:
+    """In an agent's task that does not await, so that the end of the tick may never come."""
+    return any(
+        module == "weightmax.agents.python.task_loop"
+        and getattr(caller.f_locals.get("self"), "stuck", False)
+        for module, caller in _callers(frame)
+    )
 
 
 @contextmanager

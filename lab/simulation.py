@@ -161,7 +161,9 @@ class Simulation:
         readout.adopt(self.agents, start_from or {})
 
     def close(self) -> None:
-        """Close the environment if it was made from `env.id`. One that was passed is left open."""
+        """End any agents' tasks, and close the environment unless it was passed in."""
+        if hasattr(self, "society"):
+            self.society.close()
         if self._made_env:
             self._made_env = False
             self.blueprint.env.close()

@@ -1,5 +1,6 @@
 """A society: agents and the post between them, ready for either engine."""
 
+import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -38,6 +39,11 @@ class Messages:
     lost: int
     in_flight: int
     expired: int
+
+
+def _close(agents: Iterable[Agent]) -> None:
+    for agent in agents:
+        agent.close()
 
 
 class Society:
@@ -83,6 +89,8 @@ class Society:
         snapshot.empty_pools(post, max(port.letter_width for port in self.ports.values()))
         snapshot.schedule_alarms(post)
         self._failure: BaseException | None = None
+        self.close = weakref.finalize(self, _close, list(agents.values()))
+        """End the agents' tasks, if any have them. That also happens when the society is freed."""
 
     @property
     def tick(self) -> int:

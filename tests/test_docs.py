@@ -105,9 +105,15 @@ def test_the_tutorial_shows_what_it_says(capsys):
 
 
 def test_the_readme_example_learns_on_rough_channels():
-    (example,), names = blocks(ROOT / "README.md", "python"), {}
+    (example, _), names = blocks(ROOT / "README.md", "python"), {}
     exec(example.text, names)
     assert names["result"].mean_return > 0.8 and names["result"].messages["lost"] > 0
+
+
+@pytest.mark.slow
+def test_the_readme_neuron_learns(capsys):
+    exec(blocks(ROOT / "README.md", "python")[1].text, {})
+    assert float(capsys.readouterr().out) > 0.6
 
 
 def test_the_page_on_runs():

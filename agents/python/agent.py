@@ -3,7 +3,7 @@
 import functools
 import inspect
 from abc import abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, MutableMapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -143,6 +143,10 @@ class PythonAgent(Agent):
 
     def learned(self) -> dict[str, NDArray[Any]]:
         return {name: np.asarray(getattr(self, name)) for name in self._learned_names}
+
+    def variables(self) -> dict[str, MutableMapping[str, Any]]:
+        """Wherever it can keep a number, by the words that come before a name there."""
+        return {"self.": vars(self)}
 
     def _memory(self) -> dict[str, Any]:
         return {

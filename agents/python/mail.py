@@ -12,6 +12,8 @@ from weightmax.agents import contract
 from weightmax.agents.contract import ALONE, CONSUMERS, NONE, Letters, Payment, Ports, Rewards
 from weightmax.agents.optimizer import TOO_LARGE
 
+LONGEST_WAIT = 2**48
+
 
 def array_at(address: int, dtype: Any, count: int) -> NDArray[Any]:
     """A live view of memory that compiled code owns."""
@@ -36,6 +38,12 @@ def finite_row(values: ArrayLike, count: int, what: str) -> NDArray[Any]:
         raise TypeError(f"{what} must be one number for each of the {count} inputs, not {values!r}")
     finite_number(np.abs(row).max(initial=0), f"the largest of {what}")
     return row
+
+
+def ticks_to_wait(ticks: int) -> int:
+    if not (isinstance(ticks, int | np.integer) and 1 <= ticks < LONGEST_WAIT):
+        raise ValueError(f"a wake must be a whole number of ticks away, from 1 up: {ticks!r}")
+    return int(ticks)
 
 
 class Reward(NamedTuple):
@@ -167,6 +175,4 @@ class Outbox:
 
     def wake_in(self, ticks: int) -> None:
         """Ring the alarm after `ticks`, in place of any earlier request."""
-        if not (isinstance(ticks, int | np.integer) and 1 <= ticks < 2**48):
-            raise ValueError(f"a wake must be a whole number of ticks away, from 1 up: {ticks!r}")
-        self._mail.alarm_set, self._mail.wake_at[0] = ALONE, self._mail.now + ticks
+        self._mail.alarm_set, self._mail.wake_at[0] = ALONE, self._mail.now + ticks_to_wait(ticks)

@@ -52,14 +52,16 @@ class Plugin:
     def agent(self, place: Place) -> Agent:
         maker = self.load()
         if Agent not in getattr(maker, "__mro__", ()):
-            raise self.refusal("expected a subclass of weightmax.PythonAgent")
+            raise self.refusal("expected a subclass of weightmax.PythonAgent or TaskAgent")
         try:
             agent: Agent = maker(place, **copy.deepcopy(dict(self.options)))
         except Exception as error:
             raise self.refusal(f"making {place.name!r} raised {described(error)}") from error
         if not hasattr(agent, "ports"):
             raise self.refusal("its __init__ must call super().__init__(place)")
-        agent.learned(), agent.state()  # what cannot be saved is refused now, not hours later
+        agent.learned()
+        if agent.storable:
+            agent.state()  # what cannot be saved is refused now, not hours later
         return agent
 
 

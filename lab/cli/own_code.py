@@ -33,7 +33,7 @@ _NAME = "module:Name"
 
 
 def check(
-    agent: Annotated[str | None, typer.Option(metavar=_NAME, help="A PythonAgent.")] = None,
+    agent: Annotated[str | None, typer.Option(metavar=_NAME, help="An agent's class.")] = None,
     unit: Annotated[str | None, typer.Option(metavar=_NAME, help="A unit kind.")] = None,
     payment: Annotated[str | None, typer.Option(metavar=_NAME, help="A payment rule.")] = None,
     imports: Imports = None,

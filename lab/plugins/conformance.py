@@ -36,6 +36,9 @@ _MAGNIFIED = 100
 _SAMPLES = 20_000
 _STANDARD_ERRORS = 5
 
+type _Variable = tuple[str, str]
+"""A key of `PythonAgent.variables`, and a name there."""
+
 
 def check_agent(
     agent: Any = None,
@@ -74,7 +77,7 @@ def check_agent(
         trial = _Trial(experiment or _TEST_BED, {"network.groups.checked": group, **timing}, steps)
         try:
             with trial.simulations:
-                carried = trial.check()
+                carried, storable = trial.check()
                 if not timing:
                     check_carried(trial.make().blueprint)
         except (InputError, SimulationError) as error:
@@ -83,7 +86,7 @@ def check_agent(
         "runs under " + "; ".join(_TIMINGS),
         "sends messages, and shares no state",
         "gives the same run twice, and on both engines",
-        "goes on from a checkpoint as if it had not stopped",
+        "goes on from a checkpoint as if it had not stopped" if storable else "resumes by replay",
         f"start_from and evaluate carry over {carried or 'nothing'}; the rest starts afresh",
     ]
     if unit is not None and (kind := Plugin(unit, "unit")).is_own:
@@ -121,12 +124,18 @@ class _Trial:
         simulation.advance(steps=self.steps // 2)
         return simulation
 
-    def check(self) -> str:
-        """Returns the names of the arrays that count as learned."""
+    def restored(self, checkpoint: Mapping[str, Any]) -> Simulation:
+        simulation = self.make()
+        simulation.society.restore(checkpoint)
+        return simulation
+
+    def check(self) -> tuple[str, bool]:
+        """Returns the names of the arrays that count as learned, and whether it can be stored."""
         first = self.halfway()
         names = first.blueprint.groups["checked"]
         _check_privacy([first.agents[name] for name in names])
-        checkpoint = first.society.state()
+        storable = all(agent.storable for agent in first.agents.values())
+        checkpoint = first.society.state() if storable else None
         outcome = self.second_half(first)
         if {first.society.names[sender] for sender, *_ in outcome[1]}.isdisjoint(names):
             raise InputError("it sends nothing. Call outbox.spike when inbox.time_to_fire is true")
@@ -140,21 +149,19 @@ class _Trial:
                 "the engines differ, so it matters which agent runs first within a tick. "
                 "Agents must share nothing but messages"
             )
-        resumed = self.make()
-        resumed.society.restore(checkpoint)
-        if self.second_half(resumed) != outcome:
+        if checkpoint and self.second_half(self.restored(checkpoint)) != outcome:
             raise InputError(
                 "a run that goes on from a checkpoint differs. Keep all that changes in "
                 "attributes of self, and not in those listed as `constants` or in a closure"
             )
         self.make(start_from=first.result())
-        return ", ".join(first.agents[names[0]].learned())
+        return ", ".join(first.agents[names[0]].learned()), storable
 
 
 def check_carried(blueprint: Blueprint) -> None:
     """Refuse a Python agent that learns where results, and so `evaluate`, do not carry it.
 
-    The network is run briefly on random observations, twice frozen and once learning. An attribute
+    The network is run briefly on random observations, twice frozen and once learning. A variable
     that ends alike in the first two and differs in the third holds something learned from rewards.
     That is harmless if, like an optimizer's moments, it serves only for learning. So it is refused
     only if a frozen network that is given it, magnified, fires differently.
@@ -183,45 +190,51 @@ def check_carried(blueprint: Blueprint) -> None:
         and not np.array_equal(start[0][place], learned)
     }
 
-    def spikes(attribute: str, times: float) -> list[float] | None:
+    def spikes(variable: _Variable, times: float) -> list[float] | None:
         simulation, values = made(frozen=True, start_from=learner.weights()), list[float]()
-        for (name, own), (before, after) in suspects.items():
-            if own == attribute:
-                value = before + times * (after - before)
-                is_array = isinstance(vars(learner.agents[name])[own], np.ndarray)
-                setattr(simulation.agents[name], own, value if is_array else value.tolist())
         tap = Tap(lambda rows: values.extend(rows["value"].tolist()), capacity=4096)
-        simulation.society.listen(tap)
+        scope, own = variable
         try:
+            simulation.advance(steps=1)  # a task has no variables until it has started
+            for (name, suspect), (before, after) in suspects.items():
+                if suspect == variable:
+                    value = before + times * (after - before)
+                    is_array = isinstance(learner.agents[name].variables()[scope][own], np.ndarray)
+                    variables = simulation.agents[name].variables().get(scope, {})
+                    variables[own] = value if is_array else value.tolist()
+            simulation.society.listen(tap)
             simulation.advance(steps=_PROBE_STEPS)
         except SimulationError:
             return None
         tap.flush()
         return values
 
-    for attribute, name in {attribute: name for name, attribute in suspects}.items():
-        if spikes(attribute, 0) != spikes(attribute, _MAGNIFIED):
+    for variable, name in {variable: name for name, variable in suspects}.items():
+        if spikes(variable, 0) != spikes(variable, _MAGNIFIED):
             raise InputError(
-                f"{type(learner.agents[name]).__name__} keeps what it learns in self.{attribute}, "
-                "which results do not carry, so it would be evaluated untrained. Keep that in a "
-                "NumPy array that __init__ makes, under a name with no leading underscore"
+                f"{type(learner.agents[name]).__name__} keeps what it learns in "
+                f"{''.join(variable)}, which results do not carry, so it would be evaluated "
+                "untrained. Keep that in a NumPy array that __init__ makes, under a name with no "
+                "leading underscore"
             )
 
 
-def _loose_numbers(simulation: Simulation) -> dict[tuple[str, str], Any]:
-    """By agent and attribute, the floats that Python agents keep outside their learned arrays."""
+def _loose_numbers(simulation: Simulation) -> dict[tuple[str, _Variable], Any]:
+    """By agent and variable, the floats that Python agents keep outside their learned arrays."""
     found = {}
     for name, agent in simulation.agents.items():
-        if isinstance(agent, PythonAgent):
-            for attribute, value in vars(agent).items():
+        scopes = agent.variables() if isinstance(agent, PythonAgent) else {}
+        learned = agent.learned().values()
+        for scope, variables in scopes.items():
+            for own, value in variables.items():
                 numbers = None
                 if isinstance(value, float | list | np.ndarray | np.floating):
                     with suppress(ValueError):  # a ragged list
-                        numbers = np.array(value)
-                if numbers is not None and numbers.dtype.kind == "f":
-                    found[name, attribute] = numbers
-            for attribute in agent.learned():
-                found.pop((name, attribute), None)
+                        numbers = np.asarray(value)
+                if numbers is None or numbers.dtype.kind != "f":
+                    continue
+                if not any(np.shares_memory(numbers, array) for array in learned):
+                    found[name, (scope, own)] = numbers.copy()
     return found
 
 
