@@ -110,6 +110,11 @@ class Callback:
         self.address: int = ctypes.c_void_p.from_buffer(self._thunk).value or 0
 
 
+def peek_raised() -> BaseException | None:
+    """What `take_raised` would return."""
+    return vars(_raised).get("error")
+
+
 def take_raised() -> BaseException | None:
     """The first exception raised in a callback on this thread since the last call."""
     return vars(_raised).pop("error", None)  # type: ignore[no-any-return]

@@ -26,10 +26,16 @@ from trio._core._instrumentation import Instruments
 from trio._core._run import GLOBAL_RUN_CONTEXT, Runner, unrolled_run
 from trio.lowlevel import Task
 
+from weightmax.jit.compile import peek_raised
+
 MOST_TURNS = 100_000
 """That an agent's tasks may take within one tick."""
 
 _STUCK_SECONDS = 1.0
+
+
+class Stuck(RuntimeError):
+    """A signal has ended a task that did not await."""
 
 
 class _Ticks(trio.abc.Clock):
@@ -134,14 +140,16 @@ class TaskLoop:
 
         Raises what `main` raised, or `RuntimeError` if the tasks do not let the tick end.
         """
+        if isinstance(peek_raised(), Stuck):
+            return math.inf  # The run ends with this tick, and this agent may be as stuck as that.
         self._clock.now = float(now)
         try:
             idle = self._run(first)
             if self._failure:
                 raise self._failure
-        except KeyboardInterrupt as interrupt:
+        except (KeyboardInterrupt, SystemExit) as interrupt:
             if self.stuck:
-                raise RuntimeError("its task was not awaiting, and was interrupted") from interrupt
+                raise Stuck("its task was not awaiting, and was interrupted") from interrupt
             raise
         if not idle:
             raise RuntimeError(

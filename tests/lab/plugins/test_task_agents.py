@@ -233,14 +233,18 @@ def test_a_closed_inbox_takes_no_more_mail(monkeypatch):
 
 @pytest.mark.parametrize("engine", both_engines)
 def test_one_ctrl_c_names_a_task_that_never_awaits(engine, monkeypatch):
+    started = []
+
     async def live(self):
+        started.append(self.place.name)
         signal.raise_signal(signal.SIGINT)
         for _ in range(10**7):
             pass
 
     monkeypatch.setattr(task_loop, "_STUCK_SECONDS", -1)
-    with pytest.raises(SimulationError, match=r"'h' .*not awaiting"):
-        alone(live, engine=engine)[0].advance(steps=2)
+    with pytest.raises(SimulationError, match="not awaiting") as caught:
+        weightmax.run("mux6", mixed(living(live)), engine=engine)
+    assert len(started) == 1 and repr(started[0]) in str(caught.value)
 
 
 def test_ctrl_c_leaves_a_task_that_does_await_whole():
