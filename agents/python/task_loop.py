@@ -161,8 +161,9 @@ class TaskLoop:
     def close(self) -> None:
         """Cancel the tasks. Their sleeps end at once, and what they raise is dropped."""
         self._clock.now = sys.float_info.max
-        self._run(self._scope.cancel)
-        self._run(self._scheduler.close)  # in case a task shields itself for ever
+        if self._runner.tasks:
+            self._run(self._scope.cancel)
+            self._run(self._scheduler.close)  # in case a task shields itself for ever
         self._failure = RuntimeError("its task ended when the simulation was closed")
 
     def _run(self, first: Callable[[], object]) -> bool:
