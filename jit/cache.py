@@ -83,10 +83,12 @@ def _folder(module: str) -> Path | None:
 
 def load(file: Path) -> MachineCode | None:
     try:
-        library, symbol = pickle.loads(zlib.decompress(file.read_bytes()))
+        stored = zlib.decompress(file.read_bytes())
     except OSError, zlib.error:
         return None
-    rtsys.initialize(cpu_target.target_context)  # The code may name Numba's allocator.
+    if b"NRT_" in stored:  # The code names Numba's allocator, which is slow to set up.
+        rtsys.initialize(cpu_target.target_context)
+    library, symbol = pickle.loads(stored)
     return MachineCode(cpu_target.target_context.codegen().unserialize_library(library), symbol)
 
 
