@@ -72,10 +72,10 @@ def _series(subject: str, data: Any) -> list[pl.Series]:
     """Columns of numbers or of text. Those of an array are called 0, 1 and so on."""
     if isinstance(data, Mapping) or hasattr(data, "columns"):
         names = data if isinstance(data, Mapping) else data.columns
-        columns = {str(name): np.asarray(data[name]) for name in names}
+        columns = {str(name): _cells(data[name]) for name in names}
     else:
         try:
-            rows = np.asarray(data)
+            rows = _cells(data)
             rows = rows.reshape(len(rows), -1)
         except ValueError, TypeError:
             raise InputError(f"{subject} must have rows, all of one length") from None
@@ -83,6 +83,14 @@ def _series(subject: str, data: Any) -> list[pl.Series]:
     if not columns or not all(column.ndim == 1 and len(column) for column in columns.values()):
         raise InputError(f"{subject} must have rows and columns, with one value in each cell")
     return [_column(name, values) for name, values in columns.items()]
+
+
+def _cells(values: Any) -> NDArray[Any]:
+    """What lies under a masked array's mask is missing, and `asarray` would uncover it."""
+    if not (isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values)):
+        return np.asarray(values)
+    gap: Any = np.nan if values.dtype.kind in "iuf" else None
+    return np.where(values.mask, gap, values.data)
 
 
 def _column(name: str, values: NDArray[Any]) -> pl.Series:

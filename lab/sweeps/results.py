@@ -203,22 +203,28 @@ class Sweep:
         Raises:
             InputError: No run has this measure.
         """
+        self._check_measured(measure)
+        found = (run.measures.get(measure) for run in self.runs)
+        return np.array([value for value in found if value is not None], float)
+
+    def _check_measured(self, measure: str) -> None:
+        expect("measure", measure, str, 'the name of a column, such as "final_return"')
         known = dict.fromkeys(name for run in self.runs for name in run.measures)
         if measure not in known:
             raise InputError(
                 f"no run measured {measure!r}.{nearest(measure, known)} "
                 f"There are {', '.join(known)}."
             )
-        found = (run.measures.get(measure) for run in self.runs)
-        return np.array([value for value in found if value is not None], float)
 
     def minus(self, other: Sweep, measure: str = "mean_return") -> NDArray[np.float64]:
         """This point's values less the `other`'s, for each seed that both have.
 
         Raises:
-            InputError: One of the two has several points.
+            InputError: One of the two has several points, or no run has this measure.
         """
         expect("other", other, Sweep, "one point of a sweep, as `where` or `split` gives it")
+        if self.runs and not self.failures:
+            self._check_measured(measure)
         ours, theirs = self.by_seed(measure), other.by_seed(measure)
         return np.array([ours[seed] - theirs[seed] for seed in ours if seed in theirs], float)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from weightmax.agents.errors import InputError
+from weightmax.config.validation import expect
 from weightmax.escaping import quoted
 from weightmax.traces.selection import (
     FOREVER,
@@ -195,6 +196,7 @@ def record_trace(
     Example:
         >>> weightmax.record_trace("runs/mux6", "-100:", agents="h2.*").stats()
     """
+    expect("out", out, str | os.PathLike | None, "the path of a new file")
     filters = {"steps": steps, "agents": agents, "kinds": kinds, "sample": sample, "every": every}
     trace = recorded_replay(source, Selection.of(filters), out, progress, **options)
     warn_of(trace.warnings)

@@ -70,6 +70,7 @@ class Recorder(Watcher):
     ) -> None:
         expect("simulation", simulation, Simulation, "a Simulation")
         expect("path", path, str | os.PathLike, "the path of a new file")
+        expect("selection", selection, Selection | None, "a filter by name, such as steps='all'")
         self.simulation, self.path = simulation, Path(path)
         self.selection = selection or Selection.of(filters)
         self.warnings: list[str] = []

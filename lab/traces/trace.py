@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from weightmax.agents.errors import InputError
+from weightmax.config.validation import expect
 from weightmax.traces.causes import why
 from weightmax.traces.columns import taken
 from weightmax.traces.export import export
@@ -101,6 +102,7 @@ class Trace(Reader):
         Raises:
             InputError: The file exists, or its name has another ending.
         """
+        expect("path", path, str | os.PathLike, "the path of a new file")
         return export(self.scan(steps, agents, kinds), self.names, Path(path))
 
     def weights(self) -> pl.DataFrame:

@@ -80,3 +80,12 @@ def test_a_missing_value_from_pandas_is_no_class_and_no_sensor(column):
         with pytest.raises(InputError, match=r"row 2: .* env\.options\.missing"):
             Supervised(pd.DataFrame(frame), "y")
         assert len(rows(Supervised(pd.DataFrame(frame), "y", missing="drop"))) == 2
+
+
+def test_a_masked_value_is_missing():
+    x, y = np.ma.masked_equal([1, 2, -999, 4], -999), np.ma.masked_equal(list("ab-a"), "-")
+    for data, target in [(x, [0, 1, 1, 0]), (x.data, y)]:
+        with pytest.raises(InputError, match=r"row 2: .* env\.options\.missing"):
+            Supervised(data, target)
+        kept = rows(Supervised(data, target, missing="drop"))
+        assert [sensors for sensors, _ in kept] == [[1], [2], [4]]

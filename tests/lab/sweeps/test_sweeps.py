@@ -179,6 +179,14 @@ def test_arguments_of_the_wrong_type_are_named(options):
         quick(**options)
 
 
+def test_a_measure_that_no_run_has_is_named():
+    one, other = quick(vary=DELAYS, seeds=1).split()[:2]
+    with pytest.raises(InputError, match="Did you mean 'final_return'"):
+        one.minus(other, "final_retrun")
+    with pytest.raises(InputError, match="expected the name of a column"):
+        one.values(["final_return"])
+
+
 def test_an_axis_that_is_not_varied_is_named():
     with pytest.raises(InputError, match=r"Did you mean 'timing\.reward\.delay'"):
         quick(vary=DELAYS, seeds=1).levels("timing.reward.dealy")

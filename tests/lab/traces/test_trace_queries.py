@@ -386,7 +386,10 @@ def test_commands_print_json_and_cope_with_no_match():
         lambda: weightmax.diff_runs(None, None),
         lambda: weightmax.Recorder("mux6", "trace.msgpack"),
         lambda: weightmax.Recorder(weightmax.Simulation("mux6"), None),
+        lambda: weightmax.Recorder(weightmax.Simulation("mux6"), "trace.msgpack", "all"),
+        lambda: weightmax.record_trace("run", out=5),
         lambda: recorded()[1].diff("trace.msgpack"),
+        lambda: recorded()[1].export(5),
     ],
 )
 def test_an_argument_of_the_wrong_type_is_named(call):
