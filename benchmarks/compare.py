@@ -64,7 +64,7 @@ def check(name: str, changes: Changes, graph: Any = None, **variables: str) -> N
     observations = []
     for step in range(CHECKED_STEPS):
         simulation.advance(ticks=simulation.society.step if step else 1)
-        observations.append(simulation.world.me.stage.observation.copy())
+        observations.append(simulation.world.me.env.observation.copy())
     simulation.advance(steps=int(lockstep))
     with tempfile.TemporaryDirectory() as folder:
         np.savez(f"{folder}/work.npz", observations=observations, **work)

@@ -31,7 +31,7 @@ class EnvState(Struct):
 
 
 class KernelEnv(gymnasium.Env[Any, Any]):
-    """A thin Gymnasium wrapper. Simulations call the kernels of its `stage` directly."""
+    """A thin Gymnasium wrapper. Simulations call the kernels of its `env_state` directly."""
 
     one_step: ClassVar[bool] = False
     """Every step is an episode, so by default there is no critic and there are no resets."""
@@ -48,23 +48,23 @@ class KernelEnv(gymnasium.Env[Any, Any]):
     def __reduce__(self) -> tuple[Any, ...]:
         """Its struct holds addresses, so a copy is made anew and then given the same episode."""
         kept = {name: getattr(self, name) for name in ("spec", "_np_random", "_np_random_seed")}
-        return self._remake, (), (kept, copy_of(self._stage.views()))
+        return self._remake, (), (kept, copy_of(self._env_state.views()))
 
     def __setstate__(self, state: tuple[dict[str, Any], State]) -> None:
         vars(self).update(state[0])
-        copy_into(self._stage.views(), state[1])
+        copy_into(self._env_state.views(), state[1])
 
     def __init__(
-        self, stage: EnvState, reset: Entry, step: Entry, render_mode: str | None = None
+        self, env_state: EnvState, reset: Entry, step: Entry, render_mode: str | None = None
     ) -> None:
         if render_mode is not None:
             raise InputError(f"render_mode = {render_mode!r}: {type(self).__name__} draws nothing")
-        self._stage, self._kernels = stage, (reset, step)
+        self._env_state, self._kernels = env_state, (reset, step)
 
     @property
-    def stage(self) -> EnvState:
-        self._stage.reset, self._stage.step = (entry.address for entry in self._kernels)
-        return self._stage
+    def env_state(self) -> EnvState:
+        self._env_state.reset, self._env_state.step = (entry.address for entry in self._kernels)
+        return self._env_state
 
     def begin_run(self) -> None:
         """Forget whatever was counted for earlier simulations."""
@@ -73,9 +73,9 @@ class KernelEnv(gymnasium.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        stage = self.stage
-        stage.seed = int(self.np_random.integers(2**63))
-        bind(stage.reset, stage.address)()
+        me = self.env_state
+        me.seed = int(self.np_random.integers(2**63))
+        bind(me.reset, me.address)()
         return self._observation(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -83,13 +83,15 @@ class KernelEnv(gymnasium.Env[Any, Any]):
             not self.action_space.contains(action)
         ):
             raise ValueError(f"{action!r} is not in {self.action_space}")
-        stage = self.stage
-        stage.action[:] = np.ravel(action)
-        bind(stage.step, stage.address)()
-        return self._observation(), stage.reward, stage.terminated, stage.truncated, {}
+        me = self.env_state
+        me.action[:] = np.ravel(action)
+        bind(me.step, me.address)()
+        return self._observation(), me.reward, me.terminated, me.truncated, {}
 
     def _observation(self) -> Any:
-        return gymnasium.spaces.unflatten(self.observation_space, self._stage.observation.copy())
+        return gymnasium.spaces.unflatten(
+            self.observation_space, self._env_state.observation.copy()
+        )
 
 
 def compiled_state_of(env: Any) -> EnvState | None:
@@ -98,7 +100,7 @@ def compiled_state_of(env: Any) -> EnvState | None:
         if type(env) not in (OrderEnforcing, PassiveEnvChecker):
             if (type(env).step, type(env).reset) != (KernelEnv.step, KernelEnv.reset):
                 return None
-            fits = len(env.stage.observation) == gymnasium.spaces.flatdim(env.observation_space)
-            return env.stage if fits else None
+            fits = len(env.env_state.observation) == gymnasium.spaces.flatdim(env.observation_space)
+            return env.env_state if fits else None
         env = env.env
     return None

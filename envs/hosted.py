@@ -52,18 +52,20 @@ class HostedEnv:
 
     def __init__(self, env: Env, actions: Actions) -> None:
         self.env = env
-        self.stage = EnvState(
+        self.env_state = EnvState(
             action=np.zeros(len(actions.units)),
             observation=np.zeros(sensor_count(env.observation_space)),
         )
-        self._fields, self._action = self.stage.header, self.stage.action
-        self._observation = self.stage.observation
+        self._fields, self._action = self.env_state.header, self.env_state.action
+        self._observation = self.env_state.observation
         self._write = observation_writer(env.observation_space, self._observation)
         self._history = bytearray()
         self._started = False
         self._step = self._stepper(actions.decode)
         self._callbacks = Callback(self._reset, self._fail), Callback(self._step, self._fail)
-        self.stage.reset, self.stage.step = (callback.address for callback in self._callbacks)
+        self.env_state.reset, self.env_state.step = (
+            callback.address for callback in self._callbacks
+        )
 
     def _reset(self, _: int = 0) -> None:
         self._history.clear()
@@ -106,10 +108,10 @@ class HostedEnv:
         return {"episode_actions": actions, "episode_started": np.array(self._started)}
 
     def replay(self, state: Mapping[str, NDArray[Any]]) -> None:
-        """Bring the environment to where `stage`, already restored, says it was."""
+        """Bring the environment to where `env_state`, already restored, says it was."""
         if not state["episode_started"]:
             return
-        saved = copy_of(self.stage.views())
+        saved = copy_of(self.env_state.views())
         self._reset()
         for action in state["episode_actions"]:
             self._action[:] = action
@@ -119,7 +121,7 @@ class HostedEnv:
                 f"{self.env} cannot be restored: given the same seed and actions, "
                 "it did not repeat its observations"
             )
-        copy_into(self.stage.views(), saved)
+        copy_into(self.env_state.views(), saved)
 
 
 def _outcome(answer: Any) -> tuple[Any, float, bool, bool]:

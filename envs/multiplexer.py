@@ -46,5 +46,7 @@ class Multiplexer(KernelEnv):
         size = int(address_bits) + 2 ** int(address_bits)
         self.observation_space = spaces.Box(-1, 1, (size,), np.float32)
         self.action_space = spaces.Discrete(2)
-        stage = MultiplexerState(address_bits=address_bits, action=[0], observation=np.zeros(size))
-        super().__init__(stage, deal_bits, judge_answer, render_mode)
+        env_state = MultiplexerState(
+            address_bits=address_bits, action=[0], observation=np.zeros(size)
+        )
+        super().__init__(env_state, deal_bits, judge_answer, render_mode)

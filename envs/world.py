@@ -48,7 +48,7 @@ class Output(Struct):
 
 
 class WorldState(Scaling):
-    stage: EnvState
+    env: EnvState
     key: Key
     step_ticks: int
     outputs: int
@@ -81,7 +81,7 @@ def _choose_action(me: WorldState, mail: Mail) -> None:
             action = output.centre + output.scale * mail.values[port]
         if me.discrete:
             action = np.rint(action)
-        me.stage.action[i] = min(max(action, output.low), output.high)
+        me.env.action[i] = min(max(action, output.low), output.high)
 
 
 @Entry
@@ -115,25 +115,25 @@ def _end_episode(me: WorldState, mail: Mail) -> None:
 def wake_world(me: WorldState, mail: Mail) -> None:
     if not mail.alarm:
         return
-    stage, readings, finite = me.stage, mail.spike_values, True
+    env, readings, finite = me.env, mail.spike_values, True
     opening, reward = me.observations == 0, 0.0
     if not opening:
         _choose_action(me, mail)
-        call(stage.step, stage)
-        me.episode_return += stage.reward
+        call(env.step, env)
+        me.episode_return += env.reward
         me.episode_length += 1
-        finite, reward = math.isfinite(stage.reward), scaled_reward(me, stage.reward)
+        finite, reward = math.isfinite(env.reward), scaled_reward(me, env.reward)
     _write_receipts(me, mail)
-    ended = opening or stage.terminated or stage.truncated
+    ended = opening or env.terminated or env.truncated
 
     report = mail.posted.payloads
     reporting = me.learning and me.report_width > 0
     if not opening and (reporting or not ended):
-        finite &= sense(me, stage.observation, readings)
+        finite &= sense(me, env.observation, readings)
     if reporting:
         report = post_letter(mail, CONSUMERS, me.observations, me.report_width)
         report[REWARD], report[ENDED] = reward, ended
-        report[TERMINATED] = opening or stage.terminated
+        report[TERMINATED] = opening or env.terminated
         for i in range(me.payees):
             report[RECEIPTS + i] = mail.receipts[i]
         for i in range(me.sensors):
@@ -143,12 +143,12 @@ def wake_world(me: WorldState, mail: Mail) -> None:
             mail.amounts[i] = reward
         pay_alone(mail, me.observations)
 
-    if ended and finite and not stage.failed:
+    if ended and finite and not env.failed:
         if not opening:
             _end_episode(me, mail)
-        stage.seed = draw(me.key, me.episodes)
-        call(stage.reset, stage)
-        finite = sense(me, stage.observation, readings)
+        env.seed = draw(me.key, me.episodes)
+        call(env.reset, env)
+        finite = sense(me, env.observation, readings)
         mail.announce_reset = me.resets
     if reporting:
         for i in range(me.sensors):
@@ -157,7 +157,7 @@ def wake_world(me: WorldState, mail: Mail) -> None:
     mail.fired, mail.spike_number[:], mail.probability[:] = ALONE, me.observations, 1.0
     me.observations += 1
     set_alarm(mail, ALONE, mail.now + me.step_ticks)
-    if stage.failed:
+    if env.failed:
         mail.status = Status.RAISED
     elif not finite:
         mail.status = Status.NOT_FINITE
@@ -182,14 +182,14 @@ class World(CompiledAgent):
         actions = actions_of(env.action_space)
         self.ownership, self._decode, self._asking = Ownership(env), actions.decode, Mail()
         self.hosted = None
-        if (stage := compiled_state_of(env)) is None:
+        if (env_state := compiled_state_of(env)) is None:
             self.hosted = HostedEnv(env, actions)
-            stage = self.hosted.stage
-        sensors, outputs = len(stage.observation), len(actions.units)
+            env_state = self.hosted.env_state
+        sensors, outputs = len(env_state.observation), len(actions.units)
         width = report_width(payees, sensors) if critic else 0
         me = WorldState(
             **scaling_fields(env.observation_space, scales),
-            stage=stage,
+            env=env_state,
             key=key,
             step_ticks=step,
             outputs=outputs,
@@ -228,7 +228,7 @@ class World(CompiledAgent):
         """What it would give the environment, with these spikes on its inputs."""
         self._asking.values, self._asking.numbers = values, numbers
         choose_action(self.me, self._asking)
-        return self._decode(self.me.stage.action)
+        return self._decode(self.me.env.action)
 
     def take_episodes(self) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
         """The returns and lengths of the episodes that have ended since the last call."""

@@ -148,13 +148,13 @@ class Supervised(KernelEnv):
             inputs=inputs,
             answers=answers,
         )
-        stage = SupervisedState(
+        env_state = SupervisedState(
             examples=rows,
             action=np.zeros(rows.targets),
             observation=np.zeros(rows.features),
         )
         judge = judge_estimate if self.classes is None else judge_class
-        super().__init__(stage, show_row, judge, render_mode)
+        super().__init__(env_state, show_row, judge, render_mode)
 
     def is_coded_as(self, trained: dict[str, Any]) -> bool:
         """Whether sensors and actions mean what they did when `examples_shown` were `trained`."""

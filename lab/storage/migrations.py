@@ -26,7 +26,10 @@ def state_from_dump(dump: Mapping[str, State], society: Society) -> dict[str, St
             new |= {name: old[name][:, : agent.place.inputs + 1] for name in _NEURON_ROWS}
             new |= {name: old[name] for name in _NEURON_NUMBERS}
             continue
-        for name, array in old.items():
+        for old_name, array in old.items():
+            name = old_name.replace("stage.", "env.")
+            if name == "fired_at" and not new[name].size:  # now kept only where credit goes by time
+                continue
             for column in array.dtype.names or ():
                 new[f"{name}.{column}"] = array[column]
             is_number = array.ndim == 0 and name in new

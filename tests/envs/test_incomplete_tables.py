@@ -13,7 +13,7 @@ GAPS = "mass;colour;note;kind\n1,5;red;;cat\nNA;red;;dog\n2,5;;;cat\n9;blue;;dog
 
 def rows(env):
     """Each row's sensors and its answer."""
-    examples = env.stage.examples
+    examples = env.env_state.examples
     inputs = examples.inputs.reshape(examples.rows, -1).tolist()
     answers = [env.prediction(answer) for answer in examples.answers.ravel()]
     return list(zip(inputs, answers, strict=True))

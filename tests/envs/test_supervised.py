@@ -25,7 +25,7 @@ def written(text, name="rows.csv"):
 
 
 def examples(env):
-    return env.stage.examples.inputs.tolist(), env.stage.examples.answers.tolist()
+    return env.env_state.examples.inputs.tolist(), env.env_state.examples.answers.tolist()
 
 
 def unscaled(rows=400):

@@ -210,6 +210,14 @@ def test_a_paced_run_of_the_first_release_goes_on_with_what_it_had_learned():
     assert result.fingerprint != checkpoint.fingerprint
 
 
+def test_so_does_a_paced_run_of_agents_that_are_no_neurons():
+    shutil.copytree(SAMPLES / "paced-cnr-run-v1", "run")
+    checkpoint, simulation = checkpoints.load(Path("run")), run_folder.rebuild("run", replay=False)
+    checkpoints.restore(simulation, checkpoint)
+    assert simulation.result().fingerprint == checkpoint.fingerprint
+    assert weightmax.resume("run").steps == 100 > checkpoint.steps
+
+
 def test_a_replay_that_differs_says_so(caplog):
     stop_at(405, "mux6", ROUGH)
     rewrite_checkpoint(state={}, fingerprint="0" * 16)
