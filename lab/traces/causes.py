@@ -120,6 +120,8 @@ class _Branch:
     reach: float
     """The product of the shares from the root."""
     parent: _Branch | None
+    signals: int = 0
+    """How many spikes and forward letters lead from the root to here, itself included."""
     causes: int = 0
     probability: float = np.nan
     """Of the firing that made it."""
@@ -218,9 +220,10 @@ class _Chain:
         rows = rows[size[rows] > 0 if whole else np.isnan(events.weight[rows])]
         largest = rows[np.argsort(-size[rows], kind="stable")[: self.width]].tolist()
         shares = [size[row] / whole if whole else 1 / len(rows) for row in largest]
+        signals = parent.signals + ~events.causes.payment[largest]
         return [
-            _Branch(events, row, share, parent.reach * share, parent)
-            for row, share in zip(largest, shares, strict=True)
+            _Branch(events, row, share, parent.reach * share, parent, count)
+            for row, share, count in zip(largest, shares, signals.tolist(), strict=True)
         ]
 
     def _open(self, branch: _Branch, opened: set[int]) -> list[_Branch]:
@@ -236,16 +239,24 @@ class _Chain:
         return [] if branch.repeated else self._fork(branch, events, causes)
 
     def grow(self, node: int, start: int, limit: int) -> _Branch:
-        """Follow the largest branch to its end, then the largest left, up to `limit` messages."""
+        """Follow the largest branch to its end, then the largest left, up to `limit` messages.
+
+        Round a cycle, the spikes behind an action have no end. There a branch is followed for as
+        many as lead from a sensor to the world, and then waits its turn among the others.
+        """
+        about = self.trace.about
+        cyclic = self.trace.look_back > about["round_trip"]
+        most_signals = max(about["depths"]) + 1 if cyclic else limit
         events = self._events_of(node, start - self._reward_lag, self.end)
         payments = self._payments(events, node, start)
-        root = _Branch(events, -1, 1.0, 1.0, None, len(payments))
+        root = _Branch(events, -1, 1.0, 1.0, None, causes=len(payments))
         ahead, waiting, opened = self._fork(root, events, payments), list[_Branch](), set[int]()
         for _ in range(limit):
             waiting += ahead
             if not waiting:
                 break
             # The agent's own largest rewards come before any second cause further back.
+            ahead = [each for each in ahead if each.signals <= most_signals]
             branch = max(ahead or waiting, key=lambda each: (each.parent is root, each.reach))
             waiting.remove(branch)
             assert branch.parent

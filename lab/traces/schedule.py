@@ -38,8 +38,8 @@ def round_trip_ticks(simulation: Simulation) -> int:
 
 
 def look_back_ticks(simulation: Simulation) -> int:
-    """How far back to search for causes. A reward may go round a cycle several times."""
-    return round_trip_ticks(simulation) * (4 if simulation.blueprint.topology.cyclic else 1)
+    """How far back to search for causes. Round a cycle, a reward may go on to older spikes."""
+    return round_trip_ticks(simulation) * (2 if simulation.blueprint.topology.cyclic else 1)
 
 
 def default_windows(

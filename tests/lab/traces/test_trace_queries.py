@@ -182,6 +182,15 @@ def test_why_leaves_out_rewards_that_expired():
     assert set(chain["fate"]) == {"delivered"}
 
 
+def test_why_goes_on_to_other_payments_before_it_goes_round_and_round_a_cycle():
+    graph = layered(["a"], ["b", "c"])
+    graph.add_edges_from([("a", "a")], initial_weight=9.0)
+    _, trace = recorded(on_graph({"network.unit": "signed", "episodes": 40}), graph=graph)
+    chain = trace.why("a", 35, limit=12, width=2)
+    assert chain.filter(depth=0)["sender"].to_list()[:2] in (["b", "c"], ["c", "b"])
+    assert ("a", "a") in chain.filter(kind="spike")["sender", "receiver"].rows()
+
+
 def test_why_does_not_put_a_firing_down_to_inputs_of_zero():
     _, trace = recorded(on_graph(), graph=layered(["a"]))
     chains = pl.concat(trace.why("out", step) for step in range(1, 30))
