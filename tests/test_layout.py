@@ -16,7 +16,9 @@ def test_imports_point_one_way(layer):
     assert sources
     for source in sources:
         text = source.read_text("utf-8")
-        for name in re.findall(r"^\s*(?:from|import) weightmax\b\.?(\w*)", text, re.MULTILINE):
+        for name in re.findall(
+            r"^\s*(?:lazy )?(?:from|import) weightmax\b\.?(\w*)", text, re.MULTILINE
+        ):
             imported = name if name in LAYERS else "lab"
             assert LAYERS.index(imported) <= LAYERS.index(layer), f"{source} imports {imported}"
 
