@@ -181,13 +181,14 @@ def export(
 def view(
     source: Source,
     steps: Steps = None,
+    agents: Agents = None,
     out: Annotated[Path | None, _option("--out", "FILE", "Default: view.html in DIR.")] = None,
     open_it: Annotated[bool, typer.Option("--open/--no-open", help="Open it in a browser.")] = True,
     imports: Imports = None,
 ) -> None:
     """Write a page that plays a run's messages. A run with no trace is replayed."""
     with quiet_stdout():
-        page = write_view(source, steps, out, progress=True)
+        page = write_view(source, steps, agents or None, out, progress=True)
     _warn(page.warnings)
     for note in page.notes:
         say(f"note: {note}")

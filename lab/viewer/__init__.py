@@ -10,7 +10,7 @@ from typing import Any
 from weightmax.agents.errors import InputError
 from weightmax.runtime.formats.archive import replacing
 from weightmax.traces.loading import Source, path_of, warn_of
-from weightmax.traces.selection import Steps
+from weightmax.traces.selection import Names, Steps
 from weightmax.traces.trace import Trace
 from weightmax.viewer.content import content_of
 from weightmax.viewer.page import html_of
@@ -48,6 +48,7 @@ def view(
     source: Source | Trace,
     steps: Steps | None = None,
     *,
+    agents: Names | None = None,
     out: str | os.PathLike[str] | None = None,
     open_browser: bool = False,
     progress: bool = False,
@@ -58,7 +59,9 @@ def view(
     Args:
         source: A run folder, a `Result` that has one, a trace file or a `Trace`.
         steps: Such as `"300:310"`; replayed if they were not recorded. By default the recorded
-            windows, or else the run's start, its first two interventions and its end.
+            windows, or else the run's start, its first four interventions and its end.
+        agents: Names or patterns. The run is replayed for only what they send and receive, so
+            many more steps of a large network fit.
         out: The file to write, by default `view.html` in the run's folder.
         open_browser: Whether to open the page as well.
         progress: Whether to show a replay's progress.
@@ -66,12 +69,13 @@ def view(
 
     Raises:
         InputError: If `out` is a file that weightmax did not write, the steps can be neither found
-            nor replayed, or the network has more than 200,000 edges.
+            nor replayed, `agents` match nothing or come with a trace, or the network has more than
+            200,000 edges.
 
     Example:
         weightmax.view(weightmax.run("mux6", out="runs/mux6"), "300:310")
     """
-    page = write_view(source, steps, out, progress, **options)
+    page = write_view(source, steps, agents, out, progress, **options)
     warn_of(page.warnings)
     if open_browser:
         page.open()
@@ -81,6 +85,7 @@ def view(
 def write_view(
     source: Source | Trace,
     steps: Steps | None,
+    agents: Names | None,
     out: str | os.PathLike[str] | None,
     progress: bool,
     **options: Any,
@@ -90,7 +95,9 @@ def write_view(
     path = PagePath(out or (place if place.is_dir() else place.parent) / "view.html")
     if path.exists() and not _is_a_page(path):
         raise InputError(f"{path} exists and is not a page that weightmax wrote; choose another")
-    shown = trace_to_show(source if isinstance(source, Trace) else place, steps, progress, options)
+    shown = trace_to_show(
+        source if isinstance(source, Trace) else place, steps, agents, progress, options
+    )
     content = content_of(shown)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:

@@ -14,9 +14,9 @@ from weightmax.traces.trace import Trace
 from weightmax.viewer.curves import curves_of
 from weightmax.viewer.interventions import dormant_edges, interventions_of
 from weightmax.viewer.packing import packed, packed_snapshots
-from weightmax.viewer.windows import Shown
+from weightmax.viewer.windows import INTERVENTIONS_SHOWN, Shown
 
-_MOST_SCENES = 4
+_MOST_SCENES = INTERVENTIONS_SHOWN + 2
 _FROM_THE_HEADER = "title mode credit step_ticks round_trip names roles neurons depths"
 _COLUMN_TYPES = {
     "u1": "kind fate payment misplaced",
@@ -79,7 +79,8 @@ def _scenes(shown: Shown) -> tuple[list[dict[str, Any]], list[str]]:
     if cut:
         notes.append(
             f"The page takes up to {shown.most_messages:,} messages from a window, so it shows "
-            f"only {' and '.join(cut)}; --steps chooses others."
+            f"only {' and '.join(cut)}. --steps chooses others, and --agent follows a few agents "
+            "for longer."
         )
     return scenes, notes
 

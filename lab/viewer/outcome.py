@@ -18,6 +18,8 @@ class Outcome:
     steps: int
     seconds: float
     """Spent simulating; infinite for a run that failed."""
+    messages_per_step: float
+    """The mean; 0 for a run that failed."""
     returns: NDArray[np.float64]
     lengths: NDArray[np.int64]
     notes: list[str]
@@ -38,6 +40,7 @@ def outcome_of(place: Path) -> Outcome | None:
         returns, lengths = (episodes[name].to_numpy() for name in ("return", "steps"))
         failure = [f"the run failed: {summary['error']}"] if "error" in summary else []
         seconds, notes = summary.get("seconds", math.inf), summary.get("notes", failure)
-        return Outcome(summary["steps"], seconds, returns, lengths, notes)
+        per_step = summary.get("messages", {}).get("sent", 0) / max(summary["steps"], 1)
+        return Outcome(summary["steps"], seconds, per_step, returns, lengths, notes)
     except (KeyError, OSError, pl.exceptions.PolarsError) as error:
         raise InputError(f"the results in {folder} are damaged: {error}") from None

@@ -115,8 +115,13 @@ async function restore() {
     row: asked.has("message") ? messageWithKey(state.scene, asked.get("message")) : undefined,
     intervention: interventions.find(({ name }) => name === asked.get("intervention")),
   };
+  // A page of one agent's messages opens on its neighbourhood.
+  const followed = agents.filter((node) => run.kept.agents[node]);
+  const alone = !asked.size && followed.length === 1 ? followed[0] : undefined;
+  picks.agent ??= alone;
   setFilter(asked.get("show"));
-  arrange(GROUPINGS.includes(asked.get("group")) ? asked.get("group") : "depth", named("around"));
+  const grouping = GROUPINGS.includes(asked.get("group")) ? asked.get("group") : "depth";
+  arrange(grouping, named("around") ?? alone);
   const wantsSelection = ["agent", "message", "intervention"].some((key) => asked.has(key));
   await choose(picks);
   if (place >= 0) await goTo(time);

@@ -5,7 +5,7 @@ import { FIRING, LETTER, RESET, REWARD, SPIKE } from "./run.js";
 
 const filtersByScene = new Map();
 
-/** Each is `{ name, count, trouble, passes(row) }`; the first passes every message. */
+/** Each is `{ name, singular, count, trouble, passes(row) }`; the first passes every message. */
 export function filtersOf(scene) {
   if (!filtersByScene.has(scene)) filtersByScene.set(scene, countFilters(scene));
   return filtersByScene.get(scene);
@@ -21,11 +21,12 @@ function countFilters(scene) {
       const name = scene.nameOf(rows[0]);
       const passes = (row) => scene.kind[row] === kind && scene.nameOf(row) === name;
       const plural = name.endsWith("s") ? name : `${name}s`;
-      plain.push({ name: plural, count: rows.length, passes });
+      plain.push({ name: plural, singular: name, count: rows.length, passes });
       const faulty = rows.filter((row) => scene.troubleOf(row));
       for (const [trouble, { length }] of grouped(faulty, (row) => scene.troubleOf(row))) {
         troubled.push({
           name: `${trouble} ${plural}`,
+          singular: `${trouble} ${name}`,
           count: length,
           trouble,
           passes: (row) => scene.troubleOf(row) === trouble && passes(row),

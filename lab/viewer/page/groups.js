@@ -103,7 +103,7 @@ function groupsAround(scene, centre) {
     { name: "inputs", nodes: rest.filter((node) => inputs.has(node)) },
     { name: "", nodes: [centre] },
     {
-      name: "others",
+      name: ["sensor", "hidden"].includes(run.roles[centre]) ? "consumers" : "others",
       nodes: rest.filter((node) => others.has(node) && !inputs.has(node)),
     },
   ];

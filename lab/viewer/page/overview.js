@@ -12,8 +12,10 @@ import { counted, whole } from "./words.js";
 
 export function overview({ scene }) {
   const [everything, ...filters] = filtersOf(scene);
-  const chip = ({ name, count, trouble }) =>
-    button(trouble ? "chip alert" : "chip", () => showAlone(name), `${whole(count)} ${name}`);
+  const chip = ({ name, singular, count, trouble }) => {
+    const text = `${whole(count)} ${count === 1 ? singular : name}`;
+    return button(trouble ? "chip alert" : "chip", () => showAlone(name), text);
+  };
   return [
     title(counted(everything.count, run.kept.everything ? "message" : "recorded message")),
     element("div", "chips", ...filters.map(chip)),

@@ -108,9 +108,9 @@ def test_a_large_network_is_searched_grouped_zoomed_and_narrowed(visit):
     assert selected(page) == "cell17"
 
     page.click("#neighbours")
-    assert page.evaluate(groups) == [["inputs", 2], ["", 1], ["others", 2]]
+    assert page.evaluate(groups) == [["inputs", 2], ["", 1], ["consumers", 2]]
     click_agent(page, "s1")
-    assert page.evaluate(groups) == [["", 1], ["others", 297]]
+    assert page.evaluate(groups) == [["", 1], ["consumers", 297]]
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """Writing the viewer's page, and playing it in a real browser."""
 
 import html
+import itertools
 import json
 import math
 import re
@@ -172,6 +173,38 @@ def test_a_long_window_is_replayed_only_as_far_as_it_is_shown(monkeypatch):
     weightmax.run("mux6", SMALL | {"episodes": 3000}, out="a")
     assert "so it shows only steps 100 to " in cli("view", "a", "--no-open", "--steps", "100:").err
     assert not cli("view", "a", "--no-open", "--steps", "-5:").err
+
+
+def busy_run():
+    """Every neuron feeds every other, so that rewards go round and far outnumber the spikes."""
+    cells = [f"n{number}" for number in range(12)]
+    graph = layered(cells)
+    graph.add_edges_from(itertools.permutations(cells, 2))
+    result = weightmax.run("mux6", on_graph({"network.unit": "signed"}), graph=graph, out="a")
+    return result.messages["sent"] / result.steps
+
+
+@pytest.mark.parametrize("steps_that_fit", [0.5, 8])
+def test_default_windows_hold_whole_steps_and_reach_the_end(monkeypatch, steps_that_fit):
+    monkeypatch.setattr(windows, "USUAL_MESSAGES", int(steps_that_fit * busy_run()))
+    assert not cli("view", "a", "--no-open").err
+    last = {0.5: "steps 39 to 40", 8: "steps 34 to 40"}[steps_that_fit]
+    assert last in Path("a/view.html").read_text("utf-8")
+
+
+def test_one_agent_is_followed_for_longer_and_opens_among_its_neighbours(visit, monkeypatch):
+    monkeypatch.setattr(windows, "USUAL_MESSAGES", int(10 * busy_run()))
+    assert cli("view", "a", "--no-open", "--agent", "n3").status == 0
+    page = visit("a/view.html")
+    assert page.locator("#scenes button").all_inner_texts() == ["steps 0 to 40"]
+    assert (selected(page), page.get_attribute("#neighbours", "aria-pressed")) == ("n3", "true")
+    earned = weightmax.load_trace("a", "all").stats().earnings.filter(payee="n3")
+    shown = {payer: row[0] for payer, row in table(page, "Earnings").items()}
+    assert shown == pytest.approx(dict(earned["payer", "total"].rows()), rel=0.05)
+
+    assert "nobody" in cli("view", "a", "--no-open", "--agent", "nobody").err
+    with pytest.raises(weightmax.InputError, match="the run's folder"):
+        weightmax.view(recorded()[1], agents="h1.0")
 
 
 def test_only_its_own_page_is_replaced():

@@ -21,7 +21,7 @@ INTERVENTIONS = {
 
 
 def content(source, steps=None):
-    return content_of(windows.trace_to_show(Path(source), steps, False, {}))
+    return content_of(windows.trace_to_show(Path(source), steps, None, False, {}))
 
 
 def colour_at(page, name):
@@ -40,6 +40,15 @@ def test_default_windows_lie_on_the_interventions(traced):
     weightmax.run("mux6", changes | {"interventions.lesion.episode": 1500}, out="a", trace=traced)
     titles = [scene["title"] for scene in content("a")["scenes"]]
     assert titles == ["steps 0 to 199", "steps 1,400 to 1,599", "steps 2,800 to 3,000"]
+
+
+def test_each_of_four_interventions_gets_a_window():
+    spread = {
+        name: each | {"episode": 400 * n} for n, (name, each) in enumerate(INTERVENTIONS.items(), 1)
+    }
+    weightmax.run("mux6", SMALL | {"episodes": 2000, "interventions": spread}, out="a")
+    starts = [scene["start"] // 16 for scene in content("a")["scenes"]]
+    assert starts == [0, 300, 700, 1100, 1500, 1800]
 
 
 def test_interventions_show_in_the_network_the_inspector_and_the_curves(visit):
@@ -103,6 +112,7 @@ def test_earnings_are_given_only_where_known_and_agree_between_panels(visit):
     changes = {"network.unit": "signed"}
     _, trace = recorded(changes, filters={"agents": "h1.3"})
     page = visit(weightmax.view(trace))
+    page.keyboard.press("Escape")
     earned = trace.stats(agents="h1.3").earnings.filter(payee="h1.3")["total"].sum()
     assert table(page, "Earnings") == {"h1.3": [pytest.approx(earned, rel=0.01)]}
     assert "The earnings of 7 agents are not known" in page.inner_text("#inspector")
