@@ -10,22 +10,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
-from matplotlib.patches import PathPatch
-from matplotlib.path import Path as Bezier
 
 import weightmax
 from weightmax import plots
-from weightmax.demos._shared import MULTIPLEXER_RETURNS, in_stages
+from weightmax.demos._shared import MULTIPLEXER_RETURNS
 from weightmax.formatting import text_table
+from weightmax.reports.analysis_figures import draw_history
+from weightmax.reports.network import draw_network
 
 LATE = {"timing.reward": {"delay": 16}}  # a step is 16 ticks
 ROUGH = {"timing.reward": {"delay": 16, "jitter": 64, "loss": 0.1}}
 ALIGNED = {"learning.credit": "aligned"}
 GLOBAL = {"learning.rule": "global-reinforce"}
 
-BLUE, RED, GREEN, _, AMBER, _, PURPLE, _ = plots.COLORS
+BLUE, GREEN = plots.COLORS[0], plots.COLORS[2]
 PAPER = "Self-interest, the paper's traces"
 # Each arm's settings, colour and line. Decays and tuned rates were chosen on seeds from 100 up.
 ARMS: dict[str, tuple[dict[str, Any], str, str]] = {
@@ -40,6 +40,7 @@ ARMS: dict[str, tuple[dict[str, Any], str, str]] = {
     ),
 }
 SENSORS = ["address 1", "address 2", "data 1", "data 2", "data 3", "data 4"]
+LABELS = {f"s{number}": label for number, label in enumerate(SENSORS)} | {"out0": "answer"}
 
 
 def main(out: Path, full: bool, episodes: int = 30_000) -> None:
@@ -64,41 +65,42 @@ def main(out: Path, full: bool, episodes: int = 30_000) -> None:
     tasks = weightmax.run("mux6", arms[PAPER], engine="trio", out=out / "run", progress=True)
 
     print(f"Comparing {len(arms)} set-ups on the compiled engine, {len(seeds)} seeds each...")
-    returns = {
-        label: np.array([weightmax.run("mux6", changes, seed=seed).returns for seed in seeds])
+    runs = {
+        label: [weightmax.run("mux6", changes, seed=seed) for seed in seeds]
         for label, changes in arms.items()
     }
-    # The engines give the same bits, so the quick one can replay the tasks' run for a closer look.
-    replay = weightmax.Simulation("mux6", arms[PAPER])
-    norms = {episode: replay.outgoing_norms() for episode in in_stages(replay, episodes, 100)}
-    histories = {name: np.array([now[name] for now in norms.values()]) for name in norms[0]}
+    returns = {label: np.array([run.returns for run in own]) for label, own in runs.items()}
+
+    print("Silencing the tasks' neurons, to see who contributes...")
+    analysis = weightmax.analyze(tasks, episodes=6 * episodes, steps=0, progress=True)
 
     figure, ((top, right), (bottom, spare)) = plots.figure(2, 2, size=(12.4, 7.4))
     figure.set_layout_engine("constrained", w_pad=0.15, h_pad=0.1)
     spare.remove()
     right.set_subplotspec(top.get_gridspec()[:, 1])
     draw_returns(top, returns)
-    draw_norms(bottom, list(norms), histories)
-    draw_network(right, replay)
+    draw_history(bottom, analysis, "outgoing_norm")
+    title = "What each neuron works for (the run on trio)"
+    plots.finish(bottom, title=title, x="episode", y="norm of its outgoing weights")
+    draw_network(right, analysis, LABELS)
+    plots.finish(right, title="The network that they built")
     picture = plots.save(figure, out / "cooperation")
 
-    print_findings(tasks, replay.result(), returns, histories)
+    print_findings(analysis, runs[PAPER][0], returns)
     print(f"\nFigure: {picture}")
     print(f"To watch the messages, open {weightmax.view(tasks)} in a browser.")
 
 
 def print_findings(
-    tasks: weightmax.Result,
-    replay: weightmax.Result,
-    returns: dict[str, Any],
-    histories: dict[str, Any],
+    analysis: weightmax.Analysis, compiled: weightmax.Result, returns: dict[str, Any]
 ) -> None:
     def right(some_returns: Any) -> str:
         return f"{(np.mean(some_returns) + 1) / 2:.0%}"
 
+    tasks, norm = analysis.result, pl.col("outgoing_norm")
     tenth = max(tasks.episodes // 10, 1)
-    growth = np.array([history[-1] / history[0] for history in histories.values()])
-    same = "the same" if replay.fingerprint == tasks.fingerprint else "DIFFERENT"
+    growth = analysis.history.group_by("name").agg(x=norm.last() / norm.first())["x"].to_numpy()
+    same = "the same" if compiled.fingerprint == tasks.fingerprint else "DIFFERENT"
     summary = (
         "No hidden neuron was told the team's reward. Each only tried to grow its own outgoing "
         f"weights, and {(growth > 1).sum()} of {len(growth)} did, typically "
@@ -106,7 +108,9 @@ def print_findings(
         f"{right(tasks.returns[-tenth:])} of its answers right, where guessing gets 50%. "
         f"The compiled engine gave {same} bits as the tasks."
     )
-    print(f"\n{textwrap.fill(summary, 79)}\n")
+    for paragraph in (summary, " ".join(analysis.sentences["pay"][:1])):
+        print(f"\n{textwrap.fill(paragraph, 79)}")
+    print()
     rows = [[f"Right answers, mean of {len(returns[PAPER])} seeds", "whole run", "last tenth"]]
     rows += [[label, right(runs), right(runs[:, -tenth:])] for label, runs in returns.items()]
     print(*text_table(rows, right=[1, 2]), sep="\n")
@@ -124,56 +128,3 @@ def draw_returns(axes: Axes, returns: dict[str, Any]) -> None:
     title = f"What the team earns (mean of {seeds} seeds, in 95% Student's t bands)"
     plots.finish(axes, title=title, y="return (0 is chance, 1 is perfect)")
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.09), ncols=2, frameon=False, fontsize=9)
-
-
-def draw_norms(axes: Axes, times: Any, histories: dict[str, Any]) -> None:
-    for prefix, label, color in [("h1.", "first layer", PURPLE), ("h2.", "second layer", AMBER)]:
-        layer = [history for name, history in histories.items() if name.startswith(prefix)]
-        lines = axes.plot(times, np.transpose(layer), color=color, linewidth=1.2, alpha=0.75)
-        lines[0].set_label(f"{len(layer)} neurons of the {label}")
-    axes.set(xlim=(0, times[-1]), ylim=(0, None))
-    title = "What each neuron works for (the run on trio)"
-    plots.finish(axes, title=title, x="episode", y="norm of its outgoing weights")
-
-
-def draw_network(axes: Axes, simulation: weightmax.Simulation) -> None:
-    graph: Any = simulation.graph()
-    norms = simulation.outgoing_norms()
-    sensors, first, second, output = (
-        [name for name, at in graph.nodes(data="depth") if at == depth] for depth in range(4)
-    )
-    # Neurons are grouped by the data bit that they weigh most, and by their vote on the answer.
-    first.sort(key=lambda name: np.argmax([abs(graph[s][name]["weight"]) for s in sensors[2:]]))
-    second.sort(key=lambda name: -graph[name][output[0]]["weight"])
-    layers = [(sensors, plots.INK, 0.8), (first, PURPLE, 1), (second, AMBER, 0.7), (output, "k", 0)]
-    place: dict[str, tuple[float, float]] = {}
-    for depth, (layer, color, reach) in enumerate(layers):
-        heights = np.linspace(reach, -reach, len(layer))
-        place |= {name: (depth, y) for name, y in zip(layer, heights, strict=True)}
-        areas = [28 * norms.get(name, 4) + 40 for name in layer]
-        axes.scatter([depth] * len(layer), heights, areas, color, edgecolors="white", zorder=3)
-        if edges := graph.in_edges(layer, data="weight"):
-            draw_edges(axes, [(place[u], place[v], weight) for u, v, weight in edges])
-    for name, label in zip(sensors, SENSORS, strict=True):
-        axes.text(-0.1, place[name][1], label, ha="right", va="center", color=plots.INK)
-    axes.text(3.08, 0, "answer", va="center", color=plots.INK)
-    axes.set(xlim=(-0.6, 3.45), ylim=(-1.05, 1.06))
-    axes.set_axis_off()
-    plots.finish(axes, title="The network that they built")
-    keys = {
-        "positive weight": Line2D([], [], color=BLUE, linewidth=2.5),
-        "negative weight": Line2D([], [], color=RED, linewidth=2.5),
-        "size: outgoing norm": Line2D([], [], color=PURPLE, marker="o", markersize=9, linewidth=0),
-    }
-    axes.legend(keys.values(), keys, loc="lower right", frameon=False, fontsize=9)
-
-
-def draw_edges(axes: Axes, edges: list[Any]) -> None:
-    """The stronger an edge is among those of its layer, the wider and darker."""
-    strong = np.quantile([abs(weight) for *_, weight in edges], 0.95)
-    for (x, y), (to_x, to_y), weight in sorted(edges, key=lambda edge: abs(edge[2])):
-        strength = min(abs(weight) / strong, 1) ** 2
-        points = [(x, y), (x + 0.45, y), (to_x - 0.45, to_y), (to_x, to_y)]
-        curve = Bezier(points, [Bezier.MOVETO, Bezier.CURVE4, Bezier.CURVE4, Bezier.CURVE4])
-        color = (BLUE if weight > 0 else RED, 0.12 + 0.7 * strength)
-        axes.add_patch(PathPatch(curve, fill=False, edgecolor=color, linewidth=0.4 + 2 * strength))

@@ -13,6 +13,7 @@ import numpy as np
 
 import weightmax
 from weightmax import plots
+from weightmax.analysis.gradient import HELD_STILL, angle_between, updates_by_depth
 from weightmax.demos._enumeration import Array, Outcomes, Update
 
 STEP, BATCH = 8, 1000
@@ -53,18 +54,14 @@ def exact(network: list[Array], rule: str) -> Finding:
     return update.angle(outcomes.gradient()), update.noise, outcomes.expected_reward()
 
 
-def simulated_update(changes: dict[str, Any], seed: int, batches: int) -> Update:
-    """Let SGD move the weights a little for a batch of steps, note how far, and put them back."""
-    rate = 2e-5
-    changes = changes | {"learning.optimizer": "sgd", "learning.rate": rate}
-    simulation = weightmax.Simulation(TINY, changes, seed=seed)
-    start, first_layer, moves = simulation.weights(), network_of(simulation)[0], []
-    for _ in range(batches):
-        simulation.advance(steps=BATCH)
-        moves.append((network_of(simulation)[0] - first_layer) / rate)
-        for name, arrays in start.items():
-            simulation.agents[name].weights[:] = arrays["weights"]
-    return Update(np.mean(moves, 0) / BATCH, float(np.var(moves, 0, ddof=1).sum()) / BATCH)
+def sampled(changes: dict[str, Any], seed: int, batches: int) -> Array:
+    """The first layer's mean update in each batch of steps, as `weightmax.analyze` samples it."""
+    simulation = weightmax.Simulation(TINY, changes | HELD_STILL, seed=seed)
+    return updates_by_depth(simulation, batches, BATCH)[1]
+
+
+def update_of(batches: Array) -> Update:
+    return Update(batches.mean(axis=0), float(batches.var(axis=0, ddof=1).sum()) * BATCH)
 
 
 def first_network(seed: int, width: int = 4) -> list[Array]:
@@ -109,11 +106,11 @@ def wider(seeds: int, widths: Sequence[int]) -> Scan:
 def later(seeds: int, lags: Sequence[int], batches: int, cause: str) -> Scan:
     def line(seed: int, credit: str) -> list[Finding]:
         outcomes = Outcomes(first_network(seed))
-        gradient, reward = outcomes.gradient(), outcomes.expected_reward()
+        gradient, reward = outcomes.gradient().ravel(), outcomes.expected_reward()
         changes = {"learning.credit": credit, "learning.trace_decay": CREDITS[credit]}
         timings = [{f"timing.reward.{cause}": max(lag * STEP, 1)} for lag in lags]
-        updates = [simulated_update(changes | timing, seed, batches) for timing in timings]
-        return [(update.angle(gradient), update.noise, reward) for update in updates]
+        samples = [sampled(changes | timing, seed, batches) for timing in timings]
+        return [(angle_between(it, gradient).angle, update_of(it).noise, reward) for it in samples]
 
     lines = {credit: medians(seeds, line, credit) for credit in CREDITS}
     title = {"delay": "Late rewards", "jitter": "Unevenly late rewards"}[cause]
@@ -136,7 +133,8 @@ def draw(scans: list[Scan], sampled_steps: int, path: Path) -> Path:
         plots.finish(bottom, x=scan.label + plots.scale_to(bottom, scan.xs))
     grid[0, 0].set_ylabel("angle to the gradient (degrees)")
     grid[1, 0].set_ylabel("noise: variance / squared mean")
-    plots.caption(figure, "The first hidden layer's expected update. Medians over seeds.")
+    gaps = "An update that is lost in its noise has no angle."
+    plots.caption(figure, f"The first hidden layer's expected update. Medians over seeds. {gaps}")
     return plots.save(figure, path, dpi=100)
 
 
@@ -145,7 +143,7 @@ def report(scans: list[Scan]) -> None:
     for scan in scans:
         print(f"\n{scan.title} ({scan.label}: {scan.xs[0]:,g} -> {scan.xs[-1]:,g})")
         for name, (first, *_, last) in scan.lines.items():
-            angles = f"{first[0]:5.1f} -> {last[0]:5.1f} degrees"
+            angles = f"{first[0]:5.1f} -> {last[0]:5.1f} degrees".replace("nan", "n/a")
             print(f"  {name:25}{angles}{first[1]:10,.0f} -> {last[1]:,.0f}")
     _, trained, wide, _, jittered = scans
     selfish, broadcast = wide.lines["weight-max"][-1], wide.lines["global-reinforce"][-1]

@@ -8,6 +8,7 @@ lazy from weightmax.agents.contract import Place
 lazy from weightmax.agents.errors import InputError, SimulationError
 lazy from weightmax.agents.python.agent import Inbox, Letter, Outbox, PythonAgent
 lazy from weightmax.agents.python.task_agent import TaskAgent
+lazy from weightmax.analysis import Analysis, analyze
 lazy from weightmax.building.notes import RunWarning
 lazy from weightmax.config.loading import load_settings, presets
 lazy from weightmax.config.settings import Settings
@@ -28,6 +29,7 @@ lazy from weightmax.traces import Recorder, Trace, TraceWarning, diff_runs, load
 lazy from weightmax.viewer import view
 
 __all__ = [
+    "Analysis",
     "Grid",
     "Inbox",
     "InputError",
@@ -49,6 +51,7 @@ __all__ = [
     "TraceWarning",
     "Watcher",
     "allow_import",
+    "analyze",
     "check_agent",
     "diff_runs",
     "evaluate",

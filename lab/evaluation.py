@@ -84,7 +84,7 @@ def evaluate(
     result = trained_result(trained, changes, graph, env)
     with frozen_blueprint(result, changes, graph, env, deterministic) as blueprint:
         simulation = simulation_of(result, blueprint, blueprint.env, engine=engine, pace=pace)
-        simulation.world.me.key = int(key_for(result.settings.seed, Stream.EPISODES, 2**63, seed))
+        pick_episodes(simulation, seed)
         with showing_progress(simulation, progress):
             tried = simulation.run()
     wanted = tried.settings.episodes or 0
@@ -93,6 +93,11 @@ def evaluate(
         notes.warn(note)
         return dataclasses.replace(tried, notes=[*tried.notes, note])
     return tried
+
+
+def pick_episodes(simulation: Simulation, seed: int) -> None:
+    """Before the first tick, turn to episodes that training has not seen."""
+    simulation.world.me.key = int(key_for(simulation.settings.seed, Stream.EPISODES, 2**63, seed))
 
 
 class Policy:

@@ -44,6 +44,18 @@ _COUNTS = {
     "messages_expired": "the number of rewards that came too late to be learned from",
     "seconds": "the time spent simulating, without starting or compiling",
 }
+_AMONG_PEERS = "with the return lost without a neuron, among neurons of the same depth"
+_OF_AN_ANALYSIS = {
+    "income_correlation": (f"the rank correlation of income {_AMONG_PEERS}", (-1, 1), ""),
+    "norm_correlation": (f"the rank correlation of outgoing norm {_AMONG_PEERS}", (-1, 1), ""),
+    "income_gini": ("how unequal incomes are at a depth, from 0 to 1", (0, 1), ""),
+    "free_rider_share": ("the share of the neurons that are paid but of little use", (0, 1), ""),
+    "gradient_angle": (
+        "the angle between the hidden neurons' mean update and the team's gradient",
+        (0, 180),
+        "degrees",
+    ),
+}
 _GRID_PERCENTAGES = {
     "validity": "the share of the last 1,000 actions that SARSA also settles on in any of 100 runs",
     "optimal_share": "the share of the cells in which the highest bid is for an optimal action",
@@ -66,6 +78,8 @@ def measure_of(column: str, settings: Mapping[str, Any]) -> Measure:
         return Measure(name, _RETURNS[column], _possible_returns(settings))
     if column in _COUNTS:
         return Measure(name, _COUNTS[column], (int(column == STEPS_PER_EPISODE), math.inf))
+    if column in _OF_AN_ANALYSIS:
+        return Measure(name, *_OF_AN_ANALYSIS[column])
     if column in _GRID_PERCENTAGES and settings.get("env.id") in (GRID, None):
         return Measure(name, _GRID_PERCENTAGES[column], (0, 100), "%")
     return Measure(name, "the environment's own measure, taken at the end of a run", UNLIMITED)

@@ -1,6 +1,6 @@
 """A progress bar with the running return, on standard error."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -51,6 +51,24 @@ def progress_bar(simulation: Simulation, label: str = "") -> Iterator[None]:
         ...     simulation.run()
     """
     expect("simulation", simulation, Simulation, "a Simulation")
+    with _progress(wanted=True) as progress:
+        bar = _Bar(progress, label)
+        simulation.watchers.append(bar)
+        try:
+            yield
+        finally:
+            simulation.watchers.remove(bar)
+
+
+@contextmanager
+def share_bar(wanted: bool, label: str) -> Iterator[Callable[[float], None]]:
+    """A bar for any other work. It gives a function that takes the share which is done."""
+    with _progress(wanted) as progress:
+        task = progress.add_task(label, total=1, status="")
+        yield lambda share: progress.update(task, completed=share)
+
+
+def _progress(wanted: bool) -> Progress:
     console = Console(stderr=True)
     columns = (
         TextColumn("{task.description}", markup=False),
@@ -58,13 +76,7 @@ def progress_bar(simulation: Simulation, label: str = "") -> Iterator[None]:
         TextColumn("{task.fields[status]}"),
         TimeRemainingColumn(),
     )
-    shown = console.is_terminal or console.is_jupyter
-    with Progress(
+    shown = wanted and (console.is_terminal or console.is_jupyter)
+    return Progress(
         *columns, console=console, transient=True, disable=not shown, redirect_stdout=False
-    ) as progress:
-        bar = _Bar(progress, label)
-        simulation.watchers.append(bar)
-        try:
-            yield
-        finally:
-            simulation.watchers.remove(bar)
+    )

@@ -148,6 +148,18 @@ def test_the_page_on_reports():
     assert Path("credit.svg").is_file() and Path("jitter/report/heat-map.pdf").is_file()
 
 
+@pytest.mark.slow
+def test_the_page_on_analysis():
+    def shorten(command):
+        return None if command[0] == "sweep" else command
+
+    printed, names = follow("analysis.md", shorten)
+    assert f"{names['analysis'].measures['income_correlation']:.2f} with income" in " ".join(
+        printed[1].split()
+    )
+    assert Path("team/report/selectivity.svg").is_file()
+
+
 def test_the_page_on_sweeps(capsys):
     follow("sweeps.md", brief_sweeps(20))
     assert re.search(r"-0\.\d+ \[-0\.\d+, -?0\.\d+\]", capsys.readouterr().out)

@@ -25,7 +25,7 @@ TINY_DEMOS = {
         "demo.compare(out, [first._replace(changes=changes, decays=(0.5,))], 1, 1)"
     ),
     "free-riders": "demo.main(out, False, episodes=200, seeds=2)",
-    "invisible-hand": "demo.investigate(out, seeds=2, sampled_seeds=2, batches=2, widest=4)",
+    "invisible-hand": "demo.investigate(out, seeds=2, sampled_seeds=2, batches=4, widest=4)",
     "lesion": "demo.main(out, False, seeds=2, episodes=400)",
     "paper": "demo.QUICK_EPISODES = dict.fromkeys(demo.QUICK_EPISODES, 10); demo.main(out, False)",
 }

@@ -36,7 +36,7 @@ def test_a_run_and_all_that_reads_it():
     printed("trace", "diff", "a", "b")
     printed("trace", "export", "a", "events.parquet")
     printed("view", "a", "--no-open")
-    printed("report", "a")
+    assert "Gini index" in printed("analyze", "a", "--episodes", 0, "--steps", 0)
     for file in ("events.parquet", "a/view.html", "a/report/report.html"):
         assert Path(file).stat().st_size > 1000
 

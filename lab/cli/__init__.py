@@ -11,7 +11,7 @@ lazy from importlib.metadata import version
 import typer
 
 from weightmax.agents.errors import InputError, SimulationError
-from weightmax.cli import demos, own_code, runs, sweeps, traces
+from weightmax.cli import analysis, demos, own_code, runs, sweeps, traces
 from weightmax.cli.common import say
 
 
@@ -39,6 +39,7 @@ app = _group(
     runs.run,
     runs.resume,
     runs.evaluate,
+    analysis.analyze,
     sweeps.sweep,
     sweeps.report,
     own_code.check,

@@ -84,6 +84,9 @@ def sweep(
         list[str] | None, _option("KEY=V1,V2", "At each point, use the best value on other seeds.")
     ] = None,
     tune_seeds: Annotated[str, _option("N|LIST", "Those seeds. A count starts at 100.")] = "3",
+    analyze: Annotated[
+        bool, typer.Option("--analyze", help="Measure cooperation too, as `analyze` does.")
+    ] = False,
     workers: Annotated[int | None, _option("N", "Default: all cores.")] = None,
     cluster: Annotated[str | None, _option("ADDRESS", "A Dask scheduler to run on.")] = None,
     engine: EngineName = "compiled",
@@ -114,6 +117,7 @@ def sweep(
                 seeds=listed,
                 tune=_grid(tune),
                 tune_seeds=_seeds(tune_seeds),
+                analyze=analyze,
                 engine=engine,
                 workers=workers,
                 cluster=cluster,
@@ -153,7 +157,15 @@ def report(
         list[str] | None, _option("KEY=VALUE", "What to compare with. Default: the first value.")
     ] = None,
     out: Annotated[Path | None, _option("DIR", "Default: report/ inside DIR.")] = None,
+    analyze: Annotated[
+        bool, typer.Option("--analyze/--no-analyze", help="Whether to analyse a run's network.")
+    ] = True,
+    imports: Imports = None,
 ) -> None:
     """Draw a run or a sweep, on one HTML page and as PNG, SVG, PDF and CSV."""
-    page = reports.report(folder, out, measure=measure, baseline=parse_changes(baseline or []))
+    against = parse_changes(baseline or [])
+    with quiet_stdout():
+        page = reports.report(
+            folder, out, measure=measure, baseline=against, analyze=analyze, progress=True
+        )
     print(printable(str(page)))

@@ -10,36 +10,45 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from weightmax.agents.errors import InputError
+from weightmax.agents.errors import InputError, SimulationError
 from weightmax.building.notes import warn
-from weightmax.reports.page import FILE, ReportPage, mark_outdated
+from weightmax.reports.page import FILE, mark_outdated
 from weightmax.results import Result
 from weightmax.storage import run_folder
 from weightmax.storage.run_folder import Folder
 from weightmax.sweeps import Sweep, load_sweep
 from weightmax.sweeps.design import plain
-lazy from weightmax.reports.run_page import failed_run_page, run_page
+lazy from weightmax.analysis import Analysis
+lazy from weightmax.analysis import analyze as analyze_run
+lazy from weightmax.reports.run_page import analysis_page, failed_run_page, run_page
 lazy from weightmax.reports.sweep_page import sweep_page
+
+_OPTIONS = ("measure", "baseline", "analyze")
 
 
 def report(
-    source: Folder | Result | Sweep,
+    source: Folder | Result | Analysis | Sweep,
     out: Folder | None = None,
     *,
     measure: str | None = None,
     baseline: Mapping[str, Any] | None = None,
+    analyze: bool = True,
+    progress: bool = False,
 ) -> Path:
     """Write report.html, and beside it each figure as PNG, SVG and PDF with its numbers as CSV.
 
     Args:
-        source: A result, a sweep, or the folder of either. A run may have failed, and a sweep may
-            be unfinished.
+        source: A result, a sweep, the folder of either, or a run's analysis. A run may have
+            failed, and a sweep may be unfinished.
         out: The folder to write in; by default `report` in the source's folder. An earlier report
             there is replaced.
         measure: The column of a sweep's table that its points are compared by. By default it is
             the task's own measure if there is one, and otherwise the mean return.
         baseline: A value on one or more of a sweep's axes. Each point is compared, seed by seed,
             with the point that has those values and is otherwise the same.
+        analyze: Whether a run is first put through `analyze`, which takes seconds and runs its
+            environment. If that is refused, the page says why.
+        progress: Whether to show a progress bar for that.
 
     Returns:
         The page's path.
@@ -53,11 +62,14 @@ def report(
         >>> weightmax.report(sweep, "loss", measure="final_return").name
         'report.html'
     """
+    found = source if isinstance(source, Analysis) else None
+    source = source.result if isinstance(source, Analysis) else source
     for name, value, kinds, expected in [
         ("source", source, (str, os.PathLike, Result, Sweep), "a result, a sweep or a folder"),
         ("out", out, (str, os.PathLike, type(None)), "a folder"),
         ("measure", measure, (str, type(None)), "the name of a column"),
         ("baseline", baseline, (Mapping, type(None)), "values by axis, as a dictionary"),
+        ("analyze", analyze, (bool,), "True or False"),
     ]:
         if not isinstance(value, kinds):
             raise InputError(f"{name} = {value!r:.80}: expected {expected}")
@@ -68,7 +80,17 @@ def report(
         out = folder / "report"
     options = {"measure": measure, "baseline": plain(dict(baseline or {}))}
     loaded = source if isinstance(source, Result | Sweep) else _load(Path(source))
-    return _page(loaded, **options).write(Path(out), options)
+    if not isinstance(loaded, Sweep) and (baseline or measure not in (None, "mean_return")):
+        raise InputError("a measure and a baseline are for comparing a sweep; this is one run")
+    if isinstance(loaded, Result):
+        page = run_page(loaded, found or (_analysis_of(source, progress) if analyze else None))
+    elif isinstance(loaded, Path):
+        page = failed_run_page(loaded)
+    elif loaded.runs:
+        page = sweep_page(loaded, measure, plain(dict(baseline or {})))
+    else:
+        raise InputError(f"no run in {loaded.folder} has ended yet; repeat the sweep to go on")
+    return page.write(Path(out), options | {"analyze": analyze})
 
 
 def _load(folder: Path) -> Result | Sweep | Path:
@@ -81,20 +103,20 @@ def _load(folder: Path) -> Result | Sweep | Path:
     return folder if failed else run_folder.load_run(folder)
 
 
-def _page(source: Result | Sweep | Path, measure: Any, baseline: Any) -> ReportPage:
-    if isinstance(source, Sweep):
-        if not source.runs:
-            raise InputError(f"no run in {source.folder} has ended yet; repeat the sweep to go on")
-        return sweep_page(source, measure, baseline)
-    if baseline or measure not in (None, "mean_return"):
-        raise InputError("a measure and a baseline are for comparing a sweep; this is one run")
-    return run_page(source) if isinstance(source, Result) else failed_run_page(source)
+def _analysis_of(run: Any, progress: bool) -> Analysis | str:
+    """Or why there is none. The rest of the page needs no environment and no user's code."""
+    try:
+        return analyze_run(run, progress=progress)
+    except (InputError, SimulationError) as error:
+        return str(error)
 
 
-def notebook_html(source: Result | Sweep) -> str:
+def notebook_html(source: Result | Analysis | Sweep) -> str:
     """The top of its report, for a notebook to show: the notes, the main numbers and a figure."""
     if isinstance(source, Sweep):
         return sweep_page(source, brief=True).fragment()
+    if isinstance(source, Analysis):
+        return analysis_page(source).fragment()
     return run_page(source, brief=True).fragment()
 
 
@@ -108,6 +130,6 @@ def kept_current(folder: Path | None) -> Iterator[None]:
     yield
     if folder and options is not None:
         try:
-            report(folder, measure=options.get("measure"), baseline=options.get("baseline"))
+            report(folder, **{key: options[key] for key in _OPTIONS if key in options})
         except (InputError, OSError) as error:
             warn(f"the report in {folder} is out of date, and could not be drawn again: {error}")

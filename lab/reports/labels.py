@@ -55,6 +55,12 @@ def axis_name(key: str) -> str:
     return visible(re.sub(r"[._]", " ", key))
 
 
+def shortened(name: str) -> str:
+    """A node's or a group's name. Long ids often differ only at the end, so that is kept."""
+    text = visible(name)
+    return text if len(text) <= 20 else f"{text[:11]}…{text[-8:]}"
+
+
 def value_names(values: Sequence[Any]) -> list[str]:
     """Short names that still differ. A file keeps only as much of its path as tells it apart."""
     texts = [" ".join(text_of(value).split()) for value in values]

@@ -19,11 +19,16 @@ from weightmax.reports.settings import GRAPH_OBJECT, Scheduled, Setup, add_setti
 from weightmax.results import Result
 from weightmax.storage import run_folder, run_inputs
 from weightmax.sweeps import Run
+lazy from weightmax.analysis import Analysis
+lazy from weightmax.reports.analysis_sections import add_analysis
 
 _MOST_BINS = 60
 
 
-def run_page(result: Result, *, brief: bool = False) -> ReportPage:
+def run_page(
+    result: Result, analysis: Analysis | str | None = None, *, brief: bool = False
+) -> ReportPage:
+    """In place of an `analysis` there may be the reason why it could not be made."""
     page, setup = _opening(result, brief), _setup(result)
     measures = with_steps_per_episode(Run({}, 0, result.summary())).measures
     if result.steps == result.episodes:
@@ -37,6 +42,12 @@ def run_page(result: Result, *, brief: bool = False) -> ReportPage:
     _add_course(page, result, setup)
     if brief:
         return page
+    if isinstance(analysis, str):
+        page.heading("The learned network")
+        page.warning(f"The network could not be analysed: {analysis}")
+        page.text("In Python, report(analyze(run, ...)) draws an analysis that was given more.")
+    elif analysis:
+        add_analysis(page, analysis)
     page.heading("Results")
     described = {key: measure_of(key, setup.values) for key in [*leading, *measures]}
     rows = [[it.label, _text(measures[key]), it.meaning] for key, it in described.items()]
@@ -44,6 +55,13 @@ def run_page(result: Result, *, brief: bool = False) -> ReportPage:
     page.table(["measure", "value", "meaning"], rows)
     page.downloads({"measures": [measures]})
     _add_settings(page, setup)
+    return page
+
+
+def analysis_page(analysis: Analysis) -> ReportPage:
+    """For a notebook: the sentences and the network."""
+    page = _opening(analysis.result, brief=True)
+    add_analysis(page, analysis)
     return page
 
 

@@ -29,6 +29,7 @@ from weightmax.storage import identity
 from weightmax.sweeps import modules
 from weightmax.sweeps.design import plain
 from weightmax.sweeps.results import curve_of
+lazy from weightmax.analysis import analyze
 lazy from weightmax.simulation import Simulation
 
 type Outcome = dict[str, Any]
@@ -49,6 +50,7 @@ class Job:
     engine: str
     graph: str | None = None
     """The digest of its graph object, which the `Payload` holds."""
+    analyze: bool = False
 
     @property
     def key(self) -> tuple[int, int]:
@@ -190,8 +192,12 @@ def perform(job: Job, payload: Payload) -> Outcome:
             settings = payload.with_copied_files(cloudpickle.loads(job.settings), Path(folder))
             simulation = payload.simulation(settings, job.seed, job.engine, job.graph)
             with closing(simulation.blueprint.env):
-                result = simulation.run()
+                result, measures = simulation.run(), {}
+                if job.analyze:
+                    own = simulation.blueprint.env if result.settings.env.id is None else None
+                    measures = analyze(result, env=own).measures
         summary = json.loads(to_json(result.summary()))
+        summary["metrics"] |= measures
         return {"summary": summary, "curve": list(curve_of(result))}
     except InputError as error:
         return {"error": "; ".join([*troubles, str(error)])}

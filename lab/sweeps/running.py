@@ -60,6 +60,7 @@ def sweep(
     seeds: Seeds = 5,
     tune: Vary | None = None,
     tune_seeds: Seeds = 3,
+    analyze: bool = False,
     engine: str = "compiled",
     graph: Graph | None = None,
     env: Env | None = None,
@@ -81,6 +82,7 @@ def sweep(
         tune: Values, by dotted key, to try first at each point. Those with the best mean return
             on `tune_seeds` are then run on `seeds`.
         tune_seeds: A list, or a count that starts at 100 or after the last of `seeds`.
+        analyze: Whether to put each run through `analyze`, whose `measures` join the table.
         engine: "compiled" or "trio".
         graph: A graph in place of the one that the settings name. Each run gets its own copy.
         env: An environment, likewise.
@@ -108,6 +110,7 @@ def sweep(
         raise InputError("the cluster's address is empty")
     if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
         raise InputError(f"workers = {workers!r}: expected a whole number from 1 up")
+    expect("analyze", analyze, bool, "True or False")
     expect("out", out, str | os.PathLike | Callable | None, "the path of a folder")
     for name, grid in [("vary", vary), ("tune", tune)]:
         expect(name, grid, Mapping | None, 'lists by key, such as {"timing.reward.delay": [1, 8]}')
@@ -122,6 +125,7 @@ def sweep(
     study = _Study(
         name=Path(experiment).stem if named else base.env.id or "sweep",  # type: ignore[arg-type]
         base=base,
+        analyze=analyze,
         engine=engine,
         payload=Payload.of(env),
         graph=graph,
@@ -167,6 +171,7 @@ def _score(trial: Sweep) -> float:
 class _Study:
     name: str
     base: Settings
+    analyze: bool
     engine: str
     payload: Payload
     graph: Any
@@ -175,10 +180,11 @@ class _Study:
     progress: bool
 
     def prepare(
-        self, design: list[Point], seeds: list[int], tuned: Iterable[str] = ()
+        self, design: list[Point], seeds: list[int], tuned: Iterable[str] = (), tuning: bool = False
     ) -> tuple[folders.Manifest, list[Job]]:
         """Build every point. That finds its mistakes, and compiles before any worker would."""
-        axes, jobs = list(design[0].place), []
+        axes, jobs, analyze = list(design[0].place), [], self.analyze and not tuning
+        how = {"engine": self.engine} | ({"analyze": True} if analyze else {})
         changed = dict.fromkeys(
             key for point in design for key in point.changes if key not in [*axes, GRAPH]
         )
@@ -203,14 +209,12 @@ class _Study:
             simulation.blueprint.env.close()
             values = dict(flat(plain(settings)))
             manifest.points.append(point.place | {key: values.get(key) for key in changed})
-            manifest.inputs.append(
-                self.payload.add_point(settings, graph) | {"engine": self.engine}
-            )
+            manifest.inputs.append(self.payload.add_point(settings, graph) | how)
             manifest.code.append(self.payload.add_code(simulation))
             manifest.derived.append(plain(simulation.blueprint.derived))
             manifest.notes.append(simulation.notes)
             sent = pickled(settings, "the settings")
-            jobs += [Job(number, seed, sent, self.engine, graph) for seed in seeds]
+            jobs += [Job(number, seed, sent, self.engine, graph, analyze) for seed in seeds]
         if self.cluster is not None or self.workers > 1:
             self.payload.check_sendable()
         return manifest, jobs
@@ -224,7 +228,7 @@ class _Study:
         if any(GRAPH in candidate.changes for candidate in candidates):
             raise InputError("graph objects can be varied, but not tuned")
         trials = [joined(point, candidate) for point in design for candidate in candidates]
-        prepared, folder = self.prepare(trials, tune_seeds), _folder(out)
+        prepared, folder = self.prepare(trials, tune_seeds, tuning=True), _folder(out)
         if folder and not (folder / folders.TUNING).exists():
             claim(folder)
         tried = self.run(*prepared, folder, folders.TUNING).split()

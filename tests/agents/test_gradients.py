@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from weightmax.demos._enumeration import Outcomes
-from weightmax.demos.invisible_hand import first_network, simulated_update
+from weightmax.demos.invisible_hand import first_network, sampled, update_of
 
 SHAPES = {"one hidden layer": [3, 4, 1], "two hidden layers": [3, 3, 2, 1]}
 
@@ -49,8 +49,12 @@ def test_the_error_of_weight_maximization_shrinks_with_the_weights(sizes, seed):
     assert errors[-1] < 0.001
 
 
+def simulated_update(changes, seed, batches):
+    return update_of(sampled(changes, seed, batches))
+
+
 def standard_errors_apart(measured, exact_mean, steps):
-    return np.linalg.norm(measured.mean - exact_mean) / np.sqrt(measured.variance / steps)
+    return np.linalg.norm(measured.mean - exact_mean.ravel()) / np.sqrt(measured.variance / steps)
 
 
 def test_global_reinforce_is_unbiased_in_the_simulator():

@@ -99,20 +99,20 @@ def test_one_command_goes_from_a_question_to_a_figure(drawn):
 
 def test_a_run_is_reported_and_only_reports_are_replaced(drawn):
     result = weightmax.run("mux6", {"episodes": 300}, out="run")
-    page = Path(cli("report", "run").out.strip())
+    page = Path(cli("report", "run", "--no-analyze").out.strip())
     assert result.fingerprint in text_of(page)
     assert names(page.parent) == files_of("curves") | {"report.html", "measures.csv"}
     means = [float(row["mean"]) for row in rows_of(page.parent / "curves.csv")]
     assert means == pytest.approx(result.returns.reshape(60, 5).mean(axis=1))
     unended = weightmax.run({"env": {"id": "CartPole-v1"}, "steps": 2})
-    assert "No episode has ended" in text_of(weightmax.report(unended, page.parent))
+    assert "No episode has ended" in text_of(weightmax.report(unended, page.parent, analyze=False))
     assert names(page.parent) == {"report.html", "measures.csv"}
     (page.parent / "heat-map.png").write_text("mine")
-    weightmax.report(result)
+    weightmax.report(result, analyze=False)
     assert (page.parent / "heat-map.png").read_text() == "mine"
     Path("curves.png").write_text("mine")
     with pytest.raises(InputError, match="not from an earlier report"):
-        weightmax.report(result, ".")
+        weightmax.report(result, ".", analyze=False)
     assert Path("curves.png").read_text() == "mine"
     assert "neither a run" in cli("report", ".").err
 
@@ -120,7 +120,7 @@ def test_a_run_is_reported_and_only_reports_are_replaced(drawn):
 def test_interventions_are_marked_if_they_happened_and_notes_are_shown(drawn):
     never = {"interventions.never": {"action": "revive", "step": 999}}
     result = weightmax.run("mux6", {"episodes": 300} | LESION | never)
-    text = text_of(weightmax.report(result, "run"))
+    text = text_of(weightmax.report(result, "run", analyze=False))
     assert marks(drawn[0]) == ([123], ["lesion (silence)"])
     assert 123 in drawn[0].axes[0].lines[0].get_xdata()
     assert "step 999, which the run did not reach" in text
@@ -129,7 +129,7 @@ def test_interventions_are_marked_if_they_happened_and_notes_are_shown(drawn):
 
 def test_a_maze_leads_with_validity_and_steps_per_episode(drawn):
     result = weightmax.run("cnr-maze", {"steps": 20_000})
-    text = text_of(weightmax.report(result, "run"))
+    text = text_of(weightmax.report(result, "run", analyze=False))
     assert text.index("validity (%)") < text.index("steps per episode") < text.index("mean return")
     assert [figure.axes[0].get_ylabel()[:17] for figure in drawn] == ["steps per episode"]
     assert "cnr.explore" in text and "network.hidden" not in text and "critic.hidden" not in text
@@ -147,7 +147,7 @@ def test_a_run_shows_the_settings_that_applied_and_the_changed_ones_first(drawn)
     first = weightmax.run("mux6", changes, graph=graph)
     second = weightmax.run("mux6", changes, graph=graph, start_from=first, out="run")
     for source in (second, "run"):
-        text = text_of(weightmax.report(source))
+        text = text_of(weightmax.report(source, analyze=False))
         order = [
             f"start_from | the run with fingerprint {first.fingerprint}",
             "timing.spike.delay | 3 | 1",
@@ -168,7 +168,7 @@ def test_objects_among_the_options_are_named_by_their_type(drawn):
         {"episodes": 5, "env": {"id": "weightmax/Supervised-v0", "options": options}}
     )
     assert "env.options.data | a DataFrame given in Python" in text_of(
-        weightmax.report(result, "out")
+        weightmax.report(result, "out", analyze=False)
     )
 
 
@@ -280,7 +280,7 @@ def test_what_the_first_release_stored_gets_its_page(drawn, sample, expected):
         '<!doctype html>\n<meta name="generator" content="weightmax report">\n'
         '<a href="curves.png">PNG</a>'
     )
-    text = text_of(weightmax.report("old"))
+    text = text_of(weightmax.report("old", analyze=False))
     assert expected in text and "weightmax | 0.1.0" in text
 
 
