@@ -2,8 +2,8 @@
 
     uv run --group peers python benchmarks/compare.py [--rounds N]
 
-Each peer is first given weightmax's weights, delays, observations and random draws, and must end
-with the same rewards and weights. Brian2 needs g++.
+Each peer is first given weightmax's weights, delays, clocks, observations and random draws, and
+must end with the same rewards and weights. Brian2 needs g++.
 """
 
 import argparse
@@ -19,10 +19,10 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-from works import COMMON, JITTER, Changes, microseconds_per_step, spread_graph
+from works import CLOCKED, COMMON, JITTER, Changes, microseconds_per_step, spread_graph
 
 import weightmax
-from weightmax.agents.rng import key_at, uniform
+from weightmax.agents.rng import below, key_at, uniform
 
 PEERS = Path(__file__).with_name("peers")
 MUX = "paper-multiplexer"
@@ -54,12 +54,20 @@ def check(name: str, changes: Changes, graph: Any = None, **variables: str) -> N
         return [np.concatenate([agents[node].weights for node in nodes]) for nodes in layers]
 
     work = {f"weights_{n}": layer for n, layer in enumerate(weights())}
-    for n, nodes in enumerate([] if lockstep else layers):
+    for n, nodes in enumerate(layers if changes is COMMON else []):
         into = np.isin(edges.target, nodes)
         work[f"spike_delays_{n}"] = edges.spike.delay[into].reshape(len(nodes), -1)
         work[f"reward_delays_{n}"] = edges.reward.delay[into].reshape(len(nodes), -1)
-    keys = np.array([agents[node].place.key for node in np.concatenate(layers)], np.uint64)
-    work["uniforms"] = uniform(key_at(keys, np.arange(CHECKED_STEPS)[:, None]))
+    neurons, plan = np.concatenate(layers), simulation.blueprint.plan
+    firings = CHECKED_STEPS * (plan.step if changes is CLOCKED else 1)
+    keys = np.array([agents[node].place.key for node in neurons], np.uint64)
+    work["uniforms"] = uniform(key_at(keys, np.arange(firings)[:, None]))
+    if changes is CLOCKED:
+        channels = edges.reward
+        bits = key_at(channels.key, np.arange(CHECKED_STEPS)[:, None])
+        ticks = channels.delay + below(bits, channels.jitter + 1)
+        work["reward_ticks"] = np.where(uniform(bits) < channels.loss, 0, ticks).astype(np.int32)
+        work["clocks"] = np.array([plan.period[neurons], plan.phase[neurons]])
 
     observations = []
     for step in range(CHECKED_STEPS):
@@ -71,9 +79,9 @@ def check(name: str, changes: Changes, graph: Any = None, **variables: str) -> N
         run_peer(name, "check", f"{folder}/work.npz", f"{folder}/out.npz", **variables)
         theirs = dict(np.load(f"{folder}/out.npz"))
 
-    gap = max(np.abs(theirs[f"weights_{n}"] - w).max() for n, w in enumerate(weights()))
+    gap = np.max([np.abs(theirs[f"weights_{n}"] - w).max() for n, w in enumerate(weights())])
     rewards = theirs["rewards"][0 if lockstep else 1 :]
-    if gap > TOLERANCE or not np.array_equal(rewards, simulation.returns):
+    if not gap <= TOLERANCE or not np.array_equal(rewards, simulation.returns):
         sys.exit(f"{name} does not compute what weightmax does: weights differ by {gap:.2g}")
     print(f"{name}: the same rewards, and weights within {gap:.1g}")
 
@@ -91,6 +99,10 @@ ROWS: dict[str, tuple[Timer, Timer]] = {
     "common work, delays 1-4 | Brian2 C++ standalone": (
         partial(ours, MUX, COMMON, 100_000, graph=spread_graph()),
         partial(peer, "brian2_standalone", 100_000),
+    ),
+    "clocked work | JAX, tuned": (
+        partial(ours, MUX, CLOCKED, 20_000),
+        partial(peer, "jax_clocked", 20_000),
     ),
     "`paper-multiplexer` | layer-wise NumPy": (
         partial(ours, MUX, {}, 50_000),
@@ -123,6 +135,7 @@ def main() -> None:
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
     check("jax_scan", COMMON)
+    check("jax_clocked", CLOCKED)
     check("brian2_standalone", COMMON, graph=spread_graph())
     check("numpy_lockstep", {})
     check("simpy_processes", COMMON)

@@ -28,6 +28,16 @@ JITTER = {
     "timing.reward.loss": 0.1,
 }
 
+CLOCKED = {
+    "timing.mode": "clocked",
+    "timing.period": 4,
+    "timing.step": 16,
+    "timing.reward.delay": 16,
+    "timing.reward.jitter": 16,
+    "timing.reward.loss": 0.1,
+}
+"""Each unit has its own drifting clock, and each reward a receipt, jitter and a chance of loss."""
+
 
 def spread_graph() -> nx.DiGraph[str]:
     """The same network with delays of 1 to 4 on each edge, both ways. The world's stay 1."""

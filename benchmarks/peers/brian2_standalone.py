@@ -3,7 +3,6 @@
 Brian2's own delayed events carry no value, so spikes and rewards pass through delay lines. A line
 per node, which its synapses tap, is faster than a shift register per synapse. Timing uses Brian2's
 `rand()`, and reads the CPU clock inside the generated program, around the simulation alone.
-
 """
 
 from pathlib import Path
@@ -207,7 +206,9 @@ def simulate(network: common.Network, inputs: common.Inputs) -> common.Outcome:
     model = build(network, observation="observations(t, i)", uniform="uniforms(t, i)")
     monitor = b2.StateMonitor(model["world"], "reward", record=0, when="end")
     model.add(monitor)
-    tables = {name: b2.TimedArray(table, dt=TICK) for name, table in vars(inputs).items()}
+    tables = {
+        name: b2.TimedArray(getattr(inputs, name), dt=TICK) for name in ("observations", "uniforms")
+    }
     model.run(len(inputs.observations) * TICK, namespace=tables)
     b2.device.build(directory=str(BUILD / "check"), with_output=False)
     return unflatten(model["edges"].w[:]), monitor.reward[0]

@@ -8,11 +8,17 @@ WORK.npz holds, for the layers L = 0, 1, 2:
     weights_L        [unit][input], bias last
     spike_delays_L   [unit][input], no bias column; optional, 1 if absent
     reward_delays_L  likewise
-    observations     [tick][sensor], coded ±1, address bits first, most significant first
-    uniforms         [tick][neuron], layer after layer; a unit outputs 1, and the output takes
+    observations     [step][sensor], coded ±1, address bits first, most significant first
+    uniforms         [firing][neuron], layer after layer; a unit outputs 1, and the output takes
                      action 0, when its draw is below its probability
 
-OUT.npz holds `weights_L` after the last tick's firing, and `rewards`, one per tick.
+and, for the clocked work:
+
+    clocks           each neuron's period, and then each neuron's phase
+    reward_ticks     [n][edge], how long the edge's reward number n takes, or 0 if it is lost; edges
+                     are sorted by consumer, then supplier, and the world's is last
+
+OUT.npz holds `weights_L` after the last tick's firing, and `rewards`, one per step.
 """
 
 import argparse
@@ -50,12 +56,14 @@ class Network:
     weights: Layers
     spike_delays: Layers
     reward_delays: Layers
+    clocks: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
 class Inputs:
     observations: np.ndarray
     uniforms: np.ndarray
+    reward_ticks: np.ndarray | None = None
 
 
 def draw_network(rng: np.random.Generator, max_delay: int = 1) -> Network:
@@ -101,8 +109,11 @@ def read_work(path: Path) -> tuple[Network, Inputs]:
             return [work.get(f"{name}_{n}", np.ones(shape, int)) for n, shape in enumerate(SHAPES)]
 
         weights = [work[f"weights_{n}"].astype(np.float32) for n in range(len(SHAPES))]
-        network = Network(weights, delays("spike_delays"), delays("reward_delays"))
-        return network, Inputs(work["observations"].astype(np.float32), work["uniforms"])
+        network = Network(
+            weights, delays("spike_delays"), delays("reward_delays"), work.get("clocks")
+        )
+        observations = work["observations"].astype(np.float32)
+        return network, Inputs(observations, work["uniforms"], work.get("reward_ticks"))
 
 
 def main(
