@@ -20,7 +20,8 @@ from weightmax.runtime.timing.settings import NEEDS
 from weightmax.sweeps.design import label_of, plain, text_of
 
 GRAPH_OBJECT = "the graph object"
-_DISCRETE_TASKS = (GRID, MULTIPLEXER, "CartPole-v1", "Acrobot-v1", "MountainCar-v0")
+_TWO_CHOICES = (MULTIPLEXER, "CartPole-v1")
+_DISCRETE_TASKS = (*_TWO_CHOICES, GRID, "Acrobot-v1", "MountainCar-v0")
 _ONLY_FOR_LEARNING = ("rate", "rate_end", "rate_steps", "optimizer", "weight_decay", "entropy")
 
 
@@ -89,6 +90,10 @@ class Setup:
         binary = get("network.unit") in ("bernoulli", "signed") and get("env.id") in _DISCRETE_TASKS
         if binary and not own_units:
             yield "network.noise"
+        if get("learning.rule") == "cnr":
+            yield from (f"learning.{name}" for name in ("baseline", "critic", "normalize"))
+        if get("learning.rule") == "cnr" or get("env.id") in _TWO_CHOICES:
+            yield "network.last_logit"
         if not (graph or any(one.action == "retime" for one in self.interventions)):
             for way, (name, needed) in product(("spike", "reward"), NEEDS.items()):
                 if not get(f"timing.{way}.{needed}"):
@@ -100,6 +105,8 @@ class Setup:
                 yield f"{section}.rate_end"
         if get("learning.frozen"):
             yield from (f"learning.{name}" for name in _ONLY_FOR_LEARNING)
+        else:
+            yield "network.deterministic"
         if mode == "lockstep":
             yield from ("timing.spike", "timing.reward")
         if mode != "clocked":

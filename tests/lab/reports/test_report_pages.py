@@ -132,7 +132,8 @@ def test_a_maze_leads_with_validity_and_steps_per_episode(drawn):
     text = text_of(weightmax.report(result, "run", analyze=False))
     assert text.index("validity (%)") < text.index("steps per episode") < text.index("mean return")
     assert [figure.axes[0].get_ylabel()[:17] for figure in drawn] == ["steps per episode"]
-    assert "cnr.explore" in text and "network.hidden" not in text and "critic.hidden" not in text
+    assert "cnr.explore" in text
+    assert not re.search(r"network\.|critic|learning\.(baseline|normalize)", text)
     drawn.clear()
     vary = {"timing.reward.loss": [0, 1]}
     sweep = weightmax.sweep("cnr-maze", {"steps": 20_000}, vary=vary, seeds=1, workers=1)
@@ -159,7 +160,7 @@ def test_a_run_shows_the_settings_that_applied_and_the_changed_ones_first(drawn)
             "8 nodes and 7 edges",
         ]
         assert sorted(order, key=text.index) == order
-        assert not re.search(r"network\.hidden \||cnr\.|timing\.period|feedback_discount", text)
+        assert not re.search(r"network\.hidden \||cnr\.|timing\.period|feedback|logit", text)
 
 
 def test_objects_among_the_options_are_named_by_their_type(drawn):
