@@ -83,9 +83,21 @@ def draw_inputs(rng: np.random.Generator, steps: int) -> Inputs:
 
 
 def addressed_bits(observations: np.ndarray) -> np.ndarray:
-    """The reward of action 1 at each tick; action 0 earns its negative. NumPy or JAX arrays."""
+    """The reward of action 1 at each step; action 0 earns its negative. NumPy or JAX arrays."""
     addresses = (observations[:, :ADDRESS_BITS] > 0) @ PLACE_VALUES
     return observations[np.arange(len(observations)), ADDRESS_BITS + addresses]
+
+
+def hashed(counters: np.ndarray) -> np.ndarray:
+    """Cheap random bits, with the constants of Chris Wellons's `lowbias32`. NumPy or JAX arrays."""
+    bits = counters.astype(np.uint32)
+    bits = (bits ^ bits >> 16) * np.uint32(0x7FEB352D)
+    bits = (bits ^ bits >> 15) * np.uint32(0x846CA68B)
+    return bits ^ bits >> 16
+
+
+def hashed_uniforms(counters: np.ndarray) -> np.ndarray:
+    return (hashed(counters) >> 8).astype(np.int32).astype(np.float32) * 2.0**-24
 
 
 def cpu_seconds(run: Callable[[], object]) -> float:

@@ -111,14 +111,6 @@ def round_of(tick: Array) -> Array:
     return lax.div(tick, i32(ROUND))
 
 
-def hashed(counter: Array) -> Array:
-    """With the constants of Chris Wellons's `lowbias32`."""
-    bits = counter.astype(jnp.uint32)
-    bits = (bits ^ bits >> 16) * jnp.uint32(0x7FEB352D)
-    bits = (bits ^ bits >> 15) * jnp.uint32(0x846CA68B)
-    return bits ^ bits >> 16
-
-
 def read(history: History, round_: Array, tick: Array) -> History:
     """The newest spikes that had arrived by a tick of that round."""
     arrived = get(history.sent_at, round_) < tick
@@ -132,7 +124,7 @@ def pay(
     units, sent = jnp.arange(WIDTHS[depth], dtype=i32), get(post.sent, payer)
     edges = FIRST_EDGES[depth] + payer * len(units) + units
     if given.reward_ticks is None:
-        bits = hashed(sent * 4096 + edges)
+        bits = common.hashed(sent * 4096 + edges)
         ticks = DELAY + ((bits & 0xFFFF) * (JITTER + 1) >> 16).astype(i32)
         ticks *= bits >> 16 >= round(LOSSES[depth] * 2**16)
     else:
@@ -223,7 +215,7 @@ def fire(
     p = jax.nn.sigmoid(lax.optimization_barrier((w * x).sum(0)))
     neurons = jnp.arange(NEURONS, dtype=i32)[LAYERS[depth]]
     if given.uniforms is None:
-        uniforms = (hashed(~(me.firings * NEURONS + neurons)) >> 8).astype(i32).astype(f32) / 2**24
+        uniforms = common.hashed_uniforms(~(me.firings * NEURONS + neurons))
     else:
         uniforms = given.uniforms[me.firings, neurons]
     h = (uniforms < p).astype(f32)

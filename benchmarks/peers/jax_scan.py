@@ -1,7 +1,8 @@
 """The common work with delay 1 in JAX: one `lax.scan` over ticks, layer-wise, in float32.
 
-Timing draws the inputs in bulk inside the compiled function, and counts that. With UNTUNED=1 in
-the environment, XLA and `scan` keep their default settings, on one thread.
+Timing draws the inputs in bulk inside the compiled function, and counts that. It takes them from a
+hash, which is quicker than JAX's generators. With UNTUNED=1 in the environment, XLA and `scan` keep
+their default settings, on one thread.
 """
 
 import os
@@ -21,6 +22,7 @@ if not os.environ.get("UNTUNED"):
     # The whole loop compiled as one kernel, which XLA otherwise keeps for tiny loops.
     os.environ["XLA_FLAGS"] += (
         " --xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=100000000"
+        " --xla_cpu_enable_fast_math=true"
     )
     UNROLL = 2
 
@@ -35,14 +37,14 @@ class Layer(NamedTuple):
 
 
 def learn_and_fire(
-    layer: Layer, rate: float, count: jax.Array, uniforms: jax.Array
+    layer: Layer, rate: float, corrections: jax.Array, uniforms: jax.Array
 ) -> tuple[Layer, jax.Array, jax.Array]:
     """Return the updated layer, its spikes, and what it pays each supplier."""
     g = layer.reward * layer.z
-    payments = 2 * (layer.w * g).sum(axis=1)[:-1]
+    payments = 2 * ((layer.w * layer.z) @ layer.reward)[:-1]
     m = BETA1 * layer.m + (1 - BETA1) * g
     v = BETA2 * layer.v + (1 - BETA2) * g * g
-    w = layer.w + rate / (1 - BETA1**count) * m / (jnp.sqrt(v / (1 - BETA2**count)) + EPSILON)
+    w = layer.w + rate * corrections[0] * m / (jnp.sqrt(v) + corrections[1])
     x = jnp.append(layer.x, 1.0)
     p = jax.nn.sigmoid(x @ w)
     h = (uniforms < p).astype(jnp.float32)
@@ -55,9 +57,9 @@ State = tuple[list[Layer], jax.Array]  # the layers, and the reward that the wor
 
 def tick(state: State, given: tuple[jax.Array, ...]) -> tuple[State, jax.Array]:
     layers, reward = state
-    count, observation, addressed_bit, uniforms = given
+    corrections, observation, addressed_bit, uniforms = given
     fired = [
-        learn_and_fire(layer, rate, count, uniforms[neurons])
+        learn_and_fire(layer, rate, corrections, uniforms[neurons])
         for layer, rate, neurons in zip(layers, RATES, LAYERS, strict=True)
     ]
     updated, spikes, payments = zip(*fired, strict=True)
@@ -76,25 +78,26 @@ def run(
         for w in weights
     ]
     counts = jnp.arange(1, len(observations) + 1, dtype=jnp.float32)
-    given = (counts, observations, common.addressed_bits(observations), uniforms)
+    # Adam's bias corrections, folded into a factor on the rate and into epsilon.
+    root = jnp.sqrt(1 - BETA2**counts)
+    corrections = jnp.stack([root / (1 - BETA1**counts), EPSILON * root], axis=1)
+    given = (corrections, observations, common.addressed_bits(observations), uniforms)
     (layers, _), rewards = jax.lax.scan(tick, (layers, jnp.zeros(())), given, unroll=UNROLL)
     return [layer.w.T for layer in layers], rewards
 
 
 @partial(jax.jit, static_argnames="steps")
-def draw_and_run(
-    weights: list[jax.Array], key: jax.Array, steps: int
-) -> tuple[list[jax.Array], jax.Array]:
-    world_key, neuron_key = jax.random.split(key)
-    observations = jax.random.rademacher(world_key, (steps, SENSORS), jnp.float32)
-    return run(weights, observations, jax.random.uniform(neuron_key, (steps, NEURONS)))
+def draw_and_run(weights: list[jax.Array], steps: int) -> tuple[list[jax.Array], jax.Array]:
+    world = common.hashed_uniforms(~jnp.arange(steps * SENSORS)).reshape(steps, SENSORS)
+    neurons = common.hashed_uniforms(jnp.arange(steps * NEURONS)).reshape(steps, NEURONS)
+    return run(weights, jnp.where(world < 0.5, 1.0, -1.0), neurons)
 
 
 def measure(steps: int) -> float:
     weights = common.draw_network(np.random.default_rng(0)).weights
 
     def once() -> None:
-        jax.block_until_ready(draw_and_run(weights, jax.random.key(0), steps))
+        jax.block_until_ready(draw_and_run(weights, steps))
 
     once()
     return common.cpu_seconds(once)
