@@ -65,6 +65,7 @@ export class Layout {
         group,
         radius,
         nameRoom: height * scale >= 10.5 ? Math.min(width * scale - 2 * radius - 7, 220) : 0,
+        crowded: height * scale < 13,
         inView:
           screenX > -9 && screenX < this.width + 9 && screenY > -9 && screenY < this.height + 9,
       };

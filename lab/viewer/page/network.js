@@ -286,9 +286,9 @@ export class Network extends Panel {
 
   /** Beside the agent, in smaller letters or shortened if need be, or else not at all. */
   drawName(pen, node, alpha) {
-    const { x, y, radius, nameRoom } = this.layout.places[node];
+    const { x, y, radius, nameRoom, crowded } = this.layout.places[node];
     if (nameRoom < LEAST_NAME_ROOM) return;
-    const wanted = font(nameRoom < 8 * usualNameLength ? 9 : 11);
+    const wanted = font(crowded || nameRoom < 8 * usualNameLength ? 9 : 11);
     if (pen.font !== wanted) pen.font = wanted;
     const name = fitted(pen, run.names[node], nameRoom + 6, run.names);
     if (pen.measureText(name).width > nameRoom + 10) return;

@@ -6,7 +6,7 @@ import { isShown } from "./filters.js";
 import { conditionAt, interventions } from "./interventions.js";
 import { circle, drawTrouble, INTERVENTION_DASHES, lookOf, TROUBLE_DASHES } from "./marks.js";
 import { clamp, largest, nearest, roundNumbers, sum, thinned } from "./numbers.js";
-import { FIRING, LETTER, RESET, run, usualNameLength, world } from "./run.js";
+import { FIRING, keepsAll, LETTER, RESET, run, usualNameLength, world } from "./run.js";
 import { whole } from "./words.js";
 
 const MOST_LINES = 5000;
@@ -137,12 +137,13 @@ class Strip extends Panel {
 
   drawAxis(pen) {
     const [unit, name] = this.span >= 1.5 * run.step_ticks ? [run.step_ticks, "step"] : [1, "tick"];
-    const count = (this.right - this.left) / 75;
+    const count = Math.max((this.right - this.left) / 75, 2.6); // so one round number is in view
     for (const number of roundNumbers(this.from / unit, (this.from + this.span) / unit, count, 1)) {
       const x = this.x(number * unit);
       line(pen, colour.line, 1, 1, [x, this.top, x, this.bottom + 3]);
-      if (x > this.left + 16 && x < this.width - 24)
-        label(pen, whole(number), x, this.bottom + 12, "center");
+      const half = pen.measureText(whole(number)).width / 2;
+      const middle = clamp(x, this.left + half - 3, this.width - half - 3);
+      label(pen, whole(number), middle, this.bottom + 12, "center");
     }
     label(pen, name, this.left - 8, this.bottom + 12, "right");
   }
@@ -285,9 +286,10 @@ export class Raster extends Strip {
     const marks = rows.filter((row) => sends(row) && scene.sender[row] in this.ys);
     const lanes = sum(this.bands.map(({ nodes }) => nodes.length));
     const width = clamp(((this.right - this.left) * lanes * 0.62) / marks.length, 1, 4);
-    this.hint.textContent = run.kept.kinds[FIRING]
+    const complete = this.bands.every(({ nodes }) => nodes.every((node) => keepsAll(node, FIRING)));
+    this.hint.textContent = complete
       ? "lit where the output is above 0"
-      : "firings were not recorded";
+      : `${run.kept.kinds[FIRING] ? "not all" : "no"} firings were recorded`;
     // Firings come last, so that an agent's letters do not hide them.
     for (const row of marks.sort((a, b) => scene.kind[a] - scene.kind[b])) {
       const [node, output] = [scene.sender[row], clamp(scene.value[row], 0, 1)];

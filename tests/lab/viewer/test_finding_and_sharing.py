@@ -137,6 +137,21 @@ def test_the_keyboard_alone_selects_and_a_short_screen_holds_the_page(visit):
 
 
 @pytest.mark.slow
+def test_a_narrow_raster_still_numbers_its_steps(visit):
+    page = visit(weightmax.view(recorded({"episodes": 200})[1]))
+    page.set_viewport_size({"width": 900, "height": 720})
+    page.evaluate(
+        """() => CanvasRenderingContext2D.prototype.fillText = function (text) {
+            const width = document.getElementById("raster").width;
+            if (this.canvas.width === width && /^\\d+$/.test(text)) numbers.push(text);
+        }"""
+    )
+    page.wait_for_function("() => viewer.network.width < 700")
+    for step in (76, 127, 178, 10):
+        assert page.evaluate("tick => (numbers = [], viewer.seek(tick), numbers)", step * 16)
+
+
+@pytest.mark.slow
 def test_shortened_names_stay_distinct(browser):
     names = [
         f"{side}_mushroom_body_{kind}_cell_{n}"

@@ -198,6 +198,7 @@ def test_one_agent_is_followed_for_longer_and_opens_among_its_neighbours(visit, 
     page = visit("a/view.html")
     assert page.locator("#scenes button").all_inner_texts() == ["steps 0 to 40"]
     assert (selected(page), page.get_attribute("#neighbours", "aria-pressed")) == ("n3", "true")
+    assert page.inner_text("#raster-hint") == "not all firings were recorded"
     earned = weightmax.load_trace("a", "all").stats().earnings.filter(payee="n3")
     shown = {payer: row[0] for payer, row in table(page, "Earnings").items()}
     assert shown == pytest.approx(dict(earned["payer", "total"].rows()), rel=0.05)
