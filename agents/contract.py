@@ -240,6 +240,9 @@ class Ports:
     """Whether any of them go to suppliers."""
     letters_read: int | None = None
     """The most that it takes at one wake; the rest wait a tick. By default, 16 for each edge."""
+    fade: float = 0.0
+    """If not 0, its zeros are not sent, and its spikes fade with this time constant in ticks.
+    All agents that have one have the same."""
     exact: bool = False
     """The agent is told when spikes were sent, and its rewards of zero are sent too."""
 
@@ -274,6 +277,8 @@ class Place:
     """The learning rate that a neuron would start with here."""
     credit: int = 0
     """A `Credit`: how a reward's label picks one of its firings."""
+    fade: float = 0.0
+    """For its `Ports`."""
     lag: int = 0
     """Under ALIGNED, the shortest round trip. Under ACTION_TICK, the shortest way to an output."""
     input_rates: NDArray[np.float32] | None = None

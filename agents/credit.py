@@ -60,6 +60,7 @@ def learner_ports(place: Place, numbers: bool = True) -> Ports:
         patient=place.period > 0,
         reads=Reads.AT_ALARMS if place.window else Reads.AT_SPIKES,
         numbers=numbers,
+        fade=place.fade,
         gather=place.gather,
         memory=place.ledger if place.credit == Credit.RECEIPT else 0,
         open_rewards=place.open_rewards,

@@ -25,6 +25,14 @@ from weightmax.jit.hints import rarely, set_bits, span, vectors
 from weightmax.jit.simd import LANES, load, scratch, splat, store, where
 from weightmax.jit.structs import Floats, Ints, LaneFloats, LaneInts, onward
 
+type Inputs = tuple[Floats, int]
+"""Rows of inputs, and how far it is from one lane's to the next: 0 if all have the same."""
+
+
+@kernel
+def inputs_of(inputs: Inputs, lane: int) -> Floats:
+    return onward(inputs[0], lane * inputs[1])
+
 
 class Ledger(Firings):
     trace_decay: LaneFloats
@@ -92,20 +100,20 @@ def trace_at(found: tuple[Floats, float], i: int) -> Any:
 
 
 @kernel
-def record(me: Ledger, mail: Mail, lanes: int, scores: Floats, probability: Any) -> Any:
+def record(me: Ledger, mail: Mail, lanes: int, x: Inputs, scores: Floats, probability: Any) -> Any:
     """Enter a firing, given a vector of scores for each row. Returns its number."""
     previous = scratch(np.int32, 1)
     previous[:] = me.newest[:]
     number = note_firing(me, lanes, mail.now)
     if me.keeps_traces:
-        _advance_traces(me, mail, lanes, scores, previous)
+        _advance_traces(me, lanes, x, scores, previous)
     else:
         for row in span(0, me.rows):
             for lane in set_bits(lanes):
                 me.scores[me.newest[lane] * me.rows + row] = scores[row * LANES + lane]
     me.trace_cleared &= ~lanes
     if me.keeps_receipts or not me.keeps_traces:
-        _copy_inputs(me, mail, lanes)
+        _copy_inputs(me, mail, lanes, x)
     if rarely(me.entropy[0] != 0):
         for lane in set_bits(lanes):
             surprise = -math.log(max(probability[lane], 1e-30))
@@ -114,12 +122,12 @@ def record(me: Ledger, mail: Mail, lanes: int, scores: Floats, probability: Any)
 
 
 @kernel
-def _advance_traces(me: Ledger, mail: Mail, lanes: int, scores: Floats, previous: Ints) -> None:
+def _advance_traces(me: Ledger, lanes: int, inputs: Inputs, scores: Floats, previous: Ints) -> None:
     width, decays = me.width, scratch(np.float32, 1)
     decays[:] = where(me.trace_cleared, 0.0, me.trace_decay[:])
     for row in span(0, me.rows):
         for lane in set_bits(lanes):
-            x, s = onward(mail.values, lane * mail.stride), scores[row * LANES + lane]
+            x, s = inputs_of(inputs, lane), scores[row * LANES + lane]
             old_z, decay = find_trace(me, previous[lane], row)[0], decays[lane]
             z = find_trace(me, me.newest[lane], row)[0]
             for i in vectors(width):
@@ -127,7 +135,7 @@ def _advance_traces(me: Ledger, mail: Mail, lanes: int, scores: Floats, previous
 
 
 @kernel
-def _copy_inputs(me: Ledger, mail: Mail, lanes: int) -> None:
+def _copy_inputs(me: Ledger, mail: Mail, lanes: int, x: Inputs) -> None:
     copy, users = -1, me.users
     for lane in set_bits(lanes):
         retired, entry = me.retired[lane], me.newest[lane]
@@ -135,12 +143,12 @@ def _copy_inputs(me: Ledger, mail: Mail, lanes: int) -> None:
         if users[retired] == 0:
             me.free[me.free_count] = retired
             me.free_count += 1
-        if copy < 0 or mail.stride:
+        if copy < 0 or x[1]:
             me.free_count -= 1
             copy = me.free[me.free_count]
             start, own = copy * me.width, lane * mail.stride
             for i in vectors(0 if me.keeps_traces else me.width):
-                store(me.values, start + i, load(mail.values, own + i))
+                store(me.values, start + i, load(inputs_of(x, lane), i))
             for i in vectors(me.width if me.keeps_receipts else 0):
                 store(me.receipts, start + i, load(mail.numbers, own + i))
         users[copy] += 1

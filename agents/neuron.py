@@ -34,7 +34,18 @@ from weightmax.agents.credit import (
     firings_fields,
     learner_ports,
 )
-from weightmax.agents.ledger import Ledger, allocate, find_trace, record, trace_at, unshare
+from weightmax.agents.economy import Economy, charge, economy_fields
+from weightmax.agents.leak import Leak, integrate
+from weightmax.agents.ledger import (
+    Inputs,
+    Ledger,
+    allocate,
+    find_trace,
+    inputs_of,
+    record,
+    trace_at,
+    unshare,
+)
 from weightmax.agents.optimizer import (
     TOO_LARGE,
     Optimizer,
@@ -74,6 +85,7 @@ from weightmax.jit.structs import (
     LaneInts,
     LaneKeys,
     State,
+    Struct,
     onward,
 )
 
@@ -96,9 +108,13 @@ class Traits:
     norm: float = 2.0
     entropy: float = 0.0
     """It adds this much of a firing's surprise, `-log Pr(output)`, to that firing's reward."""
+    leak: float = 0.0
+    reset: bool = False
+    spike_price: float = 0.0
+    spike_budget: float | None = None
 
 
-class Neurons(Optimizer, Clock, Ledger):
+class Neurons(Optimizer, Clock, Ledger, Economy):
     """The state of a block. Weights and their moments are `[lane, row, input]`."""
 
     weight_decay: LaneFloats
@@ -117,6 +133,8 @@ class Neurons(Optimizer, Clock, Ledger):
     constrained: bool
     input_rates: Floats
     input_signs: Floats
+    leaks: bool
+    leaky: Leak
     # The commonest units and payment rule are inlined. Any other is called, lane by lane.
     flips: bool
     tails: Float32
@@ -140,18 +158,29 @@ class Neurons(Optimizer, Clock, Ledger):
 @Entry
 def wake_neurons(me: Neurons, mail: Mail) -> None:
     me.trace_cleared |= mail.reset & mail.lanes
+    if rarely(me.leaks):
+        me.leaky.cleared |= mail.reset & mail.lanes
     for index in span(0, mail.reward_count):
         _take_rewards(me, mail, index)
     firing = time_to_fire(me, mail)
     if firing:
-        _step_and_sum(me, mail, firing)
+        x = mail.values, mail.stride
+        if rarely(me.leaks):
+            me.leaky.firing, x = firing, (me.leaky.sums, me.width)
+            call(me.leaky.integrate, me.leaky, mail)
+        _step_and_sum(me, mail, firing, x)
         output, probability = _choose(me, mail, firing)
         for row in span(0, me.rows):
             store(me.score, row * LANES, load(me.score, row * LANES) * me.inverse_temperature[:])
-        number = record(me, mail, firing, me.score, probability)
+        number = record(me, mail, firing, x, me.score, probability)
         send_spike(mail, firing, number, output, probability)
-        put(me.spikes, firing & bits(output > 0), me.spikes[:] + 1)
+        spiked = firing & bits(output > 0)
+        put(me.spikes, spiked, me.spikes[:] + 1)
         put(me.last_entry, firing, me.newest[:])  # Any would do for no reward; this is in cache.
+        if rarely(me.leaks):
+            me.leaky.cleared |= spiked & me.leaky.resets
+        if rarely(me.priced):
+            put(me.last_reward, spiked, charge(me, firing, spiked))
 
 
 @kernel
@@ -221,7 +250,7 @@ def _call_payment_rule(me: Neurons, lane: int, owed: Floats) -> None:
 
 
 @kernel
-def _step_and_sum(me: Neurons, mail: Mail, lanes: int) -> None:
+def _step_and_sum(me: Neurons, mail: Mail, lanes: int, x: Inputs) -> None:
     """A firing starts: step along G, and weigh the inputs."""
     sums, rates, epsilons = (
         scratch(np.float32, LANES),
@@ -233,10 +262,10 @@ def _step_and_sum(me: Neurons, mail: Mail, lanes: int) -> None:
     usual = lanes & ~me.paid_twice if me.adam and not me.constrained else 0
     for row in span(0, me.rows):
         for lane in set_bits(usual):
-            wx = _step_row(me, mail, lane, row, rates[lane], epsilons[lane], usual=True)
+            wx = _step_row(me, x, lane, row, rates[lane], epsilons[lane], usual=True)
             store(sums, lane * LANES, wx)
         for lane in set_bits(lanes & ~usual):
-            wx = _step_row(me, mail, lane, row, rates[lane], epsilons[lane], usual=False)
+            wx = _step_row(me, x, lane, row, rates[lane], epsilons[lane], usual=False)
             store(sums, lane * LANES, wx)
         drive = where(lanes, totals(sums), 0.0) * me.inverse_temperature[:]
         stop(mail, lanes & ~bits(magnitude(drive) < TOO_LARGE), Status.DIVERGED)
@@ -247,11 +276,11 @@ def _step_and_sum(me: Neurons, mail: Mail, lanes: int) -> None:
 
 @kernel
 def _step_row(
-    me: Neurons, mail: Mail, lane: int, row: int, rate: float, epsilon: float, usual: bool
+    me: Neurons, inputs: Inputs, lane: int, row: int, rate: float, epsilon: float, usual: bool
 ) -> Any:
     """Returns `w·x` for the new weights, as a vector of partial sums."""
     R, z = me.last_reward[lane], find_trace(me, me.last_entry[lane], row)
-    x, weight_decay = onward(mail.values, lane * mail.stride), me.weight_decay[lane]
+    x, weight_decay = inputs_of(inputs, lane), me.weight_decay[lane]
     start, wx = (lane * me.rows + row) * me.width, splat(f32(0))
     weights, earlier = onward(me.weights, start), onward(me.earlier_update, start)
     mean, mean_square = onward(me.mean, start), onward(me.mean_square, start)
@@ -318,7 +347,8 @@ class Neuron(Agent):
         self.ports = learner_ports(place, numbers=self._payment is not None)
         self.block_key = (
             (traits.unit, self._payment, traits.adam, traits.schedule.steps),
-            (traits.entropy != 0, traits.trace_decay != 0),
+            (traits.entropy != 0, traits.trace_decay != 0, traits.leak != 0),
+            (traits.spike_price != 0, traits.spike_budget is None),
             (len(place.weights), padded(place.inputs + 1), place.credit, place.counts_hops),
             (place.period > 0, place.poisson, place.step),
         )
@@ -337,7 +367,9 @@ class Neuron(Agent):
             **optimizer_fields(weights, traits[0].adam, column(traits, "schedule"), place.step),
             **clock_fields(*places),
             **firings_fields(*places),
+            **economy_fields(column(traits, "spike_price"), column(traits, "spike_budget")),
             **{name: column(traits, name) for name in numbers},
+            leaks=traits[0].leak != 0,
             inverse_temperature=1 / np.array(column(traits, "temperature")),
             key=column(places, "key"),
             inputs=column(places, "inputs"),
@@ -361,6 +393,14 @@ class Neuron(Agent):
         )
         me.unit, me.payment = 0 if me.flips else unit.address, payment.address if payment else 0
         me.last_entry = me.newest
+        if me.leaks:
+            me.leaky = Leak(
+                leak=column(traits, "leak"),
+                inputs=me.inputs,
+                integrate=integrate.address,
+                resets=sum(own.reset << lane for lane, own in enumerate(traits)),
+                sums=np.zeros((len(agents), width)),
+            )
         allocate(me, places)
         me.earlier_update = aligned_zeros(weights.shape, np.float32)
         for lane, agent in enumerate(agents):
@@ -413,6 +453,11 @@ class Neuron(Agent):
         """The sum of the rewards that it has credited to its firings."""
         return float(self.block.income[self.lane])
 
+    @property
+    def price(self) -> float:
+        """What its next spike will cost it."""
+        return float(self.block.price[self.lane])
+
     def tally(self) -> NDArray[np.float32]:
         """Under SGD, a live view of the sum of the gradients that it steps along from now on."""
         self.block.tallying = True
@@ -447,21 +492,33 @@ class Neuron(Agent):
             arrays["values"] = self._unpadded(me.values, copies)
         if me.keeps_receipts:
             arrays["receipts"] = me.receipts[copies, : self.place.inputs]
+        if me.leaks:
+            arrays["input_sums"] = self._unpadded(me.leaky.sums, lane)
+        if me.budgeted:
+            arrays["price"] = me.price[lane, ...]
         return {name: array for name, array in arrays.items() if array.size}
+
+    def _flags(self) -> dict[str, Struct]:
+        """The stored sets of lanes, and what holds each."""
+        me = self.block
+        return dict.fromkeys(_STORED_FLAGS, me) | ({"cleared": me.leaky} if me.leaks else {})
 
     def state(self) -> State:
         me, lane = self.block, self.lane
-        flags = {name: np.array(getattr(me, name) >> lane & 1, bool) for name in _STORED_FLAGS}
+        flags = {
+            name: np.array(getattr(owner, name) >> lane & 1, bool)
+            for name, owner in self._flags().items()
+        }
         last_entry = np.array(me.last_entry[lane] - me.first_entry[lane])
         return copy_of(self._arrays(shared=True)) | flags | {"last_entry": last_entry}
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         me, lane = self.block, self.lane
-        extra = {name: np.zeros((), int) for name in (*_STORED_FLAGS, "last_entry")}
+        extra = {name: np.zeros((), int) for name in (*self._flags(), "last_entry")}
         unshare(me, len(me.weights))
         copy_into(self._arrays(shared=False) | extra, state)
-        for name in _STORED_FLAGS:
-            setattr(me, name, getattr(me, name) & ~(1 << lane) | bool(extra[name]) << lane)
+        for name, owner in self._flags().items():
+            setattr(owner, name, getattr(owner, name) & ~(1 << lane) | bool(extra[name]) << lane)
         first, kept = me.first_entry[lane], me.kept[lane]
         me.newest[lane] = first + (me.firings[lane] - 1) % kept
         me.last_entry[lane] = first + extra["last_entry"] % kept

@@ -15,6 +15,7 @@ from weightmax.agents.rng import Stream, key_for
 from weightmax.building import notes
 from weightmax.building.blueprint import Blueprint, blueprint_of, named_env
 from weightmax.building.groups import Plugin, plugins_of
+from weightmax.config.defaults import has_real_spikes
 from weightmax.config.graph_source import GraphSource
 from weightmax.config.loading import Changes, changed_keys, load_settings
 from weightmax.config.settings import Env as EnvSettings
@@ -342,7 +343,8 @@ def _env_for(
 def _has_known_means(blueprint: Blueprint) -> bool:
     units = plugins_of(blueprint.settings, blueprint.topology)["unit"].values()
     usual = Plugin(blueprint.settings.network.unit, "network.unit")
-    return not any(unit.is_own for unit in [usual, *units])
+    own = any(unit.is_own for unit in [usual, *units])
+    return not own and not has_real_spikes(blueprint.settings)
 
 
 def simulation_of(

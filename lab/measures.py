@@ -8,7 +8,7 @@ from weightmax.intervals import UNLIMITED, Limits
 
 STEPS_PER_EPISODE = "steps_per_episode"
 GRID, MULTIPLEXER = "weightmax/Grid-v0", "weightmax/Multiplexer-v0"
-SUPERVISED = "weightmax/Supervised-v0"
+RECALL, SUPERVISED = "weightmax/Recall-v0", "weightmax/Supervised-v0"
 
 
 class Measure(NamedTuple):
@@ -37,6 +37,8 @@ _COUNTS = {
     "episodes": "the number of episodes that ended",
     "steps": "the number of steps that the environment took",
     "firings_per_step": "the number of times that any neuron fired, divided by the steps",
+    "spikes_per_step": "the number of hidden neurons' outputs above 0, divided by the steps",
+    "active_share": "the share of hidden neurons' firings whose output was above 0",
     "messages_sent": "the number of spikes, rewards and letters that were sent",
     "messages_delivered": "the number of messages that reached their receiver",
     "messages_lost": "the number of messages that a channel lost",
@@ -92,7 +94,7 @@ def task_measures(metrics: Iterable[str]) -> list[str]:
 
 def _possible_returns(settings: Mapping[str, Any]) -> Limits:
     env = settings.get("env.id")
-    if env == MULTIPLEXER:
+    if env in (MULTIPLEXER, RECALL):
         return -1, 1
     if env == SUPERVISED:
         return -math.inf, 0

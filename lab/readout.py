@@ -79,6 +79,15 @@ def outgoing_norms(topology: Topology, strengths: NDArray[np.float64]) -> dict[s
     return {topology.names[node]: float(np.sqrt(squares[node])) for node in hidden}
 
 
+def spike_metrics(topology: Topology, society: Society, steps: int) -> dict[str, float]:
+    """Of the built-in hidden neurons, if there are any."""
+    hidden = (society.agents[node] for node in range(topology.sensors, topology.first_output))
+    if not (neurons := [agent for agent in hidden if isinstance(agent, Neuron)]):
+        return {}
+    spikes, firings = sum(one.spikes for one in neurons), sum(one.firings for one in neurons)
+    return {"spikes_per_step": spikes / max(steps, 1), "active_share": spikes / max(firings, 1)}
+
+
 def graph_of(topology: Topology, society: Society, cut: EdgeMask) -> Graph:
     graph, names = to_networkx(topology), topology.names
     silent = society.silent().tolist()

@@ -360,6 +360,7 @@ class Simulation:
     def _metrics(self) -> dict[str, float]:
         env, topology = self.blueprint.env, self.blueprint.topology
         metrics = {"firings_per_step": self.society.firings / max(self.steps, 1)}
+        metrics |= readout.spike_metrics(topology, self.society, self.steps)
         # What an environment has counted is of the simulation that ran in it last.
         if not self.world.ownership.lapsed:
             metrics.update(getattr(env.unwrapped, "task_metrics", dict)())

@@ -17,6 +17,7 @@ from weightmax.jit.structs import State
 from weightmax.runtime.post import snapshot
 from weightmax.runtime.post.calendar import add_pages, new_calendar
 from weightmax.runtime.post.channels import in_lanes, set_lanes, set_timing
+from weightmax.runtime.post.fading import faded
 from weightmax.runtime.post.log import Log, Tap
 from weightmax.runtime.post.mailboxes import grow_pools
 from weightmax.runtime.post.wiring import Numbers, Wiring, blocks_of
@@ -128,8 +129,7 @@ class Society:
     def inputs_of(self, node: int) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         """The newest spike on each of a node's inputs, and its number."""
         first, end = self._wiring.edges.target.searchsorted(np.array([node, node + 1], np.int32))
-        places = self._wiring.held_place[first:end]
-        return self.post.held[places], self.post.held_numbers[places]
+        return faded(self.post, self._wiring.held_place[first:end])
 
     def silence(self, nodes: Numbers, silent: bool) -> None:
         """Stop waking some agents, or start again. An alarm that rang unheard then rings anew."""

@@ -137,6 +137,7 @@ class _AgentMaker:
             step=plan.step,
             rate=self._rate(node),
             credit=self.credit,
+            fade=self.blueprint.fade if node < topology.first_output else 0.0,
             lag=self._lag(node),
         )
 
@@ -169,6 +170,8 @@ class _AgentMaker:
         }
         if node < self.topology.first_output:
             traits["entropy"] = 0.0
+        else:
+            traits |= {"leak": 0.0, "reset": False, "spike_price": 0.0, "spike_budget": None}
         by_name = {name: self._setting(node, name) for name in _TRAITS if name not in traits}
         return Traits(**traits, **by_name)
 
@@ -190,6 +193,8 @@ class _AgentMaker:
             raise plugin.refusal(
                 f"it must choose among {choices} actions, which takes 'categorical'"
             )
+        if output < 0 and self.blueprint.fade and unit not in (None, units.bernoulli):
+            raise plugin.refusal("network.spikes = 'active' needs units that output 0 or 1")
         if unit is None:
             return plugin.adapted(adapters.unit_from)
         if choices and self.rows[node] == choices:

@@ -26,6 +26,7 @@ from weightmax.plugins.imports import import_for_env
 from weightmax.runtime.graph.topology import Topology
 from weightmax.runtime.interventions.settings import with_dormant_edges
 from weightmax.runtime.interventions.timeline import Timeline, timeline_of
+from weightmax.runtime.post.fading import lifetime
 from weightmax.runtime.timing.edges import Edges, edges_of
 from weightmax.runtime.timing.plan import Plan, plan_of
 lazy from weightmax.runtime.graph.convert import Graph
@@ -48,6 +49,11 @@ class Blueprint:
     @property
     def credit(self) -> Credit:
         return self.rule.credit(self.settings.learning)
+
+    @property
+    def fade(self) -> float:
+        """Of hidden neurons' spikes; 0 if they are held until they are replaced."""
+        return _fade_of(self.settings, self.rule)
 
     @property
     def by_receipt(self) -> bool:
@@ -151,6 +157,11 @@ class Blueprint:
         }
 
 
+def _fade_of(settings: Settings, rule: Rule) -> float:
+    network = settings.network
+    return network.fade or 0.0 if network.spikes == "active" and rule.makes_neurons else 0.0
+
+
 def named_env(named: EnvSettings) -> tuple[Env, EnvSettings]:
     """A new environment, and its settings in the form that a run folder can keep."""
     if named.id is None:
@@ -208,6 +219,7 @@ def _worked_out(settings: Settings, graph: Graph | Topology | None, env: Env) ->
         settings.seed,
         learning.gather,
         retimed=timeline.retimed,
+        spike_lifetime=lifetime(_fade_of(settings, rule)),
         # In a one-step task a late action answers the wrong question. Release 0.1.0 allowed it.
         never_late=getattr(env.unwrapped, "one_step", False) and settings.compatibility is None,
     )

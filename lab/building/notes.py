@@ -105,6 +105,8 @@ def unused(settings: Settings) -> dict[str, str]:
         idle["timing.window"] = "on clocks"
         if not timing.stragglers:
             idle["timing.slowdown"] = "without timing.stragglers"
+    if settings.network.spikes != "active":
+        idle.setdefault("network.fade", "unless network.spikes is 'active'")
     credit, under_credit = rule.credit(learning), f"under learning.credit = {learning.credit!r}"
     if credit in (Credit.ALIGNED, Credit.TRACE):
         idle["learning.gather"] = under_credit
@@ -123,6 +125,8 @@ def _unused_on_this_graph(blueprint: Blueprint) -> dict[str, str]:
         for name, needed in NEEDS.items():
             if not blueprint.timeline.ever_has(way, needed):
                 idle[f"timing.{way}.{name}"] = f"without {needed}"
+    if not (blueprint.settings.network.leak or blueprint.topology.node_attributes.get("leak")):
+        idle["network.reset"] = "without network.leak"
     if not blueprint.topology.cyclic:
         idle["learning.feedback_discount"] = "on a graph without cycles"
     return idle

@@ -157,6 +157,8 @@ class Cnr(Rule):
         *(f"network.{name}" for name in ("hidden", "unit", "temperature", "noise")),
         *(f"learning.{name}" for name in ("rate", "trace_decay", "optimizer", "weight_decay")),
         *(f"learning.{name}" for name in ("entropy", "norm", "discount")),
+        *(f"network.{name}" for name in ("spikes", "fade", "leak", "reset")),
+        *(f"learning.{name}" for name in ("spike_price", "spike_budget")),
     )
 
     def prepare(self, settings: Settings, env: Env) -> Settings:

@@ -52,6 +52,8 @@ def resolved(settings: Settings, env: Env, topology: Topology) -> Settings:
     # Among many choices a reward says little. Hidden spikes must then be centred, and without a
     # critic so must the reward, or the network settles on a few choices before it has tried all.
     many = network.last_logit == "learned" and max(actions_of(env.action_space).choices) > 2
+    if network.spikes == "active":
+        network = with_defaults(network, unit="bernoulli", fade=min(settings.timing.period, 1e4))
     network = with_defaults(network, unit="signed" if many else "bernoulli")
     if many and not learning.critic:
         rate = (3e-3, *[1e-3] * (layers - 1))
@@ -72,6 +74,11 @@ def resolved(settings: Settings, env: Env, topology: Topology) -> Settings:
     return replace(settings, network=network, learning=learning, critic=critic)
 
 
+def has_real_spikes(settings: Settings) -> bool:
+    """Whether a hidden neuron's spike does more than carry a number."""
+    return settings.network.spikes == "active" or settings.network.reset
+
+
 def check_combinations(settings: Settings, topology: Topology) -> None:
     """Refuse a setting that needs another."""
     learning, critic = settings.learning, settings.critic
@@ -79,6 +86,15 @@ def check_combinations(settings: Settings, topology: Topology) -> None:
         raise InputError(
             "network.deterministic needs learning.frozen, since neurons learn from their noise; "
             "train first, then evaluate"
+        )
+    if settings.network.spikes == "active" and settings.timing.mode != "clocked":
+        raise InputError(
+            "network.spikes = 'active' needs timing.mode = 'clocked', since silence wakes nobody"
+        )
+    if settings.network.deterministic and has_real_spikes(settings):
+        raise InputError(
+            "network.deterministic sends a neuron's mean in place of its spikes, so it cannot go "
+            "with network.spikes = 'active' or network.reset"
         )
     ends = [
         ("learning.rate_end", learning.rate_end, "learning"),

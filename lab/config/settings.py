@@ -39,6 +39,10 @@ class Network(GraphSource, frozen=True):
     deterministic: bool = False
     temperature: Scale | tuple[Scale, ...] = 1.0
     noise: Scale | tuple[Scale, ...] = 0.3
+    spikes: Literal["all", "active"] = "all"
+    fade: Annotated[float, Meta(ge=0.1, le=1e4)] | None = None
+    leak: Fraction = 0.0
+    reset: bool = False
     groups: dict[str, Group] = {}  # noqa: RUF012
 
 
@@ -53,6 +57,8 @@ class Learning(Section, frozen=True):
     optimizer: Literal["adam", "sgd"] = "adam"
     weight_decay: Rate = 0.0
     entropy: Annotated[float, Meta(ge=0, le=1e6)] | None = None
+    spike_price: Annotated[float, Meta(ge=0, le=1e6)] = 0.0
+    spike_budget: Fraction | None = None
     baseline: bool | None = None
     norm: Annotated[float, Meta(ge=1, le=16)] = 2.0
     payment: str | None = None

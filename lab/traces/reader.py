@@ -105,7 +105,10 @@ class Reader:
         return TickIndex(np.concatenate(groups), ticks) if noted else None
 
     def held_until(self, spikes: Columns, replaced: Indices) -> Indices:
-        """When each spike is `replaced` or, if that is sooner, when its edge dies."""
+        """When each spike is `replaced` or, if that is sooner, when it fades or its edge dies."""
+        if lifetime := self.about.get("spike_lifetime"):
+            fades = (np.array(self.about["roles"]) == "hidden")[spikes["sender"]]
+            replaced = np.minimum(replaced, np.where(fades, spikes["due"] + lifetime, NEVER))
         if self._deaths is None:
             return replaced
         edges = pair_key(spikes["sender"], spikes["receiver"])

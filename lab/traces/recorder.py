@@ -31,6 +31,7 @@ from weightmax.runtime.formats.trace_file import (
     tick_spans,
 )
 from weightmax.runtime.interventions.settings import dormant
+from weightmax.runtime.post.fading import lifetime
 from weightmax.runtime.post.log import Rows, Tap
 from weightmax.simulation import Simulation, Watcher
 from weightmax.traces.schedule import RecordingSchedule, look_back_ticks, round_trip_ticks
@@ -323,6 +324,7 @@ def header_of(simulation: Simulation, selection: Selection) -> dict[str, Any]:
         "round_trip": round_trip_ticks(simulation),
         "look_back": look_back_ticks(simulation),
         "longest_wait": max(*waits, int(plan.window.max()), society.step),
+        "spike_lifetime": lifetime(blueprint.fade),
         "names": society.names,
         "roles": roles,
         "neurons": [isinstance(society.agents.get(node), Neuron) for node in range(len(roles))],

@@ -44,6 +44,7 @@ NODE_NUMBERS = {
     "rate_end": Limits(0, _FLOAT32_MAX),
     "temperature": Limits(1e-6, 1e6),
     "noise": Limits(1e-6, 1e6),
+    "leak": Limits(0, 1),
     "period": Limits(1, LONGEST_DELAY),
 }
 NODE_KINDS = ("unit", "agent", "payment")

@@ -57,12 +57,14 @@ class Mailbox(Struct):
     patient: Int32
     reads_at_spikes: Int32
     reads_always: Int32
+    active: Int32
     numbers: bool
     exact: bool
     letters_read: Int32
 
     # From the graph
     shares_inputs: bool
+    fades: bool
     members: Int32
     inputs: Int32
     """The most that any lane has."""
@@ -139,6 +141,19 @@ class Queue(Struct):
     mask: Int32
 
 
+class Fading(Struct):
+    """See `fading.py`."""
+
+    read: Address
+    """Fades the inputs that some `lanes` have just read; 0 if no spike fades."""
+    lanes: int
+    arrived: Longs
+    """By place in `Post.held`."""
+    lifetime: int
+    left: Floats
+    """By age, up to the lifetime."""
+
+
 class Post(Struct):
     # One vector of messages that are being sent singly
     travel: LaneInts
@@ -176,6 +191,7 @@ class Post(Struct):
     held: Floats
     held_numbers: Ints
     held_sent_at: Longs
+    fading: Fading
     spike_lines: Table[SpikeLine]
     reward_lines: Table[RewardLine]
     reads: Table[Segment]

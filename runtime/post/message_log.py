@@ -39,14 +39,18 @@ def log_resets(post: Post) -> None:
 
 
 @routine
-def log_steady_spikes(post: Post, block: int, lanes: int, values: Floats, mail: Mail) -> None:
-    """With the firings themselves."""
+def log_steady_spikes(
+    post: Post, block: int, fired: int, sent: int, values: Floats, mail: Mail
+) -> None:
+    """With the firings themselves, also those that sent nothing."""
     log, now = post.log, post.now
-    for lane in set_bits(lanes):
+    for lane in set_bits(fired):
         sender = block * LANES + lane
         node, number, value = post.nodes[sender], mail.spike_number[lane], values[lane]
         chance = np.float32(mail.probability[lane]).view(np.int32)
         write(log, EventKind.FIRING, now, node, NONE, now, number, value, chance)  # type: ignore[arg-type]
+        if not sent >> lane & 1:
+            continue
         for edge in span(post.first_steady_edge[sender], post.first_steady_edge[sender + 1]):
             receiver, due = post.steady_receivers[edge], now + post.steady_delays[edge]
             write(log, EventKind.SPIKE, now, node, receiver, due, number, value, 0)

@@ -5,7 +5,7 @@ Agents are named by their nodes, and edges by their place in `Edges`. A column i
 | table | a row for each | columns |
 |---|---|---|
 | `agents` | node | alarm_at, newest_spike, alarm, spiked, reset |
-| `held` | edge | value, number, sent_at |
+| `held` | edge | value, number, sent_at, and arrived if any spikes fade |
 | `spike_channels` | channel that is not steady | edge, stream, last_due, just_lost |
 | `reward_channels` | the same | the same |
 | `steady_spikes` | firing, and delay of steady channels | due, node, delay, number, value |
@@ -85,6 +85,8 @@ def take(post: Post, wiring: Wiring) -> State:
         "waiting": _take_waiting(post),
         **_take_events(post, wiring),
     }
+    if post.fading.read:
+        tables["held"]["arrived"] = post.fading.arrived[held]
     for name, groups, channel in _channels(post, wiring):
         places = channel[edge := np.flatnonzero(channel != NONE)]
         tables[name] = {"edge": edge, "just_lost": in_lanes(groups["just_lost"], places)}
@@ -229,6 +231,8 @@ def _put_standing(post: Post, wiring: Wiring, tables: Tables) -> None:
         held["number"],
     )
     post.held_sent_at[wiring.held_place] = held["sent_at"]
+    if post.fading.read:
+        post.fading.arrived[wiring.held_place] = held["arrived"]
     for name, groups, channel in _channels(post, wiring):
         _require(np.array_equal(tables[name]["edge"], np.flatnonzero(channel != NONE)), name)
         places = channel[tables[name]["edge"]]

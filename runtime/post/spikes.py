@@ -3,7 +3,7 @@
 from typing import Any
 
 from weightmax.agents.contract import NONE, Mail
-from weightmax.jit.compile import kernel, routine
+from weightmax.jit.compile import call, kernel, routine
 from weightmax.jit.hints import rarely, set_bits, span, vectors
 from weightmax.jit.simd import LANES, bits, load, put, store, total, where
 from weightmax.jit.structs import Floats, Ints, onward
@@ -15,9 +15,11 @@ from weightmax.runtime.post.message_log import log_single_spikes, log_steady_spi
 
 @kernel
 def send_spikes(post: Post, block: int, lanes: int, values: Floats, mail: Mail) -> None:
-    box, numbers = post.boxes[block], mail.spike_number
+    box, numbers, fired = post.boxes[block], mail.spike_number, lanes
+    if rarely(box.active != 0):
+        lanes &= ~box.active | bits(values[:] != 0)
     if rarely(post.log.on):
-        log_steady_spikes(post, block, lanes, values, mail)
+        log_steady_spikes(post, block, fired, lanes, values, mail)
     for index in span(box.first_line, box.end_line):
         line = post.spike_lines[index]
         if lanes & line.lanes:
@@ -47,6 +49,9 @@ def deliver_spikes(post: Post, event: Event) -> None:
     place = FIRST_LINE + event.target * LANES
     put(onward(post.held, place), lanes, batch.value[:])
     put(onward(post.held_numbers, place), lanes, batch.number[:])
+    if rarely(post.fading.read != 0):
+        arrived = onward(post.fading.arrived, place)
+        put(arrived, lanes & bits(arrived[:] < post.now), post.now)
     release_batch(post, event.number)
     post.delivered += total(where(lanes, line.edges[:], 0))
     if lanes == line.lanes:
@@ -68,6 +73,8 @@ def deliver_spike(post: Post, event: Event) -> None:
     post.delivered += 1
     if event.number > post.held_numbers[place] and group.open >> lane & 1:
         post.held[place], post.held_numbers[place] = event.value, event.number
+        if rarely(post.fading.read != 0):
+            post.fading.arrived[place] = max(post.fading.arrived[place], post.now)
         if group.waking >> lane & 1:
             _notify(post, group.receiver[lane] >> 4, 1 << (group.receiver[lane] & 15))
         if rarely(group.timed != 0):
@@ -91,6 +98,9 @@ def read_inputs(post: Post, box: Mailbox, lanes: int, mail: Mail) -> None:
         _read_segments(post, box, lanes, post.held, mail.values)
         if box.numbers:
             _read_segments(post, box, lanes, post.held_numbers, mail.numbers)
+    if rarely(box.fades):
+        post.fading.lanes = lanes
+        call(post.fading.read, post, box, mail)
     if rarely(box.exact):
         _copy(onward(post.read_from, box.first_slot), box.inputs, post.held_sent_at, mail.sent_at)
 

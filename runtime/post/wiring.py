@@ -24,9 +24,11 @@ from weightmax.jit.arena import aligned, aligned_zeros
 from weightmax.jit.simd import LANES, padded
 from weightmax.runtime.graph.paths import bounds
 from weightmax.runtime.post.channels import ChannelGroup, set_lanes, set_timing
+from weightmax.runtime.post.fading import new_fading
 from weightmax.runtime.post.layout import (
     BIAS,
     FIRST_LINE,
+    Fading,
     Mailbox,
     Post,
     Queue,
@@ -179,6 +181,7 @@ class Wiring:
             for name, table in step().items():
                 setattr(post, name, aligned(np.asarray(table, getattr(post, name).dtype)))
         post.first_group_place = FIRST_LINE + LANES * len(post.spike_lines)
+        post.fading = self._fading(len(post.held))
         post.boxes = self.boxes
         return post
 
@@ -210,6 +213,17 @@ class Wiring:
             "waiting": Waiting.table(sizes.sum(), label=NONE),
             "waiting_index": np.repeat(starts_of(sizes), sizes),
         }
+
+    def _fading(self, places: int) -> Fading:
+        fades = {port.fade for port in self.ports.values()} - {0}
+        if not fades:
+            return Fading()
+        (fade,), edges = fades, self.edges
+        active = np.pad([port.fade > 0 for port in self.ports.values()], (self.sensors, 0))
+        fading = active[edges.source] & ~edges.mute
+        self.boxes["active"] = self._lanes_where(active)
+        self.boxes["fades"] = self._lanes_among(edges.target[fading]) != 0
+        return new_fading(fade, places, self.held_place[fading])
 
     def _letters_read(self) -> Numbers:
         """0 for those to whom nobody writes, so that their mails need no room for letters."""

@@ -25,7 +25,7 @@ Every bound is a longest path over the forward edges, which form no cycle, and o
 
    with trip(world) = 0. `held` is how long the consumer can go on reading that spike. A consumer
    that fires once a step reads it within its window. Any other reads it until it is replaced, so
-   for the longest gap between the supplier's firings.
+   for the longest gap between the supplier's firings, or until an active spike has faded away.
 
 5. **The ledger** holds every firing that can fall within one round trip. On a clock that is
    trip / period, rounded up, plus one. A reactive neuron fires at most once in `window + 1` ticks,
@@ -114,6 +114,7 @@ def plan_of(
     *,
     retimed: Delays | None = None,
     never_late: bool = False,
+    spike_lifetime: int = 0,
 ) -> Plan:
     """The plan for a run that starts with the timing of `edges`.
 
@@ -124,6 +125,7 @@ def plan_of(
     Raises `InputError` for settings that the timing's mode cannot follow.
     """
     planner = _Planner(topology, edges, timing, seed, gather)
+    planner.lifetime[topology.sensors : topology.first_output] = spike_lifetime
     at_start = Delays.of(edges)
     phases = [at_start] if retimed is None else [at_start, retimed]
     latest = [planner.latest_firings(delays) for delays in phases]
@@ -163,6 +165,8 @@ class _Planner:
         self.world = world = topology.count
         self.sensors, self.outputs = slice(topology.sensors), slice(topology.first_output, world)
         self.clocked = timing.mode == "clocked"
+        self.lifetime = np.zeros(world + 1)
+        """Of a node's spikes, if they are active ones."""
         self.actions = np.flatnonzero((edges.target == world) & ~edges.mute)
         self.forward = np.concatenate([topology.forward, self.actions])
         self.source, self.target = edges.source[self.forward], edges.target[self.forward]
@@ -267,7 +271,7 @@ class _Planner:
         self, delays: Delays, step: int, longest_gap: PerNode, once: PerNode
     ) -> PerNode:
         edges, forward, source, target = self.edges, self.forward, self.source, self.target
-        held = longest_gap[source]
+        held = np.maximum(longest_gap, self.lifetime)[source]
         if not self.clocked:
             held = np.where(once[target] & (target < self.world), self.window[target], held)
         direct = self._reward_from_world(delays.slowest_reward, step)
