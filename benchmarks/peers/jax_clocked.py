@@ -5,6 +5,8 @@ step of each whole layer, where each neuron reads the spikes that were sent befo
 Rewards are too few for that to pay, so they are posted, gathered and credited one at a time.
 A masked step at every tick is slower, and so is a loop over the neurons that are due.
 
+Each `optimization_barrier` stops a fusion that was measured to cost time.
+
 A firing is named by its round and its unit. Its inputs and receipts are not copied, but read from
 the history of the layer below. Timing takes its random numbers from a 32-bit hash, and counts that.
 """
@@ -226,9 +228,8 @@ def fire(
 
     history = History(*map(extended, me.history, (h, beats), strict=True))
     gathered = me.gathered._replace(lengths=put(me.gathered.lengths, 0, round_))
-    return Layer(
-        w, m, v, powers, me.firings + due, put(me.scores, h - p, round_), history, gathered
-    )
+    scores = put(me.scores, h - p, round_)
+    return Layer(w, m, v, powers, me.firings + due, scores, history, gathered)
 
 
 def silence(units: int) -> History:
@@ -237,11 +238,8 @@ def silence(units: int) -> History:
 
 
 def start(weights: Array, consumers: int) -> tuple[Layer, Post]:
-    units, ints, floats = (
-        weights.shape[1],
-        partial(jnp.zeros, dtype=i32),
-        partial(jnp.zeros, dtype=f32),
-    )
+    units = weights.shape[1]
+    ints, floats = partial(jnp.zeros, dtype=i32), partial(jnp.zeros, dtype=f32)
     # A channel carries at most one reward for each step, and those of five steps cannot meet.
     room = 4 * units * consumers
     newest = jnp.full(RING * WIDEST, -1, jnp.int64)
