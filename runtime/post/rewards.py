@@ -85,7 +85,7 @@ def _pay_segment(post: Post, segment: Segment, mail: Mail, index: int) -> None:
         payers &= ~alike
         receipt = _segment_receipts(segment, payment, mail, first)
         label = receipt if post.by_receipt else splat(i32(hops[first]))
-        named = -1 if alike & other_rows else bits(receipt > NONE)
+        named = segment.inputs if alike & other_rows else bits(receipt > NONE)
         sums, messages = batch.value[:], batch.messages[:]
         joins = named & bits((messages == 0) | (batch.number[:] == label))
         put(batch.number, joins, label)
