@@ -1,7 +1,7 @@
 """Checking that a user's agent, unit or payment rule keeps the contract that results rest on."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -35,9 +35,6 @@ _PROBE_STEPS = 60
 _MAGNIFIED = 100
 _SAMPLES = 20_000
 _STANDARD_ERRORS = 5
-
-type _Variable = tuple[str, str]
-"""A key of `PythonAgent.variables`, and a name there."""
 
 
 def check_agent(
@@ -162,9 +159,10 @@ def check_carried(blueprint: Blueprint) -> None:
     """Refuse a Python agent that learns where results, and so `evaluate`, do not carry it.
 
     The network is run briefly on random observations, twice frozen and once learning. A variable
-    that ends alike in the first two and differs in the third holds something learned from rewards.
-    That is harmless if, like an optimizer's moments, it serves only for learning. So it is refused
-    only if a frozen network that is given it, magnified, fires differently.
+    that is alike at every step of the first two, and ends otherwise in the third, holds something
+    learned from rewards. That is harmless if, like an optimizer's moments, it serves only for
+    learning. So it is refused only if a frozen network that is given it, magnified, fires
+    differently, and does not overwrite it as it would working state.
     """
     if not plugins_of(blueprint.settings, blueprint.topology)["agent"]:
         return
@@ -175,67 +173,101 @@ def check_carried(blueprint: Blueprint) -> None:
         return Simulation(blueprint.settings, changes, **options)
 
     idle, other, learner = made(frozen=True), made(frozen=True, seed=1), made(frozen=False)
+    unlike: set[tuple[str, str]] = set()
     try:
-        for simulation in (idle, other, learner):
-            simulation.advance(steps=_PROBE_STEPS)
+        learner.advance(steps=_PROBE_STEPS)
+        for _ in range(_PROBE_STEPS):
+            for simulation in (idle, other):
+                simulation.advance(steps=1)
+            start, again = _loose_numbers(idle), _loose_numbers(other)
+            unlike |= {at for at in start if not np.array_equal(start[at], again.get(at, ()))}
     except SimulationError:
         return  # the agents cannot bear random input, so this tells nothing
-    start = _loose_numbers(idle), _loose_numbers(other)
     suspects = {
-        place: (start[0][place], learned)
+        place: (start[place], learned)
         for place, learned in _loose_numbers(learner).items()
-        if place in start[0]
-        and np.array_equal(start[0][place], start[1].get(place, ()))
-        and start[0][place].shape == learned.shape
-        and not np.array_equal(start[0][place], learned)
+        if place in start
+        and place not in unlike
+        and start[place].shape == learned.shape
+        and not np.array_equal(start[place], learned)
     }
 
-    def spikes(variable: _Variable, times: float) -> list[float] | None:
+    def given(variable: str, times: float) -> tuple[list[float] | None, dict[tuple[str, str], Any]]:
+        """What a frozen network sends with so many times what was learned, and how it ends."""
         simulation, values = made(frozen=True, start_from=learner.weights()), list[float]()
         tap = Tap(lambda rows: values.extend(rows["value"].tolist()), capacity=4096)
-        scope, own = variable
         try:
             simulation.advance(steps=1)  # a task has no variables until it has started
-            for (name, suspect), (before, after) in suspects.items():
-                if suspect == variable:
-                    value = before + times * (after - before)
-                    is_array = isinstance(learner.agents[name].variables()[scope][own], np.ndarray)
-                    variables = simulation.agents[name].variables().get(scope, {})
-                    variables[own] = value if is_array else value.tolist()
+            for place, holder, key in list(_float_variables(simulation)):
+                if place in suspects and place[1] == variable:
+                    before, after = suspects[place]
+                    _assign(holder, key, before + times * (after - before))
             simulation.society.listen(tap)
             simulation.advance(steps=_PROBE_STEPS)
         except SimulationError:
-            return None
+            return None, {}
         tap.flush()
-        return values
+        return values, _loose_numbers(simulation)
 
     for variable, name in {variable: name for name, variable in suspects}.items():
-        if spikes(variable, 0) != spikes(variable, _MAGNIFIED):
+        (plain, _), (magnified, ends) = given(variable, 0), given(variable, _MAGNIFIED)
+        lasts = (
+            at not in ends or _distance(ends[at], before) > 2 * _distance(after, before)
+            for at, (before, after) in suspects.items()
+            if at[1] == variable
+        )
+        if plain != magnified and any(lasts):
             raise InputError(
-                f"{type(learner.agents[name]).__name__} keeps what it learns in "
-                f"{''.join(variable)}, which results do not carry, so it would be evaluated "
-                "untrained. Keep that in a NumPy array that __init__ makes, under a name with no "
-                "leading underscore"
+                f"{type(learner.agents[name]).__name__} keeps what it learns in {variable}, which "
+                "results do not carry, so it would be evaluated untrained. Keep that in a NumPy "
+                "array that __init__ makes, under a name with no leading underscore"
             )
 
 
-def _loose_numbers(simulation: Simulation) -> dict[tuple[str, _Variable], Any]:
+def _distance(one: Any, other: Any) -> float:
+    return float(np.abs(one - other).max()) if one.shape == other.shape else np.inf
+
+
+def _loose_numbers(simulation: Simulation) -> dict[tuple[str, str], Any]:
     """By agent and variable, the floats that Python agents keep outside their learned arrays."""
-    found = {}
+    return {place: np.array(holder[key]) for place, holder, key in _float_variables(simulation)}
+
+
+def _float_variables(simulation: Simulation) -> Iterator[tuple[tuple[str, str], Any, Any]]:
+    """Each one's agent and name, such as `self.layers[0]`, and what holds it under which key."""
     for name, agent in simulation.agents.items():
-        scopes = agent.variables() if isinstance(agent, PythonAgent) else {}
-        learned = agent.learned().values()
-        for scope, variables in scopes.items():
-            for own, value in variables.items():
-                numbers = None
-                if isinstance(value, float | list | np.ndarray | np.floating):
-                    with suppress(ValueError):  # a ragged list
-                        numbers = np.asarray(value)
-                if numbers is None or numbers.dtype.kind != "f":
-                    continue
-                if not any(np.shares_memory(numbers, array) for array in learned):
-                    found[name, (scope, own)] = numbers.copy()
-    return found
+        if not isinstance(agent, PythonAgent):
+            continue
+        learned, seen = agent.learned().values(), set()
+        waiting: list[tuple[str, Any, Any]] = [
+            (scope + key, holder, key)
+            for scope, holder in agent.variables().items()
+            for key in holder
+        ]
+        while waiting:
+            variable, holder, key = waiting.pop()
+            if _is_floats(value := holder[key]):
+                if not any(np.shares_memory(value, array) for array in learned):
+                    yield (name, variable), holder, key
+            elif isinstance(value, dict | list | tuple) and id(value) not in seen:
+                seen.add(id(value))
+                keys = value if isinstance(value, dict) else range(len(value))
+                waiting += [(f"{variable}[{inner!r}]", value, inner) for inner in keys]
+
+
+def _is_floats(value: Any) -> bool:
+    if isinstance(value, list):
+        return all(isinstance(item, float | np.floating) for item in value)
+    return isinstance(value, float | np.floating | np.ndarray) and np.result_type(value).kind == "f"
+
+
+def _assign(holder: Any, key: Any, numbers: Any) -> None:
+    """An array is changed in place, since a tuple may hold it, or several names."""
+    old = holder[key]
+    if isinstance(old, np.ndarray) and old.shape == numbers.shape and old.flags.writeable:
+        old[...] = numbers
+    elif not isinstance(holder, tuple):
+        holder[key] = numbers if isinstance(old, np.ndarray) else numbers.tolist()
 
 
 class _Noise(gymnasium.Env[Any, Any]):

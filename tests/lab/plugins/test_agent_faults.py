@@ -54,6 +54,40 @@ def test_weights_that_a_result_would_lose_are_refused(agent):
         weightmax.evaluate(weightmax.run("mux6", with_agent(agent)))
 
 
+class Nested(Learner):
+    kept_in = "_w"
+
+    def __init__(self, place):
+        super().__init__(place)
+        self.layers = {"first": [vars(self).pop("_w"), np.zeros(1)]}
+
+    def __getattr__(self, name):
+        return self.layers["first"][0] if name == "_w" else super().__getattribute__(name)
+
+
+def test_weights_inside_a_dictionary_or_a_list_are_found():
+    with pytest.raises(InputError, match=r"keeps what it learns in self\.layers\['first'\]\[0\],"):
+        weightmax.evaluate(weightmax.run("mux6", with_agent(Nested)))
+
+
+class Alternating(Learner):
+    """What it fired last is working state, though two runs may well end with the same."""
+
+    _last = 0.0
+
+    def on_mail(self, inbox, outbox):
+        self.w += self.rng.normal(size=len(self.w)) if inbox.rewards else 0
+        if inbox.time_to_fire:
+            self._last = float(self.rng.logistic() < self.w @ inbox.values - self._last)
+            outbox.spike(self._last)
+
+
+def test_working_state_is_not_taken_for_something_learned():
+    group = {"nodes": "h2.*", "agent": Alternating}
+    result = weightmax.run("mux6", {"episodes": 2, "network.groups.g": group}, seed=1)
+    assert weightmax.evaluate(result, {"episodes": 2}).episodes == 2
+
+
 def test_evaluation_holds_weights_that_would_decay():
     result = weightmax.run("mux6", with_agent(Decaying))
     assert np.array_equal(
