@@ -423,14 +423,14 @@ def _marks_of(point: PointResult, unit: str) -> list[tuple[float, str]]:
 
 
 @dataclass(frozen=True)
-class Difference:
+class PairedDifference:
     point: PointResult
     by_seed: dict[int, float]
     estimate: Interval
 
 
 def differences(
-    found: list[Difference], axes: Sequence[SweepAxis], column: str, base: str
+    found: list[PairedDifference], axes: Sequence[SweepAxis], column: str, base: str
 ) -> Drawing:
     measure, room = found[0].point.measure(column), MOST_ROWS * MOST_SHEETS
     names = [", ".join(axis.name_of(one.point) for axis in axes) for one in found]
@@ -459,7 +459,7 @@ def differences(
     return Drawing(sheets, numbers, names[room:])
 
 
-def _draw_difference(panel: Axes, row: int, one: Difference) -> None:
+def _draw_difference(panel: Axes, row: int, one: PairedDifference) -> None:
     values: NDArray[Any] = np.array(list(one.by_seed.values()))
     mean, low, high = one.estimate
     panel.plot(values, np.full(len(values), row), "|", color=plots.GREY, markersize=11)

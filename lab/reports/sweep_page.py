@@ -219,14 +219,14 @@ def _add_differences(
     )
 
 
-def _difference(point: PointResult, base: PointResult, column: str) -> figures.Difference:
+def _difference(point: PointResult, base: PointResult, column: str) -> figures.PairedDifference:
     ours, theirs = point.sweep.by_seed(column), base.sweep.by_seed(column)
     by_seed = {seed: ours[seed] - theirs[seed] for seed in ours if seed in theirs}
     (least, greatest), (base_least, base_greatest) = (
         it.measure(column).limits for it in (point, base)
     )
     limits = least - base_greatest, greatest - base_least
-    return figures.Difference(point, by_seed, interval(list(by_seed.values()), limits))
+    return figures.PairedDifference(point, by_seed, interval(list(by_seed.values()), limits))
 
 
 def _add_varying_settings(

@@ -116,6 +116,7 @@ class Sweep:
         return interval(list(self.by_seed(measure).values()), limits)
 
     def label(self, run: Run) -> str:
+        """A run's varied settings and its seed, in words."""
         return label_of({axis: run.settings[axis] for axis in self.axes} | {"seed": run.seed})
 
     @cached_property

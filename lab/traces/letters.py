@@ -18,7 +18,7 @@ from weightmax.runtime.formats.trace_file import Columns, EventKind, IndexEntry,
 _CHUNK = 2**32
 
 
-class Letters:
+class LetterValues:
     def __init__(self, file: TraceFile) -> None:
         self._file, self._names = file, file.about["names"]
         self.fields: dict[str, dict[str, list[str]]] = file.about.get("letters", {})

@@ -27,7 +27,7 @@ from weightmax.runtime.formats.trace_file import (
     tick_spans,
 )
 from weightmax.traces.columns import NEVER, Indices, TickIndex, joined, pair_key, taken
-from weightmax.traces.letters import Letters
+from weightmax.traces.letters import LetterValues
 from weightmax.traces.selection import (
     FOREVER,
     KINDS,
@@ -83,7 +83,7 @@ class Reader:
         """Of the run; None unless the recorder saw it end."""
         self.origin = self.path
         """The run's folder instead, if the file is a temporary replay."""
-        self.letters = Letters(file)
+        self.letters = LetterValues(file)
         self.frame = framer(self.names, self.step_ticks, self.letters)
         self._decoded = functools.lru_cache(4)(functools.partial(_all_rows, file, self.letters))
 
@@ -210,7 +210,7 @@ class Reader:
 class _Chunk:
     """One record of events, from which all rows or only some are decoded. None has no events."""
 
-    def __init__(self, file: TraceFile, letters: Letters, record: IndexEntry | None) -> None:
+    def __init__(self, file: TraceFile, letters: LetterValues, record: IndexEntry | None) -> None:
         self.columns = file.stored(record, [*EVENT_TYPES, "hops"]) if record else _NO_EVENTS.copy()
         # These two have an entry only for each row of one kind.
         kind = self.columns["kind"]
@@ -241,7 +241,7 @@ class _Chunk:
         return rows
 
 
-def _all_rows(file: TraceFile, letters: Letters, record: IndexEntry | None) -> Columns:
+def _all_rows(file: TraceFile, letters: LetterValues, record: IndexEntry | None) -> Columns:
     return _Chunk(file, letters, record).rows()
 
 
@@ -253,7 +253,10 @@ class EventsByAgent:
     """
 
     def __init__(
-        self, file: TraceFile, letters: Letters, chunks_of: Callable[[int, int], list[IndexEntry]]
+        self,
+        file: TraceFile,
+        letters: LetterValues,
+        chunks_of: Callable[[int, int], list[IndexEntry]],
     ) -> None:
         self._file, self._chunks_of = file, chunks_of
         self._ends = functools.cache(functools.partial(file.stored, names=["sender", "receiver"]))
@@ -328,7 +331,7 @@ def labelled(column: str, names: Sequence[str]) -> pl.Expr:
 
 
 def framer(
-    names: Sequence[str], step_ticks: int, letters: Letters
+    names: Sequence[str], step_ticks: int, letters: LetterValues
 ) -> Callable[[Columns], pl.DataFrame]:
     """Names take the place of nodes, and null that of whatever a kind of event lacks."""
     kind, cause, credited = pl.col("kind"), pl.col("cause"), pl.col("credited")

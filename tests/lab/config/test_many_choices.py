@@ -11,7 +11,7 @@ import weightmax
 from weightmax import Simulation, Supervised
 from weightmax.storage.run_folder import rebuild
 
-STORED = Path(__file__).parents[1] / "samples" / "three-classes-v1"
+STORED = Path(__file__).parents[2] / "samples" / "three-classes-v1"
 
 
 @pytest.mark.parametrize(

@@ -171,7 +171,7 @@ def test_any_value_is_taken_or_refused_but_never_crashes(key, text):
 
 
 def test_the_manual_lists_every_setting_and_no_other():
-    manual = (Path(__file__).parents[2] / "docs" / "settings.md").read_text("utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "settings.md").read_text("utf-8")
     listed = set()
     for part in re.split(r"^## ", manual, flags=re.MULTILINE):
         tables = re.findall(r"`\[(.+?)\]`", part.partition("\n")[0]) or [""]

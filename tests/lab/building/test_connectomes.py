@@ -323,7 +323,7 @@ def test_a_sweep_varies_over_graph_objects():
 
 def test_a_run_of_the_first_release_keeps_the_network_that_it_had():
     """Its file had a `latency`, a gap junction from h to k, and synapse counts as weights."""
-    sample = Path(__file__).parents[1] / "samples" / "connectome-run-v1"
+    sample = Path(__file__).parents[2] / "samples" / "connectome-run-v1"
     stored = weightmax.load_run(sample)
     weights = {"ah": 3, "bh": 1, "ck": 2, "hk": 4, "ho": 2, "ko": 1}
     graph = nx.DiGraph((*pair, {"synapses": own, "latency": 5}) for pair, own in weights.items())
