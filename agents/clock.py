@@ -26,6 +26,7 @@ class Clock(Struct):
     window: LaneInts
     clocked: bool
     poisson: bool
+    has_deadline: bool
     waiting: int
     """The lanes whose window is open."""
 
@@ -40,6 +41,7 @@ def clock_fields(*places: Place) -> dict[str, Any]:
         "window": column(places, "window"),
         "clocked": periods[0] > 0,
         "poisson": places[0].poisson,
+        "has_deadline": places[0].has_deadline,
     }
 
 
@@ -74,6 +76,9 @@ def _beat(me: Clock, mail: Mail, lanes: int) -> None:
             wait = -math.log(1.0 - uniform(draw(me.clock_key[lane], mail.now)))
             me.gap[lane] = me.period[lane] * min(wait, LONGEST_POISSON_GAP)
     beat = me.next_beat[:] + me.gap[:]
+    if me.has_deadline:  # Woken late, as by the wall clock, it must still keep its phase.
+        while bits(beat < mail.now + 1) & lanes:
+            beat = where(beat < mail.now + 1, beat + me.gap[:], beat)
     beat = where(beat < mail.now + 1, mail.now + 1, beat)
     put(me.next_beat, lanes, beat)
     set_alarm(mail, lanes, beat)

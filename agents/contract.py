@@ -226,6 +226,11 @@ class Ports:
     """Whether it wants the numbers of the spikes on its inputs, beside their values."""
     gather: int = 0
     """Ticks for which rewards under one label are collected after the first."""
+    paid_after: int = 0
+    """If above 0, the agent fires once a step from `first_wake` on, and rewards are collected until
+    this long after the firing that they name. Later ones wait for that moment of a later step.
+    `gather` is then only the longest wait."""
+    woken_by_spikes: bool = True
     memory: int = 0
     """Rewards that name a spike this many firings old have expired; 0 for no limit."""
     open_rewards: int = 1
@@ -281,6 +286,14 @@ class Place:
     """For its `Ports`."""
     lag: int = 0
     """Under ALIGNED, the shortest round trip. Under ACTION_TICK, the shortest way to an output."""
+    has_deadline: bool = False
+    """Its period is the step, and its phase is the tick at which its slowest forward input is due.
+    Unlike an agent on a clock of its own, it reads its rewards between firings."""
+    paid_after: int = 0
+    """As in `Ports`."""
+    passes_on: tuple[int, int] | None = None
+    """In a graph with cycles, two ages of a reward: in firings, or in hops if it `counts_hops`. Up
+    to the first, all should be passed on. Up to the second, only the largest at each wake."""
     input_rates: NDArray[np.float32] | None = None
     """For each input, a factor on its weight's learning rate. With 0 the weight is fixed."""
     input_signs: NDArray[np.float32] | None = None

@@ -7,7 +7,7 @@ work on rows loops over the lanes that are due.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -29,10 +29,12 @@ from weightmax.agents.contract import (
     stop,
 )
 from weightmax.agents.credit import (
+    choose_late_rewards,
     entry_of,
     firing_to_credit,
     firings_fields,
     learner_ports,
+    passing_on,
 )
 from weightmax.agents.economy import Economy, charge, economy_fields
 from weightmax.agents.leak import Leak, integrate
@@ -124,7 +126,6 @@ class Neurons(Optimizer, Clock, Ledger, Economy):
     key: LaneKeys
     inputs: LaneInts
     most_inputs: int
-    counts_hops: bool
     income: LaneDoubles
     spikes: LaneInts
     tallying: bool
@@ -160,6 +161,8 @@ def wake_neurons(me: Neurons, mail: Mail) -> None:
     me.trace_cleared |= mail.reset & mail.lanes
     if rarely(me.leaks):
         me.leaky.cleared |= mail.reset & mail.lanes
+    if rarely(me.holds_back):
+        choose_late_rewards(me, mail)
     for index in span(0, mail.reward_count):
         _take_rewards(me, mail, index)
     firing = time_to_fire(me, mail)
@@ -197,6 +200,8 @@ def _take_rewards(me: Neurons, mail: Mail, index: int) -> None:
         R += times(convert(rewards.messages[:], np.float32), gather(me.bonuses, entry))
     _add_to_update(me, lanes, R, entry)
     if me.payment:
+        if rarely(me.holds_back):
+            lanes &= passing_on(me, mail, index)
         mail.payment_count = max(mail.payment_count, index + 1)
         payment.lanes |= lanes
         payment.receipts = me.receipts
@@ -344,7 +349,8 @@ class Neuron(Agent):
     def __init__(self, place: Place, traits: Traits) -> None:
         self.place, self.traits = place, traits  # keeps a user's unit and payment rule alive
         self._payment = traits.payment if place.pays else None
-        self.ports = learner_ports(place, numbers=self._payment is not None)
+        ports = learner_ports(place, numbers=self._payment is not None)
+        self.ports = replace(ports, woken_by_spikes=False) if place.has_deadline else ports
         self.block_key = (
             (traits.unit, self._payment, traits.adam, traits.schedule.steps),
             (traits.entropy != 0, traits.trace_decay != 0, traits.leak != 0),
@@ -376,7 +382,6 @@ class Neuron(Agent):
             most_inputs=max(column(places, "inputs")),
             rows=rows,
             width=width,
-            counts_hops=place.counts_hops,
             constrained=input_rates.size > 0,
             input_rates=input_rates,
             input_signs=input_signs,

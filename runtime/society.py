@@ -80,7 +80,11 @@ class Society:
 
         calendar = new_calendar(max(horizon, *(port.gather for port in self.ports.values())))
         self.post = post = self._wiring.post(
-            by_receipt=hop_limit is None, hop_limit=hop_limit or 0, calendar=calendar, log=Log()
+            by_receipt=hop_limit is None,
+            hop_limit=hop_limit or 0,
+            step=step,
+            calendar=calendar,
+            log=Log(),
         )
         self._growers = [
             Callback(grow, lambda _: setattr(calendar, "failed", True))

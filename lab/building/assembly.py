@@ -11,12 +11,13 @@ from weightmax.agents.contract import Agent, Place
 from weightmax.agents.credit import Credit
 from weightmax.agents.critic import Critic
 from weightmax.agents.neuron import Neuron, Traits
-from weightmax.agents.optimizer import Schedule, first_weights
+from weightmax.agents.optimizer import Schedule
 from weightmax.agents.python import adapters
 from weightmax.agents.python.agent import Inbox, Outbox, PythonAgent
 from weightmax.agents.rng import Stream, key_for
 from weightmax.building import limits
 from weightmax.building.blueprint import Blueprint
+from weightmax.building.first_weights import FirstWeights
 from weightmax.building.groups import Plugin, plugins_of
 from weightmax.config.defaults import by_depth
 from weightmax.envs.scaling import Scales
@@ -48,8 +49,16 @@ def assemble(blueprint: Blueprint) -> Society:
         hop_limit=None if blueprint.by_receipt else blueprint.hop_limit,
         horizon=max(alarms, blueprint.timeline.longest_delay),
         changing=blueprint.timeline.changing,
-        depth=topology.depth,
+        depth=_firing_order(blueprint),
     )
+
+
+def _firing_order(blueprint: Blueprint) -> NDArray[np.int64]:
+    """By node, a number that is near for those that fire and are paid at the same ticks."""
+    plan = blueprint.plan
+    if not plan.due.any():
+        return blueprint.topology.depth
+    return np.asarray(plan.due * (plan.paid_after.max() + 1) + plan.paid_after)
 
 
 def check_agents(blueprint: Blueprint) -> None:
@@ -84,7 +93,7 @@ class _AgentMaker:
         self.rows, self.ledger = blueprint.rows, blueprint.ledger
         self.credit, self.open_rewards = blueprint.credit, blueprint.open_rewards
         self.counts_hops = topology.cyclic and not blueprint.by_receipt
-        self.rows_at_depth = np.bincount(topology.depth, self.rows)
+        self.weights = FirstWeights(blueprint)
         self.consumers = np.bincount(topology.source, minlength=topology.count)
         self.keys = key_for(self.settings.seed, Stream.AGENT, np.arange(topology.count))
 
@@ -118,38 +127,41 @@ class _AgentMaker:
     def place(self, node: int) -> Place:
         topology, plan = self.topology, self.plan
         inputs = slice(*topology.first_input[node : node + 2])
-        suppliers = topology.source[inputs]
+        suppliers, due = topology.source[inputs], int(plan.due[node])
+        by_receipt = self.credit == Credit.RECEIPT
         return Place(
             name=topology.names[node],
             key=int(self.keys[node]),
             inputs=len(suppliers),
             consumers=int(self.consumers[node]),
             pays=bool(len(suppliers) and suppliers[-1] >= topology.sensors),
-            weights=self._first_weights(node, inputs),
+            weights=self.weights.of(node, self.keys[node], inputs),
             ledger=int(self.ledger[node]),
             open_rewards=int(self.open_rewards[node]),
             counts_hops=self.counts_hops,
-            gather=int(plan.gather[node]) if self.credit == Credit.RECEIPT else 0,
+            gather=int(plan.gather[node]) if by_receipt else 0,
+            paid_after=int(plan.paid_after[node]) if by_receipt else 0,
+            passes_on=self._passes_on(node),
             window=int(plan.window[node]),
-            period=float(plan.period[node]),
-            phase=float(plan.phase[node]),
-            poisson=self.settings.timing.clock == "poisson",
+            period=float(plan.step if due else plan.period[node]),
+            phase=float(due or plan.phase[node]),
+            has_deadline=due > 0,
+            poisson=self.settings.timing.clock == "poisson" and not due,
             step=plan.step,
             rate=self._rate(node),
             credit=self.credit,
             fade=self.blueprint.fade if node < topology.first_output else 0.0,
             lag=self._lag(node),
+            input_rates=self.weights.input_rates(inputs),
+            input_signs=self.weights.input_signs(inputs),
         )
 
-    def _first_weights(self, node: int, inputs: slice) -> NDArray[np.float32]:
-        topology = self.topology
-        columns = np.append(topology.source[inputs], topology.count)
-        rows = np.arange(self.rows[node])[:, None]
-        keys = key_for(self.keys[node], Stream.WEIGHTS, rows, columns)
-        weights = first_weights(keys, int(self.rows_at_depth[topology.depth[node]]))
-        if (given := topology.edge_attributes.get("initial_weight")) is not None:
-            np.copyto(weights[:, :-1], given[inputs], "unsafe", where=~np.isnan(given[inputs]))
-        return weights  # type: ignore[no-any-return]
+    def _passes_on(self, node: int) -> tuple[int, int] | None:
+        if not (self.topology.cyclic and self.settings.learning.horizon):
+            return None
+        if self.counts_hops:
+            return (self.blueprint.hop_limit - 2,) * 2
+        return int(self.plan.prompt[node]), int(self.plan.passed_on[node])
 
     def _rate(self, node: int) -> float:
         idle = self.settings.learning.frozen or "learning.rate" in self.rule.ignores

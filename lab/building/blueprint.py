@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from weightmax.agents.credit import Credit
 from weightmax.agents.errors import InputError
-from weightmax.building.compatibility import translated
+from weightmax.building.compatibility import translated, with_old_edges
 from weightmax.building.groups import groups_of
-from weightmax.building.network import topology_of
+from weightmax.building.network import check_forward_path, topology_of
 from weightmax.building.rules import Rule, rule_of
 from weightmax.config.defaults import check_combinations, filled_in, resolved
 from weightmax.config.settings import Env as EnvSettings
@@ -138,6 +138,10 @@ class Blueprint:
             if attrgetter(key)(self.settings) is None and len(values):
                 least, most = int(np.min(values)), int(np.max(values))
                 derived[key] = least if least == most else f"{least} to {most}, by neuron"
+        if plan.due.any() and "timing.window" in derived:
+            derived["timing.window"] = "until the slowest forward input is due"
+        if plan.paid_after.any():
+            derived["learning.gather"] = "until the slowest forward reward is due"
         return derived
 
     def sizes(self) -> dict[str, Any]:
@@ -197,6 +201,8 @@ def _worked_out(settings: Settings, graph: Graph | Topology | None, env: Env) ->
     usual = partial(rule.topology, settings, env, outputs)
     topology = topology_of(settings, graph, env, outputs, usual)
     topology = with_dormant_edges(topology, settings.interventions, settings.seed)
+    topology = with_old_edges(topology) if settings.compatibility else topology
+    check_forward_path(topology)
     rule.check_topology(topology, env)
     settings = resolved(translated(settings, topology), env, topology)
     check_combinations(settings, topology)
@@ -208,7 +214,7 @@ def _worked_out(settings: Settings, graph: Graph | Topology | None, env: Env) ->
         settings.seed,
         critic=bool(learning.critic),
         pay_everyone=rule.broadcasts,
-        feedback_discount=learning.feedback_discount,
+        feedback_discount=0 if learning.horizon == 0 else learning.feedback_discount,
         lookahead=settings.critic.lookahead if learning.critic else 0,
     )
     timeline = timeline_of(settings.interventions, topology, edges, timing, settings.seed)
@@ -218,8 +224,10 @@ def _worked_out(settings: Settings, graph: Graph | Topology | None, env: Env) ->
         timing,
         settings.seed,
         learning.gather,
+        horizon=learning.horizon,
         retimed=timeline.retimed,
         spike_lifetime=lifetime(_fade_of(settings, rule)),
+        deadlines=settings.compatibility is None or timing.mode == "lockstep",
         # In a one-step task a late action answers the wrong question. Release 0.1.0 allowed it.
         never_late=getattr(env.unwrapped, "one_step", False) and settings.compatibility is None,
     )

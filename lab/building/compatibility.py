@@ -4,12 +4,24 @@ Opening a run of release 0.1.0 sets `compatibility = "0.1.0"`. What its settings
 on the network, so they are translated here, once the topology is known.
 """
 
+import dataclasses
+
 from msgspec.structs import replace
 
 from weightmax.building.groups import candidates_of
 from weightmax.config.defaults import with_defaults
 from weightmax.config.settings import Settings
+from weightmax.runtime.graph.paths import on_cycle
 from weightmax.runtime.graph.topology import Topology
+
+
+def with_old_edges(topology: Topology) -> Topology:
+    """In 0.1.0 every edge on a cycle was feedback unless it led to a greater depth."""
+    source, target, depth = topology.source, topology.target, topology.depth
+    if not (closing := on_cycle(topology.count, source, target)).any():
+        return topology
+    marks = {"feedback": (closing & (depth[target] <= depth[source])).astype(float)}
+    return dataclasses.replace(topology, edge_attributes=topology.edge_attributes | marks)
 
 
 def translated(settings: Settings, topology: Topology) -> Settings:

@@ -39,10 +39,19 @@ def topology_of(
     if old := settings.compatibility == "0.1.0":
         network = replace(network, directed=True, scale_weights=False)
     topology = topology_from(
-        graph, network, sensors=sensors, outputs=outputs, seed=settings.seed, check_unused=not old
+        graph, network, sensors=sensors, outputs=outputs, seed=settings.seed, as_released=old
     )
     with naming(network.graph if graph is None else None):
         return _fitting(topology, env, outputs)
+
+
+def check_forward_path(topology: Topology) -> None:
+    """Only attributes can make feedback of every way to the outputs."""
+    if topology.behind_feedback[topology.first_output :].all():
+        raise InputError(
+            "every path from a sensor to an output has an edge with feedback = true, "
+            "so no observation would be answered"
+        )
 
 
 def _fitting(topology: Topology, env: Env, outputs: int) -> Topology:

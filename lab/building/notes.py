@@ -60,7 +60,7 @@ def _cut_off_nodes(blueprint: Blueprint) -> Iterator[str]:
         "{} of the sensors cannot reach an output": dead_end & is_sensor,
         "{} of the neurons cannot reach an output": dead_end & ~is_sensor,
     }
-    if blueprint.settings.timing.mode == "reactive":
+    if blueprint.settings.timing.mode != "clocked":
         kinds["only feedback reaches {} of the neurons, so they never fire"] = (
             topology.behind_feedback
         )
@@ -72,10 +72,10 @@ def _cut_off_nodes(blueprint: Blueprint) -> Iterator[str]:
 def on_expired_rewards(blueprint: Blueprint, expired: int, steps: int) -> list[str]:
     """The rate has one digit, so that the runs of a sweep mostly share one note."""
     ledger = blueprint.settings.learning.ledger
-    # Even with derived ledgers, a reward that goes round a cycle, that is broadcast before a
-    # neuron's first firing, or that reaches a silenced neuron is meant to expire.
+    # Even with derived ledgers, a reward that goes round a cycle with no horizon, that is broadcast
+    # before a neuron's first firing, or that reaches a silenced neuron is meant to expire.
     expected = (
-        blueprint.topology.cyclic
+        (blueprint.topology.cyclic and blueprint.settings.learning.horizon is None)
         or blueprint.credit == Credit.ACTION_TICK
         or any(act.intervention.action == "silence" for act in blueprint.timeline.acts)
     )
@@ -128,7 +128,10 @@ def _unused_on_this_graph(blueprint: Blueprint) -> dict[str, str]:
     if not (blueprint.settings.network.leak or blueprint.topology.node_attributes.get("leak")):
         idle["network.reset"] = "without network.leak"
     if not blueprint.topology.cyclic:
-        idle["learning.feedback_discount"] = "on a graph without cycles"
+        for name in ("feedback_discount", "feedback_rate", "horizon"):
+            idle[f"learning.{name}"] = "on a graph without cycles"
+    elif blueprint.settings.learning.horizon == 0:
+        idle["learning.feedback_discount"] = "while learning.horizon is 0"
     return idle
 
 

@@ -22,6 +22,8 @@ from weightmax.runtime.graph.raw import Column, RawGraph
 from weightmax.runtime.timing.settings import Timing
 
 _READ = {"edges": [*EDGE_NUMBERS], "nodes": [*NODE_NUMBERS, *NODE_KINDS, "role", "index"]}
+_OF_EITHER = {"role", "index", "fixed", "feedback"}
+"""Data often has these with another meaning, as a drawing has `fixed` nodes."""
 _NAMING = ("id", "key", "name", "label", "directed", "undirected")
 """These only identify a node or an edge, or say whether it has a direction."""
 
@@ -104,7 +106,7 @@ def _advice(key: str, owners: str) -> str | None:
     others = "nodes" if owners == "edges" else "edges"
     if name := _alike(stem, _READ[owners]):
         return f"Did you mean {name!r}?"
-    if name := _alike(stem, set(_READ[others]) - {"role", "index"}):
+    if name := _alike(stem, set(_READ[others]) - _OF_EITHER):
         return f"{name!r} is an attribute of {others}."
     if name := _alike(stem, _SETTINGS):
         return f"{_SETTINGS[name]} is a setting for the whole network."

@@ -16,13 +16,21 @@ from weightmax.config.graph_source import DelayFrom, GraphSource, Name, Values
 from weightmax.envs.text.names import is_missing, key_of
 from weightmax.graph_files.loading import load_graph, naming
 from weightmax.runtime.graph import attributes
-from weightmax.runtime.graph.attributes import EDGE_NUMBERS, Limits, edge_keys, edge_numbers
+from weightmax.runtime.graph.attributes import (
+    EDGE_NUMBERS,
+    Limits,
+    edge_keys,
+    edge_numbers,
+    stands_for,
+)
 from weightmax.runtime.graph.convert import check_paths, from_networkx
 from weightmax.runtime.graph.edge_kinds import having, key_named, repeats_are_meant
 from weightmax.runtime.graph.raw import RawGraph, name_of, objects
 from weightmax.runtime.graph.rewiring import rewired
 from weightmax.runtime.graph.selection import matching
 from weightmax.runtime.graph.topology import POPULATIONS, Topology, check_size, spare_name
+
+_NOT_IN_0_1_0 = ("feedback", "fixed", "sign")
 
 
 def topology_from(
@@ -32,18 +40,22 @@ def topology_from(
     sensors: int = 0,
     outputs: int = 0,
     seed: int = 0,
-    check_unused: bool = True,
+    as_released: bool = False,
 ) -> Topology:
     """`given` is a graph or an array, or None to read the file `source.graph`.
 
     `sensors` and `outputs` are how many the environment needs. They are made for populations.
+    If `as_released`, attributes that release 0.1.0 did not read are passed over.
     """
     raw = load_graph(given, source)
     with naming(source.graph if given is None else None):
         raw = without_ignored(_with_repeats_judged(raw, source), source.ignore)
         raw = _with_delays(raw, source.delay_from)
         raw, listed = _with_populations(raw, source, {"sensor": sensors, "output": outputs})
-        if check_unused:
+        if as_released:
+            keys = [*raw.columns, *raw.node_keys()]
+            raw = without_ignored(raw, [key for key in keys if stands_for(key, _NOT_IN_0_1_0)])
+        else:
             raw = with_unused_noted(raw, source.weight_attribute)
         topology = from_networkx(raw, listed["sensor"], listed["output"], source.weight_attribute)
         topology = _with_scaled_weights(topology, source)

@@ -54,7 +54,16 @@ def resolved(settings: Settings, env: Env, topology: Topology) -> Settings:
     many = network.last_logit == "learned" and max(actions_of(env.action_space).choices) > 2
     if network.spikes == "active":
         network = with_defaults(network, unit="bernoulli", fade=min(settings.timing.period, 1e4))
-    network = with_defaults(network, unit="signed" if many else "bernoulli")
+    # Spikes are centred in a graph with cycles too. But a sign would mean nothing on one of -1.
+    cyclic = topology.starts_cyclic and settings.compatibility is None
+    centred = (many or cyclic) and not topology.signs.any()
+    network = with_defaults(network, unit="signed" if centred else "bernoulli")
+    if topology.cyclic and settings.compatibility is None:
+        # A one-step task has nothing to remember.
+        learning = with_defaults(learning, feedback_rate=0.3, horizon=0 if one_step else 8)
+    if cyclic and not learning.critic:
+        rate = (1e-2, *[2e-3] * (layers - 2), 1e-3)[-layers:]
+        learning = with_defaults(learning, entropy=0.1 if many else 0.3, rate=rate)
     if many and not learning.critic:
         rate = (3e-3, *[1e-3] * (layers - 1))
         learning = with_defaults(learning, baseline=True, entropy=0.1, rate=rate)
@@ -65,9 +74,11 @@ def resolved(settings: Settings, env: Env, topology: Topology) -> Settings:
         return_size=30.0 if learning.critic and learning.normalize else 0.0,
         rate=_steep(3e-2, 3e-4, layers) if learning.critic else _falling(1e-2, 1e-4, layers),
     )
-    critic = with_defaults(
-        settings.critic, rate=_steep(2e-2, 2e-5, len(settings.critic.hidden) + 1)
-    )
+    critic = settings.critic
+    if cyclic and learning.critic:
+        # At its first rate, the critic goes on unsettling a policy that has already succeeded.
+        critic = with_defaults(critic, rate_end=0.1, rate_steps=100_000)
+    critic = with_defaults(critic, rate=_steep(2e-2, 2e-5, len(critic.hidden) + 1), rate_end=1.0)
     if settings.episodes is None and settings.steps is None:
         # A number of longer episodes could be over in a blink, or never end.
         settings = with_defaults(settings, **{"episodes" if one_step else "steps": 200_000})
@@ -96,7 +107,7 @@ def check_combinations(settings: Settings, topology: Topology) -> None:
             "network.deterministic sends a neuron's mean in place of its spikes, so it cannot go "
             "with network.spikes = 'active' or network.reset"
         )
-    ends = [
+    ends: list[tuple[str, Any, str]] = [
         ("learning.rate_end", learning.rate_end, "learning"),
         ("critic.rate_end", critic.rate_end, "critic"),
     ]

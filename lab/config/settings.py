@@ -63,6 +63,8 @@ class Learning(Section, frozen=True):
     norm: Annotated[float, Meta(ge=1, le=16)] = 2.0
     payment: str | None = None
     feedback_discount: Fraction = 0.25
+    feedback_rate: Annotated[float, Meta(ge=0, le=1e6)] | None = None
+    horizon: Annotated[int, Meta(ge=0, le=1000)] | None = None
     ledger: Count | None = None
     gather: ExtraTicks | None = None
     critic: bool | None = None
@@ -76,7 +78,7 @@ class Learning(Section, frozen=True):
 class Critic(Section, frozen=True):
     hidden: tuple[Width, ...] = (64, 32)
     rate: Rate | tuple[Rate, ...] | None = None
-    rate_end: Rate | tuple[Rate, ...] = 1.0
+    rate_end: Rate | tuple[Rate, ...] | None = None
     rate_steps: Count | None = None
     td_lambda: Fraction = 0.8
     lookahead: Annotated[int, Meta(ge=0, le=1000)] = 0

@@ -11,7 +11,7 @@ from weightmax.agents.errors import InputError
 from weightmax.config.graph_source import GraphSource, Name
 from weightmax.envs.text.names import key_of, listing
 from weightmax.envs.text.tables import Table, factorized, is_number, lookalikes
-from weightmax.runtime.graph.attributes import EDGE_NUMBERS, FLAG, stands_for
+from weightmax.runtime.graph.attributes import EDGE_NUMBERS, WORDS, stands_for
 from weightmax.runtime.graph.raw import Column, RawGraph
 from weightmax.runtime.graph.topology import check_size
 
@@ -144,7 +144,7 @@ def _is_whole(name: str) -> bool:
 def _graph(table: Table, ends: list[str], source: GraphSource) -> RawGraph:
     if ends[0] == ends[1]:
         raise InputError(f"network.columns names {listing(ends[:1])} as both source and target")
-    numeric = [name for name, limits in EDGE_NUMBERS.items() if limits is not FLAG]
+    numeric = [name for name, limits in EDGE_NUMBERS.items() if limits not in WORDS]
     raw = edges_between(table, ends)
     columns = attributes_in(table, ends, [*numeric, source.weight_attribute], source)
     return replace(raw, columns=columns)

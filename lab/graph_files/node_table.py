@@ -11,7 +11,7 @@ from weightmax.envs.text.names import key_of, listing
 from weightmax.envs.text.table_files import TableFile
 from weightmax.envs.text.tables import Table
 from weightmax.graph_files.edge_list import attributes_in
-from weightmax.runtime.graph.attributes import NODE_NUMBERS
+from weightmax.runtime.graph.attributes import NODE_NUMBERS, WORDS
 from weightmax.runtime.graph.raw import RawGraph, values_of
 
 _NAME_KEYS = ("name", "id", "node", "neuron", "cell", "rootid", "bodyid", "label", "region")
@@ -42,7 +42,8 @@ def with_node_table(raw: RawGraph, path: Path, source: GraphSource) -> RawGraph:
     repeated = names[name_key].is_duplicated() & names[name_key].is_not_null()
     table.refuse(name_key, repeated, "give each node one row")
 
-    attributes = attributes_in(table, [name_key], [*NODE_NUMBERS], source)
+    numeric = [name for name, limits in NODE_NUMBERS.items() if limits not in WORDS]
+    attributes = attributes_in(table, [name_key], numeric, source)
     columns = {key: values_of(column) for key, column in attributes.items()}
     rows = {
         name: {key: value for key, value in zip(columns, row, strict=True) if value is not None}

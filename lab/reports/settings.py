@@ -85,7 +85,7 @@ class Setup:
             yield from (f"network.{name}" for name in GraphSource.__struct_fields__)
         may_be_cyclic = graph or any(one.action == "add" for one in self.interventions)
         if not (may_be_cyclic if self.cyclic is None else self.cyclic):
-            yield "learning.feedback_discount"
+            yield from ("learning.feedback_discount", "learning.feedback_rate", "learning.horizon")
         own_units = graph or any(key.startswith("network.groups.") for key in self.values)
         binary = get("network.unit") in ("bernoulli", "signed") and get("env.id") in _DISCRETE_TASKS
         if binary and not own_units:

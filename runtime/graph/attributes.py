@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple, get_args
 
 import msgspec.inspect
@@ -31,6 +32,12 @@ def _limits_of(hint: Any) -> Limits:
 
 FLAG = Limits(0, 1, whole=True)
 """For an attribute that is true or false."""
+SIGN = Limits(-1, 1, whole=True)
+WORDS = {
+    FLAG: {"true": 1.0, "false": 0.0},
+    SIGN: {"excitatory": 1.0, "+": 1.0, "inhibitory": -1.0, "-": -1.0},
+}
+"""What may stand for a number, in any case."""
 EDGE_NUMBERS = {
     **{
         prefix + name: _limits_of(field.type)
@@ -38,6 +45,9 @@ EDGE_NUMBERS = {
         for name, field in CHANNEL_FIELDS.items()
     },
     "initial_weight": Limits(-_FLOAT32_MAX, _FLOAT32_MAX),
+    "feedback": FLAG,
+    "fixed": FLAG,
+    "sign": SIGN,
 }
 NODE_NUMBERS = {
     "rate": Limits(0, _FLOAT32_MAX),
@@ -46,6 +56,7 @@ NODE_NUMBERS = {
     "noise": Limits(1e-6, 1e6),
     "leak": Limits(0, 1),
     "period": Limits(1, LONGEST_DELAY),
+    "sign": SIGN,
 }
 NODE_KINDS = ("unit", "agent", "payment")
 _INDEX = Limits(0, 10**9, whole=True)
@@ -126,7 +137,8 @@ def numbers(
     values: Column, limits: Limits, key: str, owner: Callable[[int], str]
 ) -> NDArray[np.float64]:
     """NaN where there is no value. `owner` names the node or edge whose value is refused."""
-    read = _flag if limits is FLAG else _number
+    words = WORDS.get(limits)
+    read = partial(_word, words) if words else _number
     found = np.fromiter(map(read, values), float) if values.dtype == object else values
     wrong = (found < limits.low) | (found > limits.high)
     if limits.whole:
@@ -136,15 +148,17 @@ def numbers(
         shown = f"{value:.15g}" if isinstance(value, float) else repr(value)
         kind = "a whole number" if limits.whole else "a number"
         span = f"{kind} from {limits.low:,.7g} to {limits.high:,.7g}"
-        expected = "true or false" if limits is FLAG else span
-        raise InputError(f"{owner(first)} has {key} = {shown:.80}; expected {expected}")
+        expected = {FLAG: "true or false", SIGN: "excitatory or inhibitory, or 1, -1 or 0"}
+        raise InputError(
+            f"{owner(first)} has {key} = {shown:.80}; expected {expected.get(limits, span)}"
+        )
     return found
 
 
-def _flag(value: Any) -> float:
-    """As `_number`, but true and false, in any case, are 1 and 0."""
+def _word(words: dict[str, float], value: Any) -> float:
+    """As `_number`, but it also reads `words`."""
     word = str(value).strip().lower()
-    return {"true": 1.0, "false": 0.0, "na": math.nan}.get(word, _number(value))
+    return math.nan if word == "na" else words.get(word, _number(value))
 
 
 def _number(value: Any) -> float:

@@ -74,6 +74,14 @@ def strong_components(count: int, source: Indices, target: Indices) -> Indices:
     return np.asarray(connected_components(graph, connection="strong")[1])
 
 
+def on_cycle(count: int, source: Indices, target: Indices) -> NDArray[np.bool_]:
+    """By edge."""
+    if (source < target).all():
+        return np.zeros(len(source), bool)
+    component = strong_components(count, source, target)
+    return np.asarray(component[source] == component[target])
+
+
 def topological_order(count: int, source: Indices, target: Indices) -> NDArray[np.int64]:
     """The numbers of the edges in that order. They must be sorted by target, and form no cycle."""
     sort = Sort(

@@ -39,9 +39,8 @@ def rewired(topology: Topology, seed: int) -> Topology:
     notes = topology.notes
     if np.array_equal(source[order], topology.source):
         notes += ("network.rewire changed nothing: this graph leaves few or no edges to exchange",)
-    return replace(
-        topology,
-        source=source[order].astype(np.int32),
-        edge_attributes={name: own[order] for name, own in topology.edge_attributes.items()},
-        notes=notes,
-    )
+    columns = {name: own[order] for name, own in topology.edge_attributes.items()}
+    if "feedback" in columns:  # It says where an edge lies, which no longer holds if it has moved.
+        columns["feedback"][(source != topology.source)[order]] = np.nan
+    moved = source[order].astype(np.int32)
+    return replace(topology, source=moved, edge_attributes=columns, notes=notes)

@@ -13,13 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.runtime.graph.paths import (
-    Indices,
-    bounds,
-    fewest_hops,
-    strong_components,
-    topological_order,
-)
+from weightmax.runtime.graph.feedback import among_added, by_rank
+from weightmax.runtime.graph.paths import Indices, bounds, fewest_hops, on_cycle, topological_order
 
 MOST_NODES = 1_000_000
 MOST_EDGES = 30_000_000
@@ -54,10 +49,17 @@ class Topology:
     def first_input(self) -> NDArray[np.int64]:
         return bounds(self.target, self.count)
 
+    def marked(self, attribute: str, value: bool = True) -> NDArray[np.bool_]:
+        """The edges whose attribute has that value."""
+        if attribute not in self.edge_attributes:
+            return np.zeros(len(self.source), bool)
+        return np.asarray(self.edge_attributes[attribute] == value)
+
     @cached_property
     def hops(self) -> NDArray[np.float64]:
-        """The fewest from a sensor; inf if no sensor reaches the node."""
-        return fewest_hops(self.count, self.sensors, self.source, self.target)
+        """The fewest from a sensor, before an intervention adds any edge; inf if there are none."""
+        own = ~self.marked("dormant")
+        return fewest_hops(self.count, self.sensors, self.source[own], self.target[own])
 
     @cached_property
     def depth(self) -> NDArray[np.int64]:
@@ -68,16 +70,49 @@ class Topology:
 
     @cached_property
     def feedback(self) -> NDArray[np.bool_]:
-        """The edges that lie on a cycle and lead to no greater depth."""
-        if (self.source < self.target).all():
-            return np.zeros(len(self.source), bool)
-        component = strong_components(self.count, self.source, self.target)
-        on_cycle = component[self.source] == component[self.target]
-        return on_cycle & (self.depth[self.target] <= self.depth[self.source])  # type: ignore[no-any-return]
+        """By their attribute `feedback`, or else as `feedback.py` chooses among the rest.
+
+        An edge that an intervention will add never makes feedback of one that is there already.
+        Raises `InputError` if the attributes leave a cycle without a feedback edge.
+        """
+        feedback, forward = self.marked("feedback"), self.marked("feedback", False)
+        added, count = self.marked("dormant") & ~forward, self.count
+
+        def ends(edges: NDArray[np.bool_]) -> tuple[Indices, Indices]:
+            return self.source[edges], self.target[edges]
+
+        own = ~feedback & ~added
+        feedback[own] = by_rank(count, self.sensors, self.outputs, *ends(own)) & ~forward[own]
+        own &= ~feedback
+        if forward.any() and (closing := on_cycle(count, *ends(own)) & forward[own]).any():
+            raise InputError(
+                f"edge {self.edge_name(np.flatnonzero(own)[closing.argmax()])} has feedback = "
+                "false, which leaves a cycle with no feedback edge; mark one of its edges true"
+            )
+        if added.any():
+            rest = ~feedback
+            feedback[rest] = among_added(count, *ends(rest), added[rest])
+        return feedback
 
     @cached_property
     def cyclic(self) -> bool:
+        """Whether it has feedback edges, or will have."""
         return bool(self.feedback.any())
+
+    @property
+    def starts_cyclic(self) -> bool:
+        return bool((self.feedback & ~self.marked("dormant")).any())
+
+    @cached_property
+    def signs(self) -> NDArray[np.float32]:
+        """By edge, the side of 0 on which its weight is kept, or 0 for neither."""
+        by_node = np.zeros(self.count, np.float32)
+        given = self.node_attributes.get("sign", {})
+        by_node[list(given)] = list(given.values())
+        signs = by_node[self.source]
+        if (own := self.edge_attributes.get("sign")) is not None:
+            np.copyto(signs, own, "unsafe", where=~np.isnan(own))
+        return signs
 
     @cached_property
     def forward(self) -> NDArray[np.int64]:
@@ -87,7 +122,7 @@ class Topology:
 
     @property
     def behind_feedback(self) -> NDArray[np.bool_]:
-        """The nodes that the sensors reach, but only over feedback. They lie behind an output."""
+        """The nodes that the sensors reach, but only over feedback."""
         if not self.cyclic:
             return np.zeros(self.count, bool)
         ends = self.source[self.forward], self.target[self.forward]

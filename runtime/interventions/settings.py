@@ -5,8 +5,7 @@ All of it is worked out before the first tick, so that the network can be sized 
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -15,7 +14,6 @@ from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.agents.rng import Stream, key_for
-from weightmax.runtime.graph.paths import fewest_hops
 from weightmax.runtime.graph.selection import matching, random_share
 from weightmax.runtime.graph.topology import Topology, check_size
 from weightmax.runtime.timing.settings import ChannelChange, Fraction, Section
@@ -125,7 +123,7 @@ def edge_codes(topology: Topology) -> Numbers:
 
 def dormant(topology: Topology) -> NDArray[np.bool_]:
     """The edges that are there only for an intervention to add."""
-    return topology.edge_attributes.get("dormant", np.zeros(len(topology.source))) == 1  # type: ignore[no-any-return]
+    return topology.marked("dormant")
 
 
 def edges_picked(
@@ -157,16 +155,6 @@ def edges_picked(
         yield key, picked
 
 
-@dataclass(frozen=True, eq=False)
-class _WithDormantEdges(Topology):
-    """Depths, and so rates and feedback, are those of the network without its dormant edges."""
-
-    @cached_property
-    def hops(self) -> NDArray[np.float64]:
-        own = ~dormant(self)
-        return fewest_hops(self.count, self.sensors, self.source[own], self.target[own])
-
-
 def with_dormant_edges(topology: Topology, interventions: Interventions, seed: int) -> Topology:
     """`topology` and every edge that will be added to it."""
     by_key = dict(in_order(interventions))
@@ -192,14 +180,9 @@ def with_dormant_edges(topology: Topology, interventions: Interventions, seed: i
                 )
             columns["initial_weight"][places] = weight
     target, source = np.divmod(codes, topology.count)
-    return _WithDormantEdges(
-        topology.names,
-        topology.sensors,
-        topology.outputs,
-        source.astype(np.int32),
-        target.astype(np.int32),
-        topology.node_attributes,
-        dict(sorted(columns.items())),
-        topology.notes,
-        topology.labels,
+    return replace(
+        topology,
+        source=source.astype(np.int32),
+        target=target.astype(np.int32),
+        edge_attributes=dict(sorted(columns.items())),
     )

@@ -133,12 +133,15 @@ class Waiting(Struct):
 
 
 class Queue(Struct):
-    """One agent's ring in `Post.waiting`, oldest first."""
+    """One agent's ring in `Post.waiting`, in the order in which it will be read."""
 
     head: Int32
     count: Int32
     start: Int32
     mask: Int32
+    # From the agent's ports
+    first_wake: int
+    paid_after: int
 
 
 class Fading(Struct):
@@ -167,6 +170,7 @@ class Post(Struct):
     by_receipt: bool
     """Rewards are labelled by their receipts rather than their hop counts."""
     hop_limit: int
+    step: int
     sensors: int
     sensor_blocks: int
     world_block: int

@@ -192,7 +192,8 @@ def deliver_rewards(post: Post, event: Event) -> None:
     gathering = bits(box.gather[:] != 0)
     wake(post, block, first & ~box.patient & ~gathering)
     for lane in set_bits(first & ~box.patient & gathering):
-        schedule(post.calendar, box.ready_at[lane], Due.WAKE, block, 1 << lane)
+        box.ready_at[lane] = _ready_at(post, block * LANES + lane, box.label[lane])
+        _wake_at(post, block, 1 << lane, box.ready_at[lane])
     for lane in set_bits(lanes & ~joining & ~first):
         payee = block * LANES + lane
         _add_to_queue(post, payee, batch.number[lane], batch.value[lane], batch.messages[lane])
@@ -235,24 +236,55 @@ def _file_new_label(post: Post, payee: int, label: int, amount: float, messages:
         if post.log.on:
             log_expired(post, payee, label, amount)
         return
-    ready_at = post.now + box.gather[lane]
+    ready_at = _ready_at(post, payee, label)
     _append(post, queue, label, amount, messages, ready_at)
-    if not box.queued & bit:
-        box.queued |= bit
-        box.ready_at[lane] = ready_at
+    box.queued |= bit
+    box.ready_at[lane] = _oldest(post, queue).ready_at
     if not box.patient & bit:
-        if ready_at == post.now:
-            wake(post, block, bit)
-        else:
-            schedule(post.calendar, ready_at, Due.WAKE, block, bit)
+        _wake_at(post, block, bit, ready_at)
+
+
+@kernel
+def _ready_at(post: Post, payee: int, label: int) -> int:
+    """When rewards can be read, if the first with their label arrives now."""
+    box, queue, now = post.boxes[payee >> 4], post.queues[payee], post.now
+    latest = now + box.gather[payee & 15]
+    if not queue.paid_after:
+        return latest  # type: ignore[no-any-return]
+    last_fired = now - 1 - (now - 1 - queue.first_wake) % post.step
+    due = last_fired - (box.newest_spike[payee & 15] - label) * post.step + queue.paid_after
+    return min(due if due >= now else now + (due - now) % post.step, latest)  # type: ignore[no-any-return]
+
+
+@kernel
+def _wake_at(post: Post, block: int, lanes: int, tick: int) -> None:
+    if tick == post.now:
+        wake(post, block, lanes)
+    else:
+        schedule(post.calendar, tick, Due.WAKE, block, lanes)
 
 
 @kernel
 def _append(
     post: Post, queue: Queue, label: int, amount: float, messages: int, ready_at: int
 ) -> None:
+    """Behind those that will be ready no later."""
     place = queue.start + (queue.head + queue.count & queue.mask)
+    for turn in span(0, queue.count):
+        before = queue.start + (queue.head + queue.count - 1 - turn & queue.mask)
+        moved = post.waiting[before]
+        if moved.ready_at <= ready_at:
+            break
+        _put(post, queue, place, moved.label, moved.total, moved.messages, moved.ready_at)
+        place = before
     queue.count += 1
+    _put(post, queue, place, label, amount, messages, ready_at)
+
+
+@kernel
+def _put(
+    post: Post, queue: Queue, place: int, label: int, amount: float, messages: int, ready_at: int
+) -> None:
     post.waiting_index[queue.start + (label & queue.mask)] = place
     waiting = post.waiting[place]
     waiting.label, waiting.total = label, amount

@@ -129,6 +129,7 @@ class Wiring:
         self._inputs = np.bincount(edges.target, minlength=count)
         self._place = rank_among_equals(edges.target)
         self._patient, self._exact = self._by_node("patient") > 0, self._by_node("exact") > 0
+        self._woken = ~self._patient & (self._by_node("woken_by_spikes") > 0)
 
         self._writes = self._by_node("letters_per_wake") > 0
         self._writes_back = self._writes & (self._by_node("letters_back") > 0)
@@ -208,8 +209,11 @@ class Wiring:
 
         wanted = self._by_address(self._by_node("open_rewards")).ravel()
         sizes = 2 ** np.ceil(np.log2(np.maximum(wanted, 1))).astype(np.int64)
+        queues = Queue.table(len(sizes), start=starts_of(sizes), mask=sizes - 1)
+        for name in ("first_wake", "paid_after"):
+            queues[name] = self._by_address(self._by_node(name)).ravel()
         return {
-            "queues": Queue.table(len(sizes), start=starts_of(sizes), mask=sizes - 1),
+            "queues": queues,
             "waiting": Waiting.table(sizes.sum(), label=NONE),
             "waiting_index": np.repeat(starts_of(sizes), sizes),
         }
@@ -247,7 +251,7 @@ class Wiring:
         lines = SpikeLine.table(len(rows), edges=counts, lanes=lanes, delay=delay[rows])
 
         # Whom each lane wakes in each block. Lanes that wake the same agents then share a row.
-        waking = ~edges.feedback[steady] & ~self._patient[edges.target[steady]]
+        waking = ~edges.feedback[steady] & self._woken[edges.target[steady]]
         line, lane = line[waking], lane[waking]
         reader, reader_lane = np.divmod(self.address[edges.target[steady[waking]]], LANES)
         pair, rows = _distinct(line, reader, lane)
@@ -297,7 +301,7 @@ class Wiring:
         self.held_place[spiking] = FIRST_LINE + LANES * len(self.line_blocks) + places
         spike["place"][np.divmod(places, LANES)] = self._place[spiking]
         set_lanes(spike["open"], places, True)
-        set_lanes(spike["waking"], places, ~edges.feedback[spiking] & ~self._patient[receiver])
+        set_lanes(spike["waking"], places, ~edges.feedback[spiking] & self._woken[receiver])
         set_lanes(spike["timed"], places, self._exact[receiver])
 
         sender, receiver, rank = target[paying], source[paying], self._place[paying]

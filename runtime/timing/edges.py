@@ -97,9 +97,6 @@ def _attributes(topology: Topology, way: str) -> dict[str, NDArray[np.float64]]:
 
 def _refuse_lockstep_timing(topology: Topology, timing: Timing) -> None:
     advice = "set timing.mode to 'reactive' or 'clocked'"
-    if topology.cyclic:
-        edge = topology.edge_name(int(topology.feedback.argmax()))
-        raise InputError(f"lockstep needs an acyclic graph, but {edge} closes a cycle; {advice}")
     for way, prefix in ATTRIBUTE_PREFIXES.items():
         # The other fields only shape jitter and loss, so they do nothing without these.
         for name in ("delay", "spread", "jitter", "loss"):
@@ -127,5 +124,7 @@ def _align_in_lockstep(topology: Topology, edges: Edges) -> None:
     level = np.append(np.maximum(level, 0), [end, end]).astype(np.int64)
     gap = np.maximum(level[edges.target] - level[edges.source], 1)
     edges.spike.delay[:] = edges.reward.delay[:] = gap
+    # Feedback arrives just after its target has fired, and so is read in the next step.
+    edges.spike.delay[edges.feedback & (level[edges.target] > level[edges.source])] += 1
     # An observation is held back until the last step's rewards have reached the first level.
     edges.spike.delay[edges.source < topology.sensors] += end - 2 + edges.has_critic

@@ -36,14 +36,29 @@ jitter, so all waits and spans are 0. An action takes three edges, so the step i
 an action for a step, so trip(output) = 2 + 6 + 0 + 5 = 13, and trip(hidden) = 2 + 0 + 13 + 5 = 20.
 Both fire once a step, so their ledgers hold 13 // 6 + 1 = 3 and 20 // 6 + 1 = 4 firings.
 
-The bounds leave out three things. A lost spike lets its predecessor be read for longer. A reward
-can go round a cycle many times, and only one feedback edge and two more steps are allowed for. A
-Poisson clock can beat faster than any bound, so its ledger covers eight standard deviations. In
-each case a reward that finds its firing gone is counted as expired.
+**Deadlines** replace both waits on a graph with cycles, or with paths of unequal delay. There one
+observation's spikes reach a neuron at many ticks, and so do one firing's rewards. If it answered
+each, every hop would multiply the traffic. So a reactive neuron fires once a step, at the tick when
+its slowest forward input is `due`. It reads a firing's rewards one round trip after that firing,
+and anything later at the same moment of a later step. Neither depends on which message comes first,
+so one that is lost moves nothing.
+
+For example, add an edge from the sensor to the output above. The hidden neuron is due at 2 and the
+output at 4. The world takes the action at 6, so trip(output) = 2 + 5 = 7, and trip(hidden) =
+2 + 7 + 5 = 14.
+
+**Feedback** brings rewards after the round trip is over. A neuron passes those on for `horizon`
+more steps, and a supplier's ledger covers all that its consumers can still pass on.
+
+The bounds leave out two things. A lost spike lets its predecessor be read for longer. A Poisson
+clock can beat faster than any bound, so its ledger covers eight standard deviations. In both cases
+a reward that finds its firing gone is counted as expired.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -79,9 +94,17 @@ class Plan:
     phase: PerNode
     longest_beat: PerNode
     """The longest between two firings on a clock."""
+    due: PerNode
+    """From an observation to the firing of a neuron with deadlines; 0 for any other."""
+    paid_after: PerNode
+    """From a firing until such a neuron reads its rewards; 0 if it waits `gather` instead."""
     worst_round_trip: PerNode
     ledger: PerNode
     """Firings that cover `worst_round_trip`."""
+    prompt: PerNode
+    """Firings that cover the round trip over forward edges alone."""
+    passed_on: PerNode
+    """Firings that cover the horizon too."""
     shortest_round_trip: PerNode
     """How old a firing must be for `aligned` credit."""
     shortest_to_output: PerNode
@@ -105,6 +128,13 @@ class Delays(NamedTuple):
         return cls(edges.spike.delay, edges.spike.worst, edges.reward.delay, edges.reward.worst)
 
 
+class _Sizes(NamedTuple):
+    worst_round_trip: PerNode
+    ledger: PerNode
+    prompt: PerNode
+    passed_on: PerNode
+
+
 def plan_of(
     topology: Topology,
     edges: Edges,
@@ -112,9 +142,11 @@ def plan_of(
     seed: int,
     gather: int | None,
     *,
+    horizon: int | None,
     retimed: Delays | None = None,
     never_late: bool = False,
     spike_lifetime: int = 0,
+    deadlines: bool = True,
 ) -> Plan:
     """The plan for a run that starts with the timing of `edges`.
 
@@ -122,9 +154,12 @@ def plan_of(
     delays that the run will have. The ledgers cover those, while the waits stay as at the start. So
     does a derived step, unless actions must be `never_late`.
 
+    Release 0.1.0 had no `deadlines`, and no `horizon`: rewards went round until they expired.
+
     Raises `InputError` for settings that the timing's mode cannot follow.
     """
-    planner = _Planner(topology, edges, timing, seed, gather)
+    kind = _DeadlinePlanner if deadlines and _needs_deadlines(topology, edges, timing) else _Planner
+    planner = kind(topology, edges, timing, seed, gather, horizon)
     planner.lifetime[topology.sensors : topology.first_output] = spike_lifetime
     at_start = Delays.of(edges)
     phases = [at_start] if retimed is None else [at_start, retimed]
@@ -137,37 +172,66 @@ def plan_of(
             f"timing.step = {step} is too short for lockstep on this graph, "
             f"which needs {latency}; leave it out to have it derived"
         )
-    sizes = (planner.sizes(*phase, step) for phase in zip(phases, latest, strict=True))
-    trips, ledgers = zip(*sizes, strict=True)
+    slowest_spike = (phases[-1] if never_late else at_start).slowest_spike
+    planner.settle(at_start._replace(slowest_spike=slowest_spike), step)
+    sizes = [planner.sizes(*phase, step) for phase in zip(phases, latest, strict=True)]
+    most = _Sizes(*np.max(sizes, axis=0).astype(np.int64))
     return Plan(
         step=step,
-        action_latency=latencies[-1],
+        action_latency=planner.action_latency(phases[-1], step),
         longest_path=planner.longest_path(),
         window=planner.window.astype(np.int64),
         gather=planner.gather.astype(np.int64),
         period=planner.period,
         phase=planner.phase,
         longest_beat=planner.longest_beat.astype(np.int64),
-        worst_round_trip=trips[-1].astype(np.int64),
-        ledger=np.max(ledgers, axis=0).astype(np.int64),
+        due=planner.due.astype(np.int64),
+        paid_after=planner.paid_after.astype(np.int64),
+        worst_round_trip=sizes[-1].worst_round_trip.astype(np.int64),
+        ledger=most.ledger,
+        prompt=most.prompt,
+        passed_on=most.passed_on,
         shortest_round_trip=planner.shortest_round_trips(step),
         shortest_to_output=planner.shortest_to_output(),
     )
+
+
+def _needs_deadlines(topology: Topology, edges: Edges, timing: Timing) -> bool:
+    """Spread and jitter do not count as unequal delay, since a window allows for those."""
+    if timing.mode == "clocked" or (timing.mode == "reactive" and timing.window is not None):
+        return False
+    if topology.cyclic:
+        return True
+    source, target = topology.source[topology.forward], topology.target[topology.forward]
+    delay = (edges.spike.delay - edges.spike.drawn)[topology.forward]
+    start = origins(topology.count, slice(topology.sensors), -np.inf)
+    latest = longest(start, source, target, delay)
+    early = latest[source] + delay < latest[target]
+    return bool((early & np.isfinite(latest[source])).any())
 
 
 class _Planner:
     """The numbered parts of the derivation above. Making one settles the first, the waits."""
 
     def __init__(
-        self, topology: Topology, edges: Edges, timing: Timing, seed: int, gather: int | None
+        self,
+        topology: Topology,
+        edges: Edges,
+        timing: Timing,
+        seed: int,
+        gather: int | None,
+        horizon: int | None,
     ) -> None:
-        self.topology, self.edges, self.timing = topology, edges, timing
+        self.topology, self.edges, self.timing, self.horizon = topology, edges, timing, horizon
+        self.gather_is_set = gather is not None
         self.world = world = topology.count
         self.sensors, self.outputs = slice(topology.sensors), slice(topology.first_output, world)
         self.clocked = timing.mode == "clocked"
         self.lifetime = np.zeros(world + 1)
         """Of a node's spikes, if they are active ones."""
         self.actions = np.flatnonzero((edges.target == world) & ~edges.mute)
+        self.spiking = slice(int(np.searchsorted(edges.target, world, "right")))
+        """The graph's edges, and those to the world."""
         self.forward = np.concatenate([topology.forward, self.actions])
         self.source, self.target = edges.source[self.forward], edges.target[self.forward]
 
@@ -191,6 +255,13 @@ class _Planner:
         self.wait = (self.longest_beat if self.clocked else self.window).copy()
         """The longest from a spike's arrival to the firing that reads it."""
         self.wait[self.sensors] = self.wait[world] = 0
+        self.due, self.paid_after = np.zeros((2, world + 1))
+
+    def settle(self, delays: Delays, step: int) -> None:
+        """Work out the waits that depend on the step."""
+
+    def action_latency(self, delays: Delays, step: int) -> int:
+        return int(self.latest_firings(delays)[self.world])
 
     def _most(self, nodes: NDArray[np.int32], values: NDArray[Any]) -> PerNode:
         """The greatest of the `values` at each node, or 0."""
@@ -229,14 +300,24 @@ class _Planner:
         start = origins(self.world + 1, self.sensors, -np.inf)
         return longest(start, self.source, self.target, hop)
 
-    def sizes(self, delays: Delays, latest: PerNode, step: int) -> tuple[PerNode, PerNode]:
-        """Parts 3 to 5: each node's worst round trip, and its ledger."""
+    def sizes(self, delays: Delays, latest: PerNode, step: int) -> _Sizes:
+        """Parts 3 to 5."""
         span, overlaps = self._spans(delays, latest, step)
         once = (span <= self.window) & ~overlaps
         # The longest between two firings. A window left open can put one off to its end.
         longest_gap = self.wait if self.clocked else step + span + self.wait * overlaps
-        trip = self._worst_round_trips(delays, step, longest_gap, once)
-        return trip, self._ledgers(delays, step, trip, span, once)
+        source, target = self.edges.source[self.spiking], self.edges.target[self.spiking]
+        held = np.maximum(longest_gap, self.lifetime)[source]
+        if not self.clocked:
+            held = np.where(once[target] & (target < self.world), self.window[target], held)
+        # A clocked neuron reads its rewards only when it is about to fire.
+        own_wait = self.gather + self.wait if self.clocked else self.gather
+        there = delays.slowest_spike[self.spiking] + held
+        trip = self._round_trips(delays, step, there, own_wait)
+        firings_in = partial(self._ledgers, delays, step, span=span, once=once)
+        # Counted in whole firings, the horizon reaches a little further than it does in ticks.
+        slack = 2 * self.wait if self.clocked else longest_gap
+        return self._with_feedback(delays, step, trip, there + slack[target], own_wait, firings_in)
 
     def _spans(self, delays: Delays, latest: PerNode, step: int) -> tuple[PerNode, PerNode]:
         """Each node's span, and whether its window overlaps the next observation's spikes.
@@ -267,18 +348,12 @@ class _Planner:
         at_critic = 1 + edges.lookahead * step if edges.has_critic else 0
         return self._most(edges.payees, reward_delay[paying] + at_critic)
 
-    def _worst_round_trips(
-        self, delays: Delays, step: int, longest_gap: PerNode, once: PerNode
-    ) -> PerNode:
+    def _round_trips(self, delays: Delays, step: int, there: PerEdge, own_wait: PerNode) -> PerNode:
+        """Part 4. `there` is, for the `spiking` edges, from a firing until it is last read."""
         edges, forward, source, target = self.edges, self.forward, self.source, self.target
-        held = np.maximum(longest_gap, self.lifetime)[source]
-        if not self.clocked:
-            held = np.where(once[target] & (target < self.world), self.window[target], held)
         direct = self._reward_from_world(delays.slowest_reward, step)
         back = np.where(target == self.world, direct[source], delays.slowest_reward[forward])
-        # A clocked neuron reads its rewards only when it is about to fire.
-        own_wait = self.gather + self.wait if self.clocked else self.gather
-        hop = delays.slowest_spike[forward] + held + back + own_wait[source]
+        hop = there[forward] + back + own_wait[source]
         start = origins(self.world + 1, slice(self.world, None), -np.inf)
         trip = longest(start, target[::-1], source[::-1], hop[::-1])
 
@@ -286,12 +361,30 @@ class _Planner:
         trip = np.maximum(trip, 0)
         hidden = edges.payees[edges.payees < self.outputs.start]
         trip[hidden] = np.maximum(trip[hidden], trip[self.outputs].max()) + direct[hidden]
-        if self.topology.cyclic:
+        return trip
+
+    def _with_feedback(
+        self,
+        delays: Delays,
+        step: int,
+        trip: PerNode,
+        there: PerEdge,
+        own_wait: PerNode,
+        firings_in: Callable[[PerNode], PerNode],
+    ) -> _Sizes:
+        """The sizes, given the round `trip` over forward edges."""
+        edges, worst = self.edges, trip
+        passed = trip + (self.horizon or 0) * step
+        if self.topology.cyclic and self.horizon is None:
             loop = np.flatnonzero(edges.feedback)
             there_and_back = delays.slowest_spike[loop] + delays.slowest_reward[loop]
             around = self._most(edges.source[loop], there_and_back + trip[edges.target[loop]])
-            trip = np.maximum(trip, around) + 2 * step
-        return trip
+            worst = np.maximum(trip, around) + 2 * step
+        elif self.topology.cyclic and self.horizon:
+            own = slice(len(self.topology.source))
+            last = there[own] + passed[edges.target[own]] + delays.slowest_reward[own]
+            worst = np.maximum(passed, self._most(edges.source[own], last) + own_wait)
+        return _Sizes(worst, firings_in(worst), firings_in(trip), firings_in(passed))
 
     def _ledgers(
         self, delays: Delays, step: int, trip: PerNode, span: PerNode, once: PerNode
@@ -331,3 +424,58 @@ class _Planner:
         source, target, lengths = graph.source, graph.target, length[: len(graph.source)]
         way = shortest(start, target[::-1], source[::-1], lengths[::-1])
         return np.where(np.isfinite(way), way, 0).astype(np.int64)
+
+
+class _DeadlinePlanner(_Planner):
+    """For neurons that fire and pay once a step. One that no sensor reaches has no deadline."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.window[:] = self.wait[:] = 0
+
+    def settle(self, delays: Delays, step: int) -> None:
+        self.due = np.maximum(self.latest_firings(delays), 0)
+        self.due[self.world] = 0
+        if not self.gather_is_set:
+            self.gather[self.due > 0] = 0
+            trip = self._round_trips(delays, step, self._last_reads(delays, step), self.gather)
+            self.paid_after = np.where(self.due > 0, np.maximum(trip, 1), 0)
+        self._settled_for = delays
+
+    def _first_reads(self, delay: PerEdge, step: int) -> PerEdge:
+        """By `spiking` edge, from a firing to the target's first deadline that its spike meets."""
+        source, target = self.edges.source[self.spiking], self.edges.target[self.spiking]
+        due = self.due.astype(np.int64)
+        return np.asarray(delay + (due[target] - due[source] - delay) % step)
+
+    def _last_reads(self, delays: Delays, step: int) -> PerEdge:
+        """The next spike leaves a step later, so no later deadline reads even the slowest one."""
+        reads = self._first_reads(delays.slowest_spike[self.spiking], step)
+        return np.asarray(reads + step * (self.due == 0)[self.edges.source[self.spiking]])
+
+    def action_latency(self, delays: Delays, step: int) -> int:
+        """After a `retime`, a spike that misses its deadline waits for that of the next step."""
+        slowest = delays.slowest_spike[self.spiking]
+        hop = self._first_reads(slowest, step)
+        hop[self.actions] = slowest[self.actions]
+        start = origins(self.world + 1, self.sensors, -np.inf)
+        return int(longest(start, self.source, self.target, hop[self.forward])[self.world])
+
+    def sizes(self, delays: Delays, latest: PerNode, step: int) -> _Sizes:
+        there, late_wait = self._last_reads(delays, step), np.where(self.paid_after, step, 0)
+        planned = self._settled_for
+        retimed = (delays.slowest_spike > planned.slowest_spike).any() or (
+            delays.slowest_reward > planned.slowest_reward
+        ).any()
+        own_wait = self.gather + late_wait * retimed
+        trip = np.maximum(self._round_trips(delays, step, there, own_wait), self.paid_after)
+        # Without a deadline for rewards, the oldest firing that counts can be a step older.
+        there = there + np.where(self.paid_after, 0, step)[self.edges.target[self.spiking]]
+        return self._with_feedback(
+            delays,
+            step,
+            trip,
+            there,
+            self.gather + late_wait,
+            lambda ticks: np.maximum(np.ceil(ticks / step), 1),
+        )

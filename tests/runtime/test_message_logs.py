@@ -164,7 +164,7 @@ def test_the_world_does_not_wait_for_an_action(engine):
 
 def test_feedback_never_triggers_a_firing(engine):
     graph = chain("s", "a", "b", "out")
-    graph.add_edge("b", "a")
+    graph.add_edge("b", "a", initial_weight=0.5)
     run = tapped(graph, {"timing.step": 5}, engine=engine)
     # `a` has read nothing from `b` at its firing 0, so it pays `b` only for its firing 1.
     log = """
@@ -202,7 +202,7 @@ def test_feedback_never_triggers_a_firing(engine):
 
 def test_feedback_is_paid_at_a_discount(engine):
     graph = chain("s", "a", "b", "out")
-    graph.add_edge("b", "a")
+    graph.add_edge("b", "a", initial_weight=0.5)
 
     def first_payment(changes):
         simulation, tap = tapped(graph, {"timing.step": 5, **changes}, engine=engine)

@@ -47,6 +47,7 @@ def test_presets_have_nothing_to_note(preset):
 
 def test_a_neuron_that_only_feedback_reaches_is_noted():
     graph = chain("in", "out", "echo", "out")
+    graph.edges["out", "echo"]["feedback"] = True
     simulation, tap = tapped(graph, {"network.outputs": ["out"]})
     simulation.advance(steps=9)
     assert tap.rows("firing", sender="echo") == []

@@ -24,7 +24,8 @@ from weightmax.traces.selection import FOREVER, windows_of
 SAMPLE = Path(__file__).parents[2] / "samples" / "trace-1.msgpack"
 CYCLIC = layered(["a", "b"], ["c", "d"])
 CYCLIC.add_edges_from([("c", "a"), ("d", "b"), ("a", "b"), ("b", "a")])
-BY_HOPS = ROUGH | {"learning.credit": "trace", "network.unit": "signed"}
+BY_HOPS = ROUGH | {"learning.credit": "trace", "network.unit": "signed", "compatibility": "0.1.0"}
+"""Under that release's rules, rewards go round a cycle until they expire."""
 RUNS = {
     "steady": {},
     "rough": {"changes": ROUGH},

@@ -164,8 +164,8 @@ def test_why_passes_through_the_critic_to_the_action_that_was_paid_for(lookahead
 
 def on_cycle(changes, **options):
     graph = layered(["a"], ["b"])
-    graph.add_edge("b", "a")
-    changes = on_graph({"network.unit": "signed", "episodes": 80} | changes)
+    graph.add_edge("b", "a", initial_weight=0.5)
+    changes = on_graph({"network.unit": "signed", "episodes": 80, "learning.horizon": 8} | changes)
     return recorded(changes, graph=graph, **options)[1]
 
 
@@ -175,7 +175,7 @@ def test_a_window_of_a_cyclic_network_has_the_age_of_every_firing_that_is_paid()
 
 
 def test_why_leaves_out_rewards_that_expired():
-    trace = on_cycle({})
+    trace = on_cycle({"learning.ledger": 3})
     rewards = trace.events("50:60", kinds="reward")
     late = rewards.filter(fate="expired").row(0, named=True)
     chain = trace.why(late["receiver"], late["arrives"] // 16, width=99, limit=999)
