@@ -28,6 +28,7 @@ TINY_DEMOS = {
     "invisible-hand": "demo.investigate(out, seeds=2, sampled_seeds=2, batches=4, widest=4)",
     "lesion": "demo.main(out, False, seeds=2, episodes=400)",
     "paper": "demo.QUICK_EPISODES = dict.fromkeys(demo.QUICK_EPISODES, 10); demo.main(out, False)",
+    "worm": "demo.main(out, False, seeds=2, episodes=200)",
 }
 RUN_DEMOS = """
 import importlib, pathlib, sys
