@@ -114,8 +114,8 @@ def test_names_are_text(visit):
 
 def test_edges_that_lead_back_stand_apart_and_rewards_retrace_them(visit):
     graph = layered(["a"], ["b"])
-    graph.add_edges_from([("b", "a"), ("b", "b")])
-    page = visit(weightmax.view(recorded(on_graph({"network.unit": "signed"}), graph=graph)[1]))
+    graph.add_edges_from([("b", "a"), ("b", "b")], initial_weight=0.5)
+    page = visit(weightmax.view(recorded(on_graph({"learning.horizon": 8}), graph=graph)[1]))
     onward, back, out, home, reward = page.evaluate(
         """() => {
             const { run, network, state: { scene } } = viewer;
