@@ -30,7 +30,10 @@ from weightmax.runtime.graph.rewiring import rewired
 from weightmax.runtime.graph.selection import matching
 from weightmax.runtime.graph.topology import POPULATIONS, Topology, check_size, spare_name
 
-_NOT_IN_0_1_0 = ("feedback", "fixed", "sign")
+_NOT_IN_0_1_0 = (
+    *("feedback", "fixed", "sign"),
+    *("tail", "burst", "in_order", "reward_tail", "reward_burst", "reward_in_order"),
+)
 
 
 def topology_from(

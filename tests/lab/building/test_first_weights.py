@@ -94,10 +94,11 @@ def test_a_sign_that_cannot_be_followed_is_refused(sign, words):
 
 
 def test_a_graph_that_is_passed_again_to_a_stored_run_is_read_as_it_was():
-    graph, old = complete(), POPULATIONS | {"compatibility": "0.1.0"}
+    graph, old = complete(), POPULATIONS | {"compatibility": "0.1.0", "timing.spike.jitter": 9}
     plain = weightmax.run(TINY, old, graph=graph)
     graph.nodes[0]["sign"] = "GABA"
     graph.edges[0, 1].update(fixed=True, feedback=False)
+    nx.set_edge_attributes(graph, 5, "tail")
     assert weightmax.run(TINY, old, graph=graph).fingerprint == plain.fingerprint
 
 
