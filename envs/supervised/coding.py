@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.envs.supervised.datasets import columns_named
-from weightmax.envs.text.tables import MOST_CELLS, Table, lookalikes
+from weightmax.envs.text.tables import MOST_CELLS, DataTable, lookalikes
 
 MOST_CLASSES = 1000
 _MOST_CATEGORIES = 100
@@ -52,7 +52,7 @@ class Coding:
             for feature in ([name] if kinds is None else [f"{name}={kind}" for kind in kinds])
         ]
 
-    def inputs(self, table: Table) -> NDArray[np.float64]:
+    def inputs(self, table: DataTable) -> NDArray[np.float64]:
         """A category that the coding does not know switches on none of its column's sensors."""
         if table.cells.height * (width := len(self.features)) > MOST_CELLS:
             raise InputError(
@@ -70,7 +70,7 @@ class Coding:
                 blocks.append(np.arange(len(kinds))[:, None] == _places(table, name, kinds))
         return np.concatenate(blocks, dtype=np.float64).T
 
-    def answers(self, table: Table, targets: list[str]) -> NDArray[np.float64]:
+    def answers(self, table: DataTable, targets: list[str]) -> NDArray[np.float64]:
         """A column of places in `classes`, or one of standard scores for each target."""
         if len(targets) != len(self.mean):
             raise InputError(f"{len(targets)} targets were given, but {len(self.mean)} trained on")
@@ -84,7 +84,7 @@ class Coding:
 
 
 def coding_of(
-    table: Table,
+    table: DataTable,
     targets: list[str],
     training: NDArray[np.bool_],
     task: str | None,
@@ -127,7 +127,7 @@ def missing_cells(cells: pl.Series, labels: list[Any]) -> pl.Series:
     return missing
 
 
-def _refuse_missing(table: Table, name: str, labels: list[Any]) -> None:
+def _refuse_missing(table: DataTable, name: str, labels: list[Any]) -> None:
     table.refuse(
         name,
         missing_cells(table.cells[name], labels),
@@ -141,19 +141,19 @@ def is_text(cells: pl.Series) -> bool:
     return cells.dtype == pl.String and not cells.str.contains(_NUMBER_LIKE).any()
 
 
-def _numbers(table: Table, name: str, advice: str) -> NDArray[np.float64]:
+def _numbers(table: DataTable, name: str, advice: str) -> NDArray[np.float64]:
     numbers = table.numbers(name, advice)
     if not (fits := np.abs(numbers) <= _FLOAT32_MAX).all():
         table.refuse(name, pl.Series(~fits), "expected a number within float32's range")
     return numbers
 
 
-def _quantities(table: Table, targets: list[str]) -> NDArray[np.float64]:
+def _quantities(table: DataTable, targets: list[str]) -> NDArray[np.float64]:
     advice = ". If these are labels, set env.options.task = 'classification'"
     return np.stack([_numbers(table, name, advice) for name in targets], axis=1)
 
 
-def _places(table: Table, name: str, kinds: list[Any]) -> NDArray[np.int64]:
+def _places(table: DataTable, name: str, kinds: list[Any]) -> NDArray[np.int64]:
     """Each row's place among `kinds`, or -1."""
     if isinstance(kinds[0], str):
         cells = table.cells[name].cast(pl.String).str.normalize("NFC")
@@ -162,7 +162,7 @@ def _places(table: Table, name: str, kinds: list[Any]) -> NDArray[np.int64]:
     return cells.replace_strict(kinds, list(range(len(kinds))), default=-1).to_numpy()
 
 
-def _kinds(table: Table, name: str, exact: bool) -> list[Any]:
+def _kinds(table: DataTable, name: str, exact: bool) -> list[Any]:
     cells = table.cells[name]
     if cells.dtype == pl.String:
         cells = cells.str.normalize("NFC")
@@ -177,7 +177,7 @@ def _kinds(table: Table, name: str, exact: bool) -> list[Any]:
     return kinds.to_list()
 
 
-def _refuse_identifiers(table: Table, name: str, kinds: int) -> None:
+def _refuse_identifiers(table: DataTable, name: str, kinds: int) -> None:
     if kinds > _MOST_CATEGORIES or kinds == table.cells.height > 20:
         raise InputError(
             f"{table.origin}: column {name!r} holds {kinds:,} different texts, as names or notes "
@@ -185,7 +185,7 @@ def _refuse_identifiers(table: Table, name: str, kinds: int) -> None:
         )
 
 
-def _classes(table: Table, targets: list[str], task: str | None, labelled: bool) -> Labels:
+def _classes(table: DataTable, targets: list[str], task: str | None, labelled: bool) -> Labels:
     name = targets[0]
     cells = table.cells[name]
     if task == "classification" and len(targets) > 1:

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from weightmax.agents.errors import InputError
 from weightmax.envs.text.names import is_missing, key_of, listing, nearest
 from weightmax.envs.text.table_files import TableFile
-from weightmax.envs.text.tables import TOTALS, Table, is_number
+from weightmax.envs.text.tables import TOTALS, DataTable, is_number
 
 
-def table_of(data: Any, target: Any) -> tuple[Table, list[str]]:
+def table_of(data: Any, target: Any) -> tuple[DataTable, list[str]]:
     """The examples with their answers, and which columns the answers are."""
     if data is None or target is None:
         raise InputError(
@@ -37,13 +37,13 @@ def table_of(data: Any, target: Any) -> tuple[Table, list[str]]:
         target = [f"target {i}" for i in range(len(answers))] if len(answers) > 1 else ["target"]
         columns += [own.alias(name) for own, name in zip(answers, target, strict=True)]
     try:
-        table = Table("data", pl.DataFrame(columns))
+        table = DataTable("data", pl.DataFrame(columns))
     except pl.exceptions.PolarsError as error:
         raise InputError(f"data is not a table: {error}") from None
     return table, columns_named(table, "target", target)
 
 
-def _read(path: Path, targets: Any) -> Table:
+def _read(path: Path, targets: Any) -> DataTable:
     """Targets that are numbers mean that the file has no header, so its columns are numbered."""
     kinds = set(map(type, targets))
     if not (kinds <= {int} or all(issubclass(kind, str) for kind in kinds)):
@@ -104,7 +104,7 @@ def _listed(names: Any) -> Any:
     return [names] if isinstance(names, str) or not hasattr(names, "__len__") else names
 
 
-def columns_named(table: Table, option: str, names: Any) -> list[str]:
+def columns_named(table: DataTable, option: str, names: Any) -> list[str]:
     columns = []
     for name in _listed(names):
         if type(name) is int and -table.cells.width <= name < 0:
@@ -120,7 +120,7 @@ def columns_named(table: Table, option: str, names: Any) -> list[str]:
     return columns
 
 
-def _refuse_totals(table: Table) -> None:
+def _refuse_totals(table: DataTable) -> None:
     first = table.cells[:, 0]
     if first.dtype == pl.String and (first[-1] or "").lower().rstrip(":") in TOTALS:
         alike = first == first[-1]

@@ -15,14 +15,14 @@ from numpy.typing import NDArray
 from weightmax.agents.errors import InputError
 from weightmax.envs.supervised.coding import MISSING, Coding, coding_of, is_text, missing_cells
 from weightmax.envs.supervised.datasets import columns_named
-from weightmax.envs.text.tables import Table
+from weightmax.envs.text.tables import DataTable
 
 Words = dict[str, list[Any]]
 """By column, the words that are labels there, even if they look like `NA`."""
 
 
 def coding_despite_missing(
-    table: Table,
+    table: DataTable,
     targets: list[str],
     training_rows: Callable[[int], NDArray[np.bool_]],
     missing: str | None,
@@ -47,7 +47,9 @@ def coding_despite_missing(
     return replace(coding_of(table, targets, training_mask, task, ignore, categories), fills=fills)
 
 
-def completed(table: Table, targets: list[str], coding: Coding, missing: str | None) -> Table:
+def completed(
+    table: DataTable, targets: list[str], coding: Coding, missing: str | None
+) -> DataTable:
     """The table without the rows that `missing` drops, and with the other gaps filled."""
     if missing is None:
         return table
@@ -60,7 +62,7 @@ def completed(table: Table, targets: list[str], coding: Coding, missing: str | N
     return _filled(_complete_rows(table, targets, words, missing), fills, words)
 
 
-def _complete_rows(table: Table, targets: list[str], words: Words, missing: str) -> Table:
+def _complete_rows(table: DataTable, targets: list[str], words: Words, missing: str) -> DataTable:
     if missing not in ("drop", "fill"):
         raise InputError(f"missing = {missing!r}: expected 'drop' or 'fill'")
     needed = words if missing == "drop" else targets
@@ -75,7 +77,7 @@ def _complete_rows(table: Table, targets: list[str], words: Words, missing: str)
     return table.rows(complete)
 
 
-def _typical(table: Table, name: str, words: list[Any]) -> Any:
+def _typical(table: DataTable, name: str, words: list[Any]) -> Any:
     """The median of numbers, or the commonest label."""
     known = table.rows(~missing_cells(table.cells[name], words))
     if not len(cells := known.cells[name]):
@@ -88,7 +90,7 @@ def _typical(table: Table, name: str, words: list[Any]) -> Any:
     return float(np.median(known.numbers(name, ". Or list the column in env.options.categories")))
 
 
-def _filled(table: Table, fills: dict[str, Any], words: Words) -> Table:
+def _filled(table: DataTable, fills: dict[str, Any], words: Words) -> DataTable:
     columns = []
     for name, value in fills.items():
         cells = table.cells[name]

@@ -16,7 +16,7 @@ lazy import fastexcel
 from weightmax.agents.errors import InputError
 from weightmax.envs.text.files import MIB, read_bytes, read_text
 from weightmax.envs.text.names import key_of, listing, nearest
-from weightmax.envs.text.tables import MOST_CELLS, Table, is_number
+from weightmax.envs.text.tables import MOST_CELLS, DataTable, is_number
 
 MOST_BYTES = 1024 * MIB
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -52,7 +52,7 @@ class TableFile:
         if not self.text or self.text.isspace():
             raise InputError(f"{path} is empty")
 
-    def under_header(self, is_header: Callable[[set[str]], bool]) -> Table | None:
+    def under_header(self, is_header: Callable[[set[str]], bool]) -> DataTable | None:
         """The rows below the first line whose `key_of` names satisfy `is_header`, if one does.
 
         Empty rows, `# comments`, repeats of the header and a first column with no name (the row
@@ -72,10 +72,10 @@ class TableFile:
         kept = cells.select(~(again | pl.all_horizontal(pl.all().is_null()))).to_series()
         if not kept.any():
             raise InputError(f"{self.path} has no rows below its header on line {line}")
-        return Table(table.origin, cells, table.lines, separator).rows(kept)
+        return DataTable(table.origin, cells, table.lines, separator).rows(kept)
 
     @cached_property
-    def without_header(self) -> Table:
+    def without_header(self) -> DataTable:
         """Every row below any comments and titles, in columns that are called 0, 1 and so on."""
         first = re.match(r"(?:[ \t]*(?:[#%].*|sep=.)?\n)*", self.text)
         above = first[0].count("\n") if first else 0
@@ -100,7 +100,7 @@ class TableFile:
             raise InputError(f"{self.path} has no rows")
         cells = table.cells[:, : int(filled_in[-1].name) + 1]
         kept = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-        return Table(table.origin, cells, table.lines, separator).rows(kept)
+        return DataTable(table.origin, cells, table.lines, separator).rows(kept)
 
     def no_header(self, wanted: str, advice: str) -> InputError:
         """The error for a file in which no line holds what is `wanted`."""
@@ -149,7 +149,7 @@ class TableFile:
                     return _Header(" ", ["", *names], number + 1)
         return None
 
-    def _table(self, separator: str, width: int, above: int) -> Table:
+    def _table(self, separator: str, width: int, above: int) -> DataTable:
         """The rows after the first `above` lines, with one column more than should be filled."""
         if (size := self.text.count("\n") * width) > MOST_CELLS:
             raise InputError(f"{self.path} has {size:,} cells; the limit is {MOST_CELLS:,}")
@@ -159,9 +159,9 @@ class TableFile:
         if separator == " ":
             body = _single_spaced(body)
         cells, lines = _cells(self.path, body, separator, width + 1, above + 1)
-        return Table(str(self.path), cells, lines, separator)
+        return DataTable(str(self.path), cells, lines, separator)
 
-    def _refuse_cells_in(self, table: Table, columns: list[int]) -> None:
+    def _refuse_cells_in(self, table: DataTable, columns: list[int]) -> None:
         for number in columns:
             if len(rows := table.cells[:, number].is_not_null().arg_true()):
                 raise InputError(

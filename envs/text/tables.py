@@ -23,7 +23,7 @@ _MARKS = {".": ",", ",": "."}
 
 
 @dataclass(frozen=True)
-class Table:
+class DataTable:
     origin: str
     cells: pl.DataFrame
     """Text without the spaces around it, or numbers. An empty cell is null."""
@@ -40,19 +40,19 @@ class Table:
             raise InputError(f"{self.origin}: {name!r} could be any of the columns {alike}")
         return alike[0] if alike else None
 
-    def rows(self, chosen: pl.Series) -> Table:
+    def rows(self, chosen: pl.Series) -> DataTable:
         """Only the rows where `chosen` is true."""
         if chosen.all():
             return self
         lines = None if self.lines is None else self.lines[chosen.to_numpy()]
         return replace(self, cells=self.cells.filter(chosen), lines=lines)
 
-    def below(self, row: int) -> Table:
+    def below(self, row: int) -> DataTable:
         """Only the rows after that one."""
         lines = None if self.lines is None else self.lines[row + 1 :]
         return replace(self, cells=self.cells[row + 1 :], lines=lines)
 
-    def renamed(self, names: list[str]) -> Table:
+    def renamed(self, names: list[str]) -> DataTable:
         if len(set(names)) < len(names):
             twice = max(names, key=names.count)
             raise InputError(f"{self.origin}: two columns are both called {twice!r}")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from weightmax.agents.errors import InputError
 from weightmax.config.graph_source import GraphSource, Name
 from weightmax.envs.text.names import key_of, listing
-from weightmax.envs.text.tables import Table, factorized, is_number, lookalikes
+from weightmax.envs.text.tables import DataTable, factorized, is_number, lookalikes
 from weightmax.runtime.graph.attributes import EDGE_NUMBERS, WORDS, stands_for
 from weightmax.runtime.graph.raw import Column, RawGraph
 from weightmax.runtime.graph.topology import check_size
@@ -54,12 +54,12 @@ def is_numbered(columns: Sequence[Name]) -> bool:
     return all(isinstance(column, int) for column in columns)
 
 
-def graph_under_header(table: Table, source: GraphSource) -> RawGraph:
+def graph_under_header(table: DataTable, source: GraphSource) -> RawGraph:
     ends = end_names(set(map(key_of, table.cells.columns)), source) or ()
     return _graph(table, [str(table.find(end)) for end in ends], source)
 
 
-def graph_without_header(table: Table, source: GraphSource) -> RawGraph | None:
+def graph_without_header(table: DataTable, source: GraphSource) -> RawGraph | None:
     """None unless `network.columns` or the cells themselves show which columns hold the nodes.
 
     A third column of numbers is called `weight`, and any other is called like `column 3`.
@@ -82,11 +82,11 @@ def graph_without_header(table: Table, source: GraphSource) -> RawGraph | None:
     return _graph(table.renamed(names), [names[number] for number in numbers], source)
 
 
-def _top(table: Table) -> pl.DataFrame:
+def _top(table: DataTable) -> pl.DataFrame:
     return table.cells.head(1000).cast(pl.String)
 
 
-def _is_header(table: Table) -> bool:
+def _is_header(table: DataTable) -> bool:
     """Whether the first row has names that we know, or only words above a column of numbers."""
     top = _top(table)
     if any(map(set(map(key_of, top.row(0))).issuperset, _ENDS)):
@@ -95,14 +95,14 @@ def _is_header(table: Table) -> bool:
     return has_numbers and all(cell and not is_number(cell) for cell in top.row(0)[1:])
 
 
-def _first_row_recurs(table: Table, ends: Sequence[int]) -> bool:
+def _first_row_recurs(table: DataTable, ends: Sequence[int]) -> bool:
     """Whether one of the first row's two nodes is in another row too, as a header's never is."""
     rest = table.cells[1:, list(ends)]
     names = [table.cells[0, end] for end in ends]
     return any((cells == name).any() for cells in rest for name in names if name is not None)
 
 
-def _begins_with_edges(table: Table) -> bool:
+def _begins_with_edges(table: DataTable) -> bool:
     """Whether the first two columns plainly hold edges, from the first row on."""
     top = _top(table)
     if not 2 <= top.width <= 4 or _is_header(table) or _may_be_another_form(top):
@@ -141,7 +141,7 @@ def _is_whole(name: str) -> bool:
         return False
 
 
-def _graph(table: Table, ends: list[str], source: GraphSource) -> RawGraph:
+def _graph(table: DataTable, ends: list[str], source: GraphSource) -> RawGraph:
     if ends[0] == ends[1]:
         raise InputError(f"network.columns names {listing(ends[:1])} as both source and target")
     numeric = [name for name, limits in EDGE_NUMBERS.items() if limits not in WORDS]
@@ -150,7 +150,7 @@ def _graph(table: Table, ends: list[str], source: GraphSource) -> RawGraph:
     return replace(raw, columns=columns)
 
 
-def edges_between(table: Table, ends: list[str]) -> RawGraph:
+def edges_between(table: DataTable, ends: list[str]) -> RawGraph:
     """The edges from the nodes in one column to those in another, with no attributes yet."""
     for end in ends:
         table.refuse(end, table.cells[end].is_null(), "every edge needs both its nodes")
@@ -165,7 +165,7 @@ def edges_between(table: Table, ends: list[str]) -> RawGraph:
 
 
 def attributes_in(
-    table: Table, naming: list[str], numeric: list[str], source: GraphSource
+    table: DataTable, naming: list[str], numeric: list[str], source: GraphSource
 ) -> dict[str, Column]:
     """All the columns but those `naming` nodes.
 
@@ -190,7 +190,7 @@ def _canonical(names: pl.Series) -> pl.Series:
 
 
 def _refuse_second_spellings(
-    table: Table, ends: list[str], names: pl.Series, uses: NDArray[np.intp]
+    table: DataTable, ends: list[str], names: pl.Series, uses: NDArray[np.intp]
 ) -> None:
     """A list declares no nodes, so a second spelling would silently split one in two."""
     # Spreadsheets write 2 as 2.0, and `#a` may be a row that was commented out.

@@ -16,7 +16,7 @@ from weightmax.config.graph_source import GraphSource
 from weightmax.envs.text.files import read_bytes, read_text
 from weightmax.envs.text.names import listing
 from weightmax.envs.text.table_files import MOST_BYTES
-from weightmax.envs.text.tables import TOTALS, Table, is_number, lookalikes
+from weightmax.envs.text.tables import TOTALS, DataTable, is_number, lookalikes
 from weightmax.graph_files.edge_list import ADVICE, graph_without_header, is_numbered
 from weightmax.runtime.graph.raw import RawGraph, distinct, name_of
 from weightmax.runtime.graph.topology import check_size
@@ -107,7 +107,7 @@ def graph_of_array(array: Any, source: GraphSource) -> RawGraph:
         raise InputError("an array's columns have no names; give network.columns as numbers")
     exact = np.asarray(array)  # floats cannot hold long ids
     cells = pl.DataFrame({str(number): column for number, column in enumerate(exact.T)})
-    table, ends = Table("the array", cells.fill_nan(None)), source.columns or (0, 1)
+    table, ends = DataTable("the array", cells.fill_nan(None)), source.columns or (0, 1)
     for name in {str(end) for end in ends} & {*cells.columns}:
         if cells[name].dtype.is_float():
             whole = (cells[name] == cells[name].floor()) & (cells[name].abs() < 2**53)
@@ -174,7 +174,7 @@ def _sparse_array(content: io.BytesIO) -> Any:
     return matrix
 
 
-def matrix_in(table: Table, stated: bool) -> Matrix | None:
+def matrix_in(table: DataTable, stated: bool) -> Matrix | None:
     """The matrix in a table that was read without a header, or None if it may be an edge list.
 
     A small one is taken for a matrix only if the user has `stated` that it is one.
@@ -199,7 +199,7 @@ def matrix_in(table: Table, stated: bool) -> Matrix | None:
     return None
 
 
-def _corner(table: Table, stated: bool) -> tuple[int, int] | None:
+def _corner(table: DataTable, stated: bool) -> tuple[int, int] | None:
     """The row and the column that hold the labels: those that have most names in common."""
     top = table.cells.head(table.cells.width * 2 + _HEADINGS)
     found = []
@@ -226,7 +226,7 @@ def _are_two_sets(top: pl.DataFrame) -> bool:
     return top.height > 1 and top.width > 1 and not (is_number(top[0, 1]) or is_number(top[1, 0]))
 
 
-def _labelled(table: Table, label_column: int, header: list[str | None]) -> Matrix:
+def _labelled(table: DataTable, label_column: int, header: list[str | None]) -> Matrix:
     """Words in a row or a column that has no label are headings, or the labels over again."""
     labels, beside = table.cells[:, label_column], table.cells.columns[label_column + 1 :]
     named = {name: header[int(name)] for name in beside if header[int(name)]}
@@ -250,7 +250,7 @@ def _are_labels(cells: list[str | None]) -> bool:
     return counted or all(cell and not is_number(cell) for cell in cells)
 
 
-def _has_numbers(table: Table, first_column: int) -> bool:
+def _has_numbers(table: DataTable, first_column: int) -> bool:
     return all(cell is None or is_number(cell) for cell in table.cells.row(0)[first_column:])
 
 
@@ -262,7 +262,7 @@ def _names(labels: list[Any], side: str) -> list[str]:
     return distinct(map(name_of, labels))
 
 
-def _numbers(table: Table, columns: list[str]) -> NDArray[np.float64]:
+def _numbers(table: DataTable, columns: list[str]) -> NDArray[np.float64]:
     if table.separator == " ":  # where a missing cell shifts those after it
         table.refuse(columns[-1], table.cells[columns[-1]].is_null(), "the row is too short")
     return np.stack([table.numbers(name) for name in columns], axis=1)

@@ -11,7 +11,7 @@ lazy import networkx as nx
 from weightmax.agents.errors import InputError
 from weightmax.config.graph_source import GraphSource
 from weightmax.envs.text.names import is_missing, key_of, listing
-from weightmax.envs.text.tables import Table
+from weightmax.envs.text.tables import DataTable
 from weightmax.graph_files.edge_list import ADVICE, edges_between, end_names
 from weightmax.graph_files.matrices import graph_of_array
 from weightmax.graph_files.records import Records
@@ -66,7 +66,7 @@ def _edge_list(records: Records) -> RawGraph:
         {"source": names[::2], "target": names[1::2]},
         dict.fromkeys(("source", "target"), pl.String),
     )
-    raw = edges_between(Table("the edges", cells), cells.columns)
+    raw = edges_between(DataTable("the edges", cells), cells.columns)
     return replace(raw, columns=columns_of(records.edges), undirected=np.array(records.undirected))
 
 

@@ -9,7 +9,7 @@ from weightmax.agents.errors import InputError
 from weightmax.config.graph_source import GraphSource
 from weightmax.envs.text.names import key_of, listing
 from weightmax.envs.text.table_files import TableFile
-from weightmax.envs.text.tables import Table
+from weightmax.envs.text.tables import DataTable
 from weightmax.graph_files.edge_list import attributes_in
 from weightmax.runtime.graph.attributes import NODE_NUMBERS, WORDS
 from weightmax.runtime.graph.raw import RawGraph, values_of
@@ -56,7 +56,7 @@ def with_node_table(raw: RawGraph, path: Path, source: GraphSource) -> RawGraph:
     return raw
 
 
-def _read(file: TableFile) -> Table:
+def _read(file: TableFile) -> DataTable:
     """The header is the first row that names every column.
 
     The first column may go without, because pandas writes its index so, and that may be the names.

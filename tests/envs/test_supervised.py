@@ -14,7 +14,7 @@ from support import cli
 import weightmax
 from weightmax import InputError, Supervised
 from weightmax.envs.supervised import coding
-from weightmax.envs.text.tables import Table
+from weightmax.envs.text.tables import DataTable
 
 CLEAN = "mass,colour,kind\n1200.5,red,cat\n0.25,blue,dog\n3,red,dog\n"
 
@@ -184,7 +184,7 @@ def test_numbers_in_any_style_are_read_rightly_or_refused(values, style):
     marks = str.maketrans(dict(zip(",.", style, strict=True)))
     cells = [f"{value.normalize():,f}".translate(marks) for value in values]
     try:
-        numbers = Table("t", pl.DataFrame({"x": cells}), separator=";").numbers("x")
+        numbers = DataTable("t", pl.DataFrame({"x": cells}), separator=";").numbers("x")
     except InputError as error:
         assert "decimals or between thousands" in str(error)
     else:
