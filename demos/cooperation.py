@@ -82,6 +82,7 @@ def main(out: Path, full: bool, episodes: int = 30_000) -> None:
     draw_history(bottom, analysis, "outgoing_norm")
     title = "What each neuron works for (the run on trio)"
     plots.finish(bottom, title=title, x="episode", y="norm of its outgoing weights")
+    bottom.legend(loc="upper left", frameon=False, fontsize=9)
     draw_network(right, analysis, LABELS)
     plots.finish(right, title="The network that they built")
     picture = plots.save(figure, out / "cooperation")

@@ -26,7 +26,7 @@ class Activity:
 
 
 class _Firings:
-    """Listens to the log. It keeps the `watched` nodes' last output of each step."""
+    """Listens to the log. It sums the `watched` nodes' outputs in each step, and keeps the last."""
 
     def __init__(self, simulation: Simulation, watched: NDArray[np.int64], steps: int) -> None:
         self.step, self.first_step = simulation.society.step, simulation.steps + 1
@@ -34,7 +34,8 @@ class _Firings:
         self.column = np.full(nodes, -1)
         self.column[watched] = np.arange(len(watched))
         self.firings, self.spikes = np.zeros((2, nodes))
-        self.outputs = np.full((steps, len(watched)), np.nan, np.float32)
+        self.sums, self.counts = np.zeros((2, steps, len(watched)), np.float32)
+        self.last = np.full_like(self.sums, np.nan)
         self.raster = [np.zeros((2, 0), np.int64)]
 
     def __call__(self, rows: Rows) -> None:
@@ -44,7 +45,10 @@ class _Firings:
         np.add.at(self.spikes, node[output > 0], 1)
         tick = tick - self.first_step * self.step
         kept = (self.column[node] >= 0) & (tick >= 0)
-        self.outputs[tick[kept] // self.step, self.column[node[kept]]] = output[kept]
+        cells = tick[kept] // self.step, self.column[node[kept]]
+        self.last[cells] = output[kept]
+        np.add.at(self.sums, cells, output[kept])
+        np.add.at(self.counts, cells, np.float32(1))
         shown = kept & (output > 0) & (tick < RASTER_STEPS * self.step)
         self.raster.append(np.array([node[shown], tick[shown]]))
 
@@ -60,8 +64,10 @@ def watch(simulation: Simulation, steps: int) -> Activity:
     tap.flush()
     society.listen(None)
 
-    held = _held(heard.outputs)
-    observed, own, acted = np.split(held, [len(sensors), len(sensors) + len(hidden)], axis=1)
+    # A hidden neuron is judged by its rate in a step. The world takes only the newest action.
+    last, middle = _held(heard.last), slice(len(sensors), len(sensors) + len(hidden))
+    own = np.divide(heard.sums, heard.counts, last.copy(), where=heard.counts > 0)[:, middle]
+    observed, acted = last[:, : middle.start], last[:, middle.stop :]
     # Where actions come late, a neuron answers an earlier input and shapes a later action.
     lags = range(min(simulation.blueprint.plan.steps_late, _MOST_LAG, steps // 2) + 1)
     explained = [

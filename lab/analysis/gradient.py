@@ -34,7 +34,7 @@ HELD_STILL = {"learning.optimizer": "sgd", "learning.rate": 0.0}
 _REINFORCE = {
     "learning.rule": "global-reinforce",
     "learning.trace_decay": 1.0,
-    "learning.resets": True,
+    "learning.spike_price": 0.0,
     "learning.entropy": 0.0,
     "learning.weight_decay": 0.0,
     "critic.lookahead": 0,
@@ -128,6 +128,7 @@ def updates_and_gradients(
     with _simulation(result, blueprint, seed, {}, without=("rate",)) as selfish:
         updates = updates_by_depth(selfish, BATCHES, each, on_batch)
         firings = [neuron.firings / selfish.steps for neuron in _neurons(selfish).values()]
+        leaky = any(neuron.traits.leak for neuron in _neurons(selfish).values())
 
     groups = {name: replace(it, payment=None) for name, it in settings.network.groups.items()}
     unpaid = replace(
@@ -137,8 +138,11 @@ def updates_and_gradients(
     )
     blueprint = dataclasses.replace(blueprint, settings=unpaid)
     changes = _REINFORCE | {"learning.baseline": not settings.learning.critic}
-    one_step = getattr(blueprint.env.unwrapped, "one_step", False)
-    discount = 1.0 if one_step else settings.learning.discount
+    # A reset also clears a leaky neuron's inputs. If the run has none, the trace must fade instead.
+    changes["learning.resets"] = resets = settings.learning.resets or not leaky
+    discount = settings.learning.discount
+    if getattr(blueprint.env.unwrapped, "one_step", False):
+        discount = 1.0 if resets else 0.5
     with _simulation(result, blueprint, seed, changes, without=("rate", "payment")) as team:
         for neuron, in_a_step in zip(_neurons(team).values(), firings, strict=True):
             neuron.block.trace_decay[neuron.lane] = discount ** (1 / max(in_a_step, 1e-3))
@@ -158,8 +162,11 @@ def _simulation(
     topology = blueprint.topology
     kept = {name: own for name, own in topology.node_attributes.items() if name not in without}
     topology = dataclasses.replace(topology, node_attributes=kept)
-    blueprint = dataclasses.replace(blueprint, topology=topology)
-    changes = HELD_STILL | {"learning.frozen": False, "critic.rate": 0.0} | changes
+    # A result does not keep the prices that a budget led to, and here they would run away.
+    learning = replace(blueprint.settings.learning, frozen=False, spike_budget=None)
+    settings = replace(blueprint.settings, learning=learning)
+    blueprint = dataclasses.replace(blueprint, settings=settings, topology=topology)
+    changes = HELD_STILL | {"critic.rate": 0.0} | changes
     simulation = simulation_of(result, blueprint, blueprint.env, changes, warn=False)
     simulation.pay = None
     pick_episodes(simulation, seed)

@@ -242,6 +242,8 @@ class _Study:
         if cause:
             self.gaps["gradient"] = f"The angle to the gradient was not measured, because {cause}."
         else:
+            if self.blueprint.settings.learning.spike_budget is not None:
+                self.gaps["gradient"] = "The update leaves out what the budget of spikes charges."
             done = iter(np.linspace(0.75, 1, 2 * gradient.BATCHES))
             found = gradient.updates_and_gradients(
                 self.result, self.blueprint, self.seed, steps or 0, lambda: self.show(next(done))

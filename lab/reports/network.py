@@ -47,7 +47,7 @@ def draw_network(axes: Axes, analysis: Analysis, labels: Mapping[str, str] | Non
     )
     if np.isfinite(worth).any():
         name = "Shapley value" if analysis.worth == "shapley" else "contribution"
-        axes.figure.colorbar(dots, ax=axes, label=name, shrink=0.45, aspect=25, pad=0.01)
+        axes.figure.colorbar(dots, ax=axes, label=name, shrink=0.45, aspect=25, pad=0.03)
     areas = np.clip(1500 / ends["crowd"].to_numpy(), 4, 70)
     axes.scatter(ends["x"], ends["y"], areas, plots.INK, marker="s", linewidths=0, zorder=3)
     for row in nodes.filter(pl.col("crowd") <= _MOST_NAMED).iter_rows(named=True):

@@ -69,14 +69,16 @@ def test_shapley_values_and_lesions_agree_with_enumeration():
 @pytest.mark.parametrize(
     ("experiment", "changes"),
     [
-        ("mux6", {"timing.mode": "clocked", "timing.spike": {"jitter": 30, "loss": 0.1}}),
+        ("spiking", {"timing.spike": {"jitter": 30, "loss": 0.1}}),
         ({"env": {"id": "CartPole-v1"}}, {"network.hidden": [16, 4]}),
         ("cnr-maze", {"env.options.max_episode_steps": 50}),
     ],
 )
 def test_a_trial_is_the_evaluation_with_that_intervention(experiment, changes):
     """Whatever was tried before it, so rewinding leaves nothing behind."""
-    result = weightmax.run(experiment, changes | {"episodes": 3000 if experiment == "mux6" else 30})
+    result = weightmax.run(
+        experiment, changes | {"episodes": 3000 if experiment == "spiking" else 30}
+    )
     with evaluation.frozen_blueprint(result, None, None, None, False) as blueprint:
         simulation = evaluation.simulation_of(result, blueprint, blueprint.env, ROOM_TO_SILENCE)
         evaluation.pick_episodes(simulation, 0)
@@ -143,6 +145,7 @@ def test_what_cannot_be_rewound_is_still_measured(cause):
     assert Sleeper.made.count("began") == Sleeper.made.count("ended")
 
 
+@pytest.mark.slow
 def test_a_lesion_that_never_finds_the_goal_is_cut_off():
     analysis = weightmax.analyze(weightmax.run("cnr-maze"), episodes=120)
     assert analysis.neurons["contribution"].max() > 0.5

@@ -1,5 +1,8 @@
 """The sampled update and gradient, and their angle, against a network that can be enumerated."""
 
+import copy
+import dataclasses
+
 import gymnasium
 import numpy as np
 import pytest
@@ -49,7 +52,7 @@ def test_the_angle_is_the_enumerated_one(trained):
         {"timing.mode": "lockstep"},
         {"timing.mode": "clocked", "timing.step": 32, "timing.reward.delay": 50},
         {"timing.spike.jitter": 3, "timing.reward": {"jitter": 40, "loss": 0.5}},
-        {"learning.weight_decay": 0.1, "learning.entropy": 0.5, "learning.credit": "trace"},
+        {"learning": {"weight_decay": 0.1, "entropy": 0.5, "spike_price": 1, "spike_budget": 0.1}},
     ],
 )
 def test_the_gradient_is_the_exact_one_whatever_the_timing_and_the_rule(trained, changes):
@@ -84,6 +87,23 @@ def test_the_gradient_reaches_back_to_the_action_that_earned_a_reward(trained, c
     exact = Outcomes(layers_of(trained)).gradient() * 0.8**2 / 3
     assert standard_errors_apart(gradients, exact) < 2
     assert standard_errors_apart(gradients, exact / 0.8**2) > 2
+
+
+@pytest.mark.slow
+def test_the_gradient_of_spiking_neurons_points_up_the_slope_of_their_return(trained):
+    """They cannot be enumerated, so each weight is nudged both ways."""
+    timing = {"mode": "clocked", "step": 24}
+    changes = {"timing": timing, "network": {"spikes": "active", "leak": 0.5, "reset": True}}
+
+    def nudged(neuron, place, by):
+        weights = copy.deepcopy(trained.weights)
+        weights[f"h1.{neuron}"]["weights"][0, place] += by
+        moved = dataclasses.replace(trained, weights=weights)
+        return weightmax.evaluate(moved, changes | {"episodes": 15_000}).mean_return
+
+    slopes = np.array([nudged(*it, 0.25) - nudged(*it, -0.25) for it in np.ndindex(3, 4)]) / 0.5
+    gradients = first_layer(trained, changes, 100_000)[1]
+    assert angle_between(gradients, slopes).high < 12
 
 
 def test_the_update_is_under_the_runs_own_delay_and_credit(trained):
