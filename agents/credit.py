@@ -68,7 +68,7 @@ def firings_fields(*places: Place, kept: int | None = None) -> dict[str, Any]:
     }
 
 
-def learner_ports(place: Place, numbers: bool = True) -> Ports:
+def learner_ports(place: Place, numbers: bool = True, woken_by_spikes: bool = True) -> Ports:
     """For an agent that fires and is paid as a neuron is."""
     longest_wait = min(max(place.paid_after, place.step), _LONGEST_GATHER)
     return Ports(
@@ -79,6 +79,7 @@ def learner_ports(place: Place, numbers: bool = True) -> Ports:
         fade=place.fade,
         gather=longest_wait if place.paid_after else place.gather,
         paid_after=place.paid_after,
+        woken_by_spikes=woken_by_spikes,
         memory=place.ledger if place.credit == Credit.RECEIPT else 0,
         open_rewards=place.open_rewards,
     )

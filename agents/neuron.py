@@ -7,7 +7,7 @@ work on rows loops over the lanes that are due.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -349,8 +349,7 @@ class Neuron(Agent):
     def __init__(self, place: Place, traits: Traits) -> None:
         self.place, self.traits = place, traits  # keeps a user's unit and payment rule alive
         self._payment = traits.payment if place.pays else None
-        ports = learner_ports(place, numbers=self._payment is not None)
-        self.ports = replace(ports, woken_by_spikes=False) if place.has_deadline else ports
+        self.ports = learner_ports(place, self._payment is not None, not place.has_deadline)
         self.block_key = (
             (traits.unit, self._payment, traits.adam, traits.schedule.steps),
             (traits.entropy != 0, traits.trace_decay != 0, traits.leak != 0),

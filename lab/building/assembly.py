@@ -93,9 +93,13 @@ class _AgentMaker:
         self.rows, self.ledger = blueprint.rows, blueprint.ledger
         self.credit, self.open_rewards = blueprint.credit, blueprint.open_rewards
         self.counts_hops = topology.cyclic and not blueprint.by_receipt
-        self.weights = FirstWeights(blueprint)
         self.consumers = np.bincount(topology.source, minlength=topology.count)
         self.keys = key_for(self.settings.seed, Stream.AGENT, np.arange(topology.count))
+        self.weights = FirstWeights(blueprint, self.keys)
+        self._unusual = set(range(topology.first_output, topology.count)).union(
+            *topology.node_attributes.values(), *self.plugins.values()
+        )
+        self._usual_traits: dict[int, Traits] = {}
 
     def agent(self, node: int) -> Agent:
         if plugin := self.plugins["agent"].get(node):
@@ -126,7 +130,7 @@ class _AgentMaker:
 
     def place(self, node: int) -> Place:
         topology, plan = self.topology, self.plan
-        inputs = slice(*topology.first_input[node : node + 2])
+        inputs = slice(*topology.first_input[node : node + 2].tolist())
         suppliers, due = topology.source[inputs], int(plan.due[node])
         by_receipt = self.credit == Credit.RECEIPT
         return Place(
@@ -135,7 +139,7 @@ class _AgentMaker:
             inputs=len(suppliers),
             consumers=int(self.consumers[node]),
             pays=bool(len(suppliers) and suppliers[-1] >= topology.sensors),
-            weights=self.weights.of(node, self.keys[node], inputs),
+            weights=self.weights.by_node[node],
             ledger=int(self.ledger[node]),
             open_rewards=int(self.open_rewards[node]),
             counts_hops=self.counts_hops,
@@ -172,6 +176,14 @@ class _AgentMaker:
         return int((plan.shortest_to_output if by_tick else plan.shortest_round_trip)[node])
 
     def traits(self, node: int) -> Traits:
+        """The neurons at one depth share theirs, unless they have something of their own."""
+        if node in self._unusual:
+            return self._traits(node)
+        if (depth := int(self.topology.depth[node])) not in self._usual_traits:
+            self._usual_traits[depth] = self._traits(node)
+        return self._usual_traits[depth]
+
+    def _traits(self, node: int) -> Traits:
         """A field of `Traits` that is not worked out here takes the setting of the same name."""
         learning, rate_end = self.settings.learning, self._setting(node, "rate_end")
         traits: dict[str, Any] = {

@@ -5,6 +5,9 @@ which at first carries only noise from the step before. So there feedback starts
 inputs are scaled by their own number, and feedback learns more slowly than they do.
 """
 
+from collections import defaultdict
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,10 +20,11 @@ type Row = NDArray[np.float32]
 
 
 class FirstWeights:
-    """Raises `InputError` if an edge's `initial_weight` contradicts its sign."""
+    """`keys` are the nodes' own. Raises `InputError` if a first weight contradicts its sign."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: Blueprint, keys: NDArray[np.uint64]) -> None:
         self.topology = topology = blueprint.topology
+        self.keys = keys
         self.rows, settings = blueprint.rows, blueprint.settings
         self.rows_at_depth = np.bincount(topology.depth, self.rows)
         self.signs, fixed = topology.signs, topology.marked("fixed")
@@ -45,19 +49,36 @@ class FirstWeights:
         inputs = np.maximum(np.bincount(topology.target, starting, topology.count), 1)
         return np.asarray(starting * np.sqrt(fans / 2 / inputs)[topology.target], np.float32)
 
-    def of(self, node: int, key: np.uint64, inputs: slice) -> Row:
-        """`[row, input]`, the bias last."""
+    @cached_property
+    def by_node(self) -> dict[int, Row]:
+        """`[row, input]`, the bias last. Neurons of one shape and depth are drawn together."""
+        topology, weights = self.topology, {}
+        shapes = np.column_stack([self.rows, np.diff(topology.first_input), topology.depth])
+        alike = defaultdict(list)
+        for node, shape in enumerate(shapes[topology.sensors :].tolist(), topology.sensors):
+            alike[*shape].append(node)
+        for shape, nodes in alike.items():
+            weights.update(zip(nodes, self._drawn(np.array(nodes), *shape), strict=True))
+        return weights
+
+    def _drawn(self, nodes: NDArray[np.int64], rows: int, inputs: int, depth: int) -> Row:
+        """`[node, row, input]`."""
         topology = self.topology
-        columns = np.append(topology.source[inputs], topology.count)
-        keys = key_for(key, Stream.WEIGHTS, np.arange(self.rows[node])[:, None], columns)
-        weights: Row = first_weights(keys, int(self.rows_at_depth[topology.depth[node]]))
-        own = weights[:, :-1]
+        edges = topology.first_input[nodes, None, None] + np.arange(inputs)
+        bias = np.full((len(nodes), 1, 1), topology.count)
+        columns = np.concatenate([topology.source[edges], bias], axis=2)
+        keys = key_for(
+            self.keys[nodes, None, None], Stream.WEIGHTS, np.arange(rows)[:, None], columns
+        )
+        drawn = first_weights(keys.reshape(-1, inputs + 1), int(self.rows_at_depth[depth]))
+        weights: Row = drawn.reshape(keys.shape)
+        own = weights[..., :-1]
         if self.scales is not None:
-            own *= self.scales[inputs]
+            own *= self.scales[edges]
         if self.given is not None:
-            np.copyto(own, self.given[inputs], "unsafe", where=~np.isnan(self.given[inputs]))
+            np.copyto(own, self.given[edges], "unsafe", where=~np.isnan(self.given[edges]))
         if self.signed:
-            np.copysign(own, self.signs[inputs], out=own, where=self.signs[inputs] != 0)
+            np.copysign(own, self.signs[edges], out=own, where=self.signs[edges] != 0)
         return weights
 
     def input_rates(self, inputs: slice) -> Row | None:
