@@ -41,12 +41,18 @@ class Ledger(Firings):
     width: int
     keeps_traces: bool
     keeps_receipts: bool
+    keeps_firings: bool
+    """Each firing's inputs and output are kept in any case, for a rule that asks for them."""
+    own_traces: bool
+    """A rule of the user's fills in each new entry's trace, from that of the `previous` entry."""
+    previous: LaneInts
     trace_cleared: int
     """The lanes whose `z` a reset has made 0. For the others, it is that of the newest entry."""
     # By entry
     traces: Floats
     scores: Floats
     bonuses: Floats
+    outputs: Floats
     copies: Ints
     # By copy
     values: Floats
@@ -59,6 +65,11 @@ class Ledger(Firings):
     those receipts, so it is given up only at the lane's next firing."""
 
 
+@kernel
+def keeps_values(me: Ledger) -> bool:
+    return me.keeps_firings or not me.keeps_traces
+
+
 def allocate(me: Ledger, places: Sequence[Place]) -> None:
     """At first every entry has copy 0, which is all zeros."""
     entries, rows, width = sum(place.ledger for place in places), me.rows, me.width
@@ -66,8 +77,9 @@ def allocate(me: Ledger, places: Sequence[Place]) -> None:
     me.traces = aligned_zeros((entries if me.keeps_traces else 0, rows, width), np.float32)
     me.scores = aligned_zeros((0 if me.keeps_traces else entries, rows), np.float32)
     me.bonuses = aligned_zeros(entries if me.entropy[0] else 0, np.float32)
+    me.outputs = aligned_zeros(entries if me.keeps_firings else 0, np.float32)
     me.copies, me.users = aligned_zeros(entries, np.int32), aligned_zeros(copies, np.int32)
-    me.values = aligned_zeros((0 if me.keeps_traces else copies, width), np.float32)
+    me.values = aligned_zeros((copies if keeps_values(me) else 0, width), np.float32)
     me.receipts = aligned_zeros((copies if me.keeps_receipts else 0, width), np.int32)
     me.users[0] = entries + len(places)
     me.free, me.free_count = np.arange(copies, dtype=np.int32)[::-1], copies - 1
@@ -102,17 +114,15 @@ def trace_at(found: tuple[Floats, float], i: int) -> Any:
 @kernel
 def record(me: Ledger, mail: Mail, lanes: int, x: Inputs, scores: Floats, probability: Any) -> Any:
     """Enter a firing, given a vector of scores for each row. Returns its number."""
-    previous = scratch(np.int32, 1)
-    previous[:] = me.newest[:]
+    me.previous[:] = me.newest[:]
     number = note_firing(me, lanes, mail.now)
-    if me.keeps_traces:
-        _advance_traces(me, lanes, x, scores, previous)
-    else:
+    if not me.keeps_traces:
         for row in span(0, me.rows):
             for lane in set_bits(lanes):
                 me.scores[me.newest[lane] * me.rows + row] = scores[row * LANES + lane]
-    me.trace_cleared &= ~lanes
-    if me.keeps_receipts or not me.keeps_traces:
+    elif not me.own_traces:
+        _advance_traces(me, lanes, x, scores)
+    if me.keeps_receipts or keeps_values(me):
         _copy_inputs(me, mail, lanes, x)
     if rarely(me.entropy[0] != 0):
         for lane in set_bits(lanes):
@@ -122,13 +132,13 @@ def record(me: Ledger, mail: Mail, lanes: int, x: Inputs, scores: Floats, probab
 
 
 @kernel
-def _advance_traces(me: Ledger, lanes: int, inputs: Inputs, scores: Floats, previous: Ints) -> None:
+def _advance_traces(me: Ledger, lanes: int, inputs: Inputs, scores: Floats) -> None:
     width, decays = me.width, scratch(np.float32, 1)
     decays[:] = where(me.trace_cleared, 0.0, me.trace_decay[:])
     for row in span(0, me.rows):
         for lane in set_bits(lanes):
             x, s = inputs_of(inputs, lane), scores[row * LANES + lane]
-            old_z, decay = find_trace(me, previous[lane], row)[0], decays[lane]
+            old_z, decay = find_trace(me, me.previous[lane], row)[0], decays[lane]
             z = find_trace(me, me.newest[lane], row)[0]
             for i in vectors(width):
                 store(z, i, rule.trace(load(old_z, i), decay, s, load(x, i)))
@@ -147,7 +157,7 @@ def _copy_inputs(me: Ledger, mail: Mail, lanes: int, x: Inputs) -> None:
             me.free_count -= 1
             copy = me.free[me.free_count]
             start, own = copy * me.width, lane * mail.stride
-            for i in vectors(0 if me.keeps_traces else me.width):
+            for i in vectors(me.width if keeps_values(me) else 0):
                 store(me.values, start + i, load(inputs_of(x, lane), i))
             for i in vectors(me.width if me.keeps_receipts else 0):
                 store(me.receipts, start + i, load(mail.numbers, own + i))

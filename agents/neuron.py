@@ -40,27 +40,35 @@ from weightmax.agents.economy import Economy, charge, economy_fields
 from weightmax.agents.leak import Leak, integrate
 from weightmax.agents.ledger import (
     Inputs,
-    Ledger,
     allocate,
     find_trace,
     inputs_of,
+    keeps_values,
     record,
     trace_at,
     unshare,
 )
 from weightmax.agents.optimizer import (
     TOO_LARGE,
-    Optimizer,
     Schedule,
     begin_step,
     direction,
     optimizer_fields,
 )
-from weightmax.agents.payments import Bill, squared_norm
+from weightmax.agents.payments import squared_norm
+from weightmax.agents.replaced import (
+    Learners,
+    OwnRule,
+    call_payment_rule,
+    call_trace_rule,
+    call_update_rule,
+    rule_fields,
+    struct_for,
+)
 from weightmax.agents.rng import draw
 from weightmax.agents.units import Choice, bernoulli, flip, signed
 from weightmax.jit.arena import aligned_zeros
-from weightmax.jit.compile import Callback, Entry, call, f32, kernel
+from weightmax.jit.compile import Entry, call, f32, kernel
 from weightmax.jit.hints import rarely, set_bits, span, vectors
 from weightmax.jit.simd import (
     LANES,
@@ -99,9 +107,11 @@ class Traits:
     A number that is added here reaches the kernels through a field of the same name in `Neurons`.
     """
 
-    unit: Entry | Callback
-    payment: Entry | Callback | None
+    unit: Entry | OwnRule
+    payment: Entry | OwnRule | None
     schedule: Schedule
+    trace: OwnRule | None = None
+    update: OwnRule | None = None
     adam: bool = True
     trace_decay: float = 0.0
     weight_decay: float = 0.0
@@ -116,15 +126,13 @@ class Traits:
     spike_budget: float | None = None
 
 
-class Neurons(Optimizer, Clock, Ledger, Economy):
+class Neurons(Learners, Clock, Economy):
     """The state of a block. Weights and their moments are `[lane, row, input]`."""
 
     weight_decay: LaneFloats
     noise: LaneFloats
-    norm: LaneFloats
     inverse_temperature: LaneFloats
     key: LaneKeys
-    inputs: LaneInts
     most_inputs: int
     income: LaneDoubles
     spikes: LaneInts
@@ -142,15 +150,6 @@ class Neurons(Optimizer, Clock, Ledger, Economy):
     unit: Address
     choice: Choice
     pays_squares: bool
-    payment: Address
-    bill: Bill
-    billed_trace: Floats
-    # G is the update for `last_reward` and the trace in `last_entry`, plus `earlier_update` in the
-    # lanes that were `paid_twice`. Most firings are paid once, and so G is seldom written out.
-    last_reward: LaneFloats
-    last_entry: LaneInts
-    paid_twice: int
-    earlier_update: Floats
     # One firing: a vector for each row
     drive: Floats
     score: Floats
@@ -176,6 +175,12 @@ def wake_neurons(me: Neurons, mail: Mail) -> None:
         for row in span(0, me.rows):
             store(me.score, row * LANES, load(me.score, row * LANES) * me.inverse_temperature[:])
         number = record(me, mail, firing, x, me.score, probability)
+        if rarely(me.own_traces):
+            call_trace_rule(me, mail, firing, x, me.score, output)
+        if rarely(me.keeps_firings):
+            for lane in set_bits(firing):
+                me.outputs[me.newest[lane]] = output[lane]
+        me.trace_cleared &= ~firing
         send_spike(mail, firing, number, output, probability)
         spiked = firing & bits(output > 0)
         put(me.spikes, spiked, me.spikes[:] + 1)
@@ -199,6 +204,9 @@ def _take_rewards(me: Neurons, mail: Mail, index: int) -> None:
     if rarely(me.entropy[0] != 0):
         R += times(convert(rewards.messages[:], np.float32), gather(me.bonuses, entry))
     _add_to_update(me, lanes, R, entry)
+    replaced = lanes if me.update_rule else 0
+    if rarely(replaced != 0):
+        call_update_rule(me, mail, replaced)
     if me.payment:
         if rarely(me.holds_back):
             lanes &= passing_on(me, mail, index)
@@ -208,6 +216,8 @@ def _take_rewards(me: Neurons, mail: Mail, index: int) -> None:
         put(payment.hops, lanes, (label + 1) * int(me.counts_hops))
         put(payment.cause, lanes, firing)
         _pay(me, mail, index, lanes)
+    if rarely(replaced != 0):
+        put(me.last_reward, replaced, 0.0)
 
 
 @kernel
@@ -235,23 +245,7 @@ def _pay(me: Neurons, mail: Mail, index: int, lanes: int) -> None:
             for i in vectors(me.most_inputs):
                 store(owed, i, rule.payment(load(w, i), R, trace_at(z, i)))
         else:
-            _call_payment_rule(me, lane, owed)
-            stop(mail, me.bill.failed << lane, Status.RAISED)
-
-
-@kernel
-def _call_payment_rule(me: Neurons, lane: int, owed: Floats) -> None:
-    bill = me.bill
-    bill.owed, bill.z, bill.failed = owed, me.billed_trace, False
-    bill.reward, bill.norm, bill.inputs = me.last_reward[lane], me.norm[lane], me.inputs[lane]
-    for i in vectors(me.width):
-        store(owed, i, 0.0)
-    for row in span(0, me.rows):
-        bill.w = onward(me.weights, (lane * me.rows + row) * me.width)
-        z = find_trace(me, me.last_entry[lane], row)
-        for i in vectors(me.width):
-            store(me.billed_trace, i, trace_at(z, i))
-        call(me.payment, bill)
+            call_payment_rule(me, mail, lane, owed)
 
 
 @kernel
@@ -322,6 +316,7 @@ def _choose(me: Neurons, mail: Mail, lanes: int) -> tuple[Any, Any]:
         choice.random_bits, choice.noise, choice.failed = random_bits[lane], me.noise[lane], False
         for row in span(0, me.rows):
             choice.drive[row] = me.drive[row * LANES + lane]
+        choice.lane = lane
         call(me.unit, choice)
         stop(mail, choice.failed << lane, Status.RAISED)
         for row in span(0, me.rows):
@@ -347,13 +342,13 @@ class Neuron(Agent):
     lane = 0
 
     def __init__(self, place: Place, traits: Traits) -> None:
-        self.place, self.traits = place, traits  # keeps a user's unit and payment rule alive
+        self.place, self.traits = place, traits  # keeps a user's rules alive
         self._payment = traits.payment if place.pays else None
         self.ports = learner_ports(place, self._payment is not None, not place.has_deadline)
         self.block_key = (
             (traits.unit, self._payment, traits.adam, traits.schedule.steps),
             (traits.entropy != 0, traits.trace_decay != 0, traits.leak != 0),
-            (traits.spike_price != 0, traits.spike_budget is None),
+            (traits.spike_price != 0, traits.spike_budget is None, traits.trace, traits.update),
             (len(place.weights), padded(place.inputs + 1), place.credit, place.counts_hops),
             (place.period > 0, place.poisson, place.step),
         )
@@ -362,6 +357,7 @@ class Neuron(Agent):
     def share_block(cls, agents: Sequence[Self]) -> None:
         places, traits = column(agents, "place"), column(agents, "traits")
         place, unit, payment = places[0], traits[0].unit, agents[0]._payment
+        trace, update = traits[0].trace, traits[0].update
         rows, width = len(place.weights), padded(place.inputs + 1)
         weights = np.zeros((len(agents), rows, width), np.float32)
         for lane, own in enumerate(places):
@@ -386,16 +382,15 @@ class Neuron(Agent):
             input_signs=input_signs,
             flips=unit in (bernoulli, signed),
             tails=-1 if unit is signed else 0,
-            choice=Choice(drive=np.zeros(rows), score=np.zeros(rows), rows=rows),
-            pays_squares=payment is squared_norm and rows == 1,
-            bill=Bill(),
+            choice=struct_for(unit, weights, Choice, drive=[0] * rows, score=[0] * rows, rows=rows),
+            pays_squares=payment is squared_norm and rows == 1 and update is None,
+            **rule_fields(weights, trace, update, payment),
             drive=np.zeros(rows * LANES),
             score=np.zeros(rows * LANES),
-            billed_trace=np.zeros(width),
-            keeps_traces=traits[0].trace_decay != 0,
+            keeps_traces=traits[0].trace_decay != 0 or trace is not None,
             keeps_receipts=payment is not None,
         )
-        me.unit, me.payment = 0 if me.flips else unit.address, payment.address if payment else 0
+        me.unit = 0 if me.flips else unit.address
         me.last_entry = me.newest
         if me.leaks:
             me.leaky = Leak(
@@ -468,7 +463,18 @@ class Neuron(Agent):
         return self._unpadded(self.block.mean, self.lane)
 
     def learned(self) -> dict[str, NDArray[Any]]:
-        return {"weights": self.weights}
+        return {"weights": self.weights} | self.own_state()
+
+    def own_state(self) -> State:
+        """Live views of what its unit and rules remember: one number, or one for each weight."""
+        me, traits, found = self.block, self.traits, {}
+        rules = traits.unit, traits.trace, traits.update, self._payment
+        structs = me.choice, me.trace_row, me.update_row, me.payment_row
+        for own, struct in zip(rules, structs, strict=True):
+            for name in getattr(own, "state_names", ()):
+                numbers = struct.state[name][self.lane, ...]
+                found[name] = numbers[:, : self.place.inputs + 1] if numbers.ndim else numbers
+        return found
 
     def _trace(self, entry: int) -> NDArray[np.float32]:
         me = self.block
@@ -489,10 +495,11 @@ class Neuron(Agent):
         copies = me.copies[ledger] if shared else ledger
         arrays = {name: getattr(me, name)[lane, ...] for name in _STORED_NUMBERS}
         arrays |= {name: self._unpadded(getattr(me, name), lane) for name in _STORED_ROWS}
-        arrays |= {name: getattr(me, name)[ledger] for name in ("scores", "bonuses", "fired_at")}
+        arrays |= {name: getattr(me, name)[ledger] for name in _STORED_BY_ENTRY}
+        arrays |= {f"state.{name}": array for name, array in self.own_state().items()}
         if me.keeps_traces:
             arrays["traces"] = self._unpadded(me.traces, ledger)
-        else:
+        if keeps_values(me):
             arrays["values"] = self._unpadded(me.values, copies)
         if me.keeps_receipts:
             arrays["receipts"] = me.receipts[copies, : self.place.inputs]
@@ -538,4 +545,5 @@ _STORED_NUMBERS = (
     "last_reward",
 )
 _STORED_ROWS = ("weights", "mean", "mean_square", "earlier_update")
+_STORED_BY_ENTRY = ("scores", "bonuses", "outputs", "fired_at")
 _STORED_FLAGS = ("waiting", "trace_cleared", "paid_twice")

@@ -19,7 +19,7 @@ TOO_LARGE = 1e15
 """Beyond this a drive or a reward has diverged, and its square would soon overflow float32."""
 
 # Decaying numbers are cut off before they become denormal, which is slow on most processors.
-_NEGLIGIBLE = 1e-17
+NEGLIGIBLE = 1e-17
 _TINY = 1e-32
 _SETTLED = 1e-9
 
@@ -73,7 +73,7 @@ def optimizer_fields(
 
 @kernel
 def flushed(values: Any) -> Any:
-    return where(magnitude(values) < _NEGLIGIBLE, 0.0, values)
+    return where(magnitude(values) < NEGLIGIBLE, 0.0, values)
 
 
 @kernel

@@ -9,41 +9,47 @@ from weightmax.jit.simd import load, store
 from weightmax.jit.structs import Float32, Floats, Int32, Struct
 
 
-class Bill(Struct):
-    """One row of weights to be paid for. A rule adds what is owed on each input to `owed`."""
+class Row(Struct):
+    """One row of a neuron's weights, as a rule sees it. A payment rule adds to `result`."""
 
     w: Floats
     z: Floats
-    owed: Floats
+    x: Floats
+    result: Floats
     reward: Float32
+    score: Float32
+    output: Float32
     norm: Float32
     inputs: Int32
     """The bias comes after this many inputs."""
+    lane: int
+    start: int
+    """Of the row among the block's weights."""
     failed: bool
     """A user's rule has raised."""
 
 
 @Entry
-def squared_norm(bill: Bill) -> None:
+def squared_norm(row: Row) -> None:
     """Weight Maximization, for one of several rows."""
-    w, z, owed = bill.w, bill.z, bill.owed
-    for i in vectors(bill.inputs):
-        store(owed, i, load(owed, i) + rule.payment(load(w, i), bill.reward, load(z, i)))
+    w, z, owed = row.w, row.z, row.result
+    for i in vectors(row.inputs):
+        store(owed, i, load(owed, i) + rule.payment(load(w, i), row.reward, load(z, i)))
 
 
 @Entry
-def power_norm(bill: Bill) -> None:
+def power_norm(row: Row) -> None:
     """The first-order change in `|w|^p`."""
-    p = bill.norm
-    for i in range(bill.inputs):
-        if bill.w[i] != 0:
-            slope = math.copysign(p * abs(bill.w[i]) ** (p - 1), bill.w[i])
-            bill.owed[i] += slope * bill.reward * bill.z[i]
+    p = row.norm
+    for i in range(row.inputs):
+        if row.w[i] != 0:
+            slope = math.copysign(p * abs(row.w[i]) ** (p - 1), row.w[i])
+            row.result[i] += slope * row.reward * row.z[i]
 
 
 @Entry
-def gradient(bill: Bill) -> None:
+def gradient(row: Row) -> None:
     """Backpropagation: the slope of the reward in each input. The bias's `z` is the score."""
-    w, owed, error = bill.w, bill.owed, bill.reward * bill.z[bill.inputs]
-    for i in vectors(bill.inputs):
+    w, owed, error = row.w, row.result, row.reward * row.z[row.inputs]
+    for i in vectors(row.inputs):
         store(owed, i, load(owed, i) + load(w, i) * error)

@@ -26,6 +26,7 @@ class Choice(Struct):
     random_bits: Key
     rows: Int32
     noise: Float32
+    lane: int
     # The unit's answer
     score: Floats
     output: Float32

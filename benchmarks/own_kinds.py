@@ -1,4 +1,4 @@
-"""What a user's unit, payment rule and agent cost against the built-in ones that they copy.
+"""What a user's units, rules and agents cost against the built-in ones.
 
     python benchmarks/own_kinds.py
 
@@ -28,6 +28,29 @@ def squared_norm(w, z, reward):
     return 2 * reward * w * z
 
 
+def usual_update(w, z, reward):
+    return reward * z
+
+
+@weightmax.with_state(threshold=0.0)
+@numba.njit
+def adaptive(drive, u, state, rise=0.5, decay=0.8):
+    p = 1 / (1 + math.exp(state.threshold - drive))
+    spike = 1.0 if u < p else 0.0
+    state.threshold = decay * state.threshold + rise * spike
+    return spike, spike - p
+
+
+@weightmax.with_state(pre=0.0, post=0.0)
+@numba.njit
+def stdp(z, x, score, output, state, decay=0.5, memory=0.5, depression=1.0):
+    state.pre = memory * state.pre + x
+    state.post *= memory
+    z = decay * z + state.pre * output - depression * state.post * x
+    state.post += output
+    return z
+
+
 class PlainNeuron(weightmax.PythonAgent):
     def __init__(self, place):
         super().__init__(place)
@@ -45,13 +68,25 @@ class PlainNeuron(weightmax.PythonAgent):
             outbox.spike(output)
 
 
+class PlainTask(weightmax.TaskAgent):
+    async def live(self):
+        neuron = PlainNeuron(self.place)
+        async for inbox in self.inbox:
+            neuron.on_mail(inbox, self.outbox)
+
+
 KINDS = {
     "built in": ({}, 10_000),
     "Numba unit": ({"network.unit": numba.njit(bernoulli)}, 10_000),
     "Numba payment rule": ({"learning.payment": numba.njit(squared_norm)}, 10_000),
+    "Numba update rule": ({"network.groups.all.update": numba.njit(usual_update)}, 10_000),
+    "adaptive threshold": ({"network.unit": adaptive}, 10_000),
+    "built in, with a trace": ({"learning.trace_decay": 0.5}, 10_000),
+    "STDP": ({"network.groups.all.trace": stdp}, 10_000),
     "Python unit": ({"network.unit": bernoulli}, 200),
     "Python payment rule": ({"learning.payment": squared_norm}, 200),
     "Python agent": ({"network.groups.all.agent": PlainNeuron}, 50),
+    "task agent": ({"network.groups.all.agent": PlainTask}, 20),
 }
 
 
@@ -70,7 +105,7 @@ def main():
     for name, cost in costs.items():
         ratio = np.median(np.divide(cost, costs["built in"]))
         print(
-            f"{name:20} {np.median(cost):7.1f} µs ({min(cost):.1f} to {max(cost):.1f})  "
+            f"{name:24} {np.median(cost):7.1f} µs ({min(cost):.1f} to {max(cost):.1f})  "
             f"{ratio:6.2f}x  set up in {setup[name]:.1f} s"
         )
 

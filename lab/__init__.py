@@ -7,6 +7,7 @@ from weightmax import registration
 lazy from weightmax.agents.contract import Place
 lazy from weightmax.agents.errors import InputError, SimulationError
 lazy from weightmax.agents.python.agent import Inbox, Letter, Outbox, PythonAgent
+lazy from weightmax.agents.python.signature import with_state
 lazy from weightmax.agents.python.task_agent import TaskAgent
 lazy from weightmax.analysis import Analysis, analyze
 lazy from weightmax.building.notes import RunWarning
@@ -69,6 +70,7 @@ __all__ = [
     "run",
     "sweep",
     "view",
+    "with_state",
 ]
 
 registration.register_environments()

@@ -189,7 +189,7 @@ def test_the_recipe_for_ones_own_delay_study(studies):
 
 def test_the_page_on_extending(capsys):
     printed, _ = follow("extending.md", brief_sweeps(500))
-    assert len(printed) == 5
+    assert len(printed) == 6
     assert capsys.readouterr().out.count("h2.") == 2
 
 
@@ -212,6 +212,7 @@ def test_worker_processes_give_the_same_runs_of_that_page():
     "group",
     [
         {"unit": "my_kinds:ternary"},
+        {"unit": "my_kinds:adaptive"},
         {"nodes": "*", "payment": "my_kinds:capped"},
         {"nodes": "h2.*", "agent": "my_kinds:PlainNeuron"},
     ],

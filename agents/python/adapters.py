@@ -1,176 +1,218 @@
-"""A user's unit kind or payment rule, as something that a neuron can call.
+"""A user's unit, trace, update or payment rule, as something that a neuron can call.
 
-    def unit(drive, u): return output, score        # u is uniform in [0, 1)
-    def payment(w, z, reward): return amounts       # one for each input
+A neuron passes one struct, a `Choice` or a `Row`. An adapter extends that struct with the
+function's options and state, and has a few lines of code that call the function. Which arguments it
+takes is known only now, so they are written as text. For `stdp(z, x, score, state, rate=0.1)`:
 
-A plain function is called back in Python. A Numba function is compiled into an adapter, which
-turns to Python only to have a failure repeated there and so explained.
+    def run(me):
+        sound = True
+        for i in range(me.inputs + 1):
+            state = me.state[me.start + i]
+            value = function(me.z[i], me.x[i], me.score, state, rate=me.option_rate)
+            sound &= keep_number(value, me.result, i)
+            sound &= keep_state(state)
+        return sound
+
+The same text is run by Python for a plain function, and compiled for a Numba one, where the
+function is inlined and the loop is vectorised. Options are fields and not constants, so a sweep
+over them compiles once. Compiled code turns to Python only to have a failure explained.
 """
 
 import ctypes
 import functools
-import inspect
-from collections.abc import Callable
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numba
 import numpy as np
 from numba.extending import is_jitted
+from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.agents.optimizer import TOO_LARGE
-from weightmax.agents.payments import Bill
-from weightmax.agents.python.mail import array_at, finite_number, finite_row
-from weightmax.agents.rng import draw
+from weightmax.agents.payments import Row
+from weightmax.agents.python.answers import (
+    chance,
+    flushed,
+    keep_amounts,
+    keep_answer,
+    keep_number,
+    read_only,
+)
+from weightmax.agents.python.mail import finite_number
+from weightmax.agents.python.signature import (
+    PARTS,
+    Function,
+    Number,
+    arguments_of,
+    first_state,
+    options_for,
+    plain,
+)
+from weightmax.agents.replaced import OwnRule
 from weightmax.agents.units import Choice
 from weightmax.jit.compile import Callback, call, kernel
-from weightmax.jit.internals import COMPILE_ERRORS, tuple_setitem
-from weightmax.jit.pointers import as_array
-from weightmax.jit.structs import Struct
+from weightmax.jit.internals import COMPILE_ERRORS
+from weightmax.jit.structs import Float32, Struct, Table
 
-Function = Callable[..., Any]
+_ARRAYS = {Choice: ("drive", "score"), Row: ("w", "z", "x", "result")}
+_ENDLESS = 2**31
+_FLOATS = ctypes.c_float * _ENDLESS
 
-UNIT_FORM = "a unit is a function (drive, u) that returns (output, score)"
-PAYMENT_FORM = "a payment rule is a function (w, z, reward) that returns an amount for each input"
+_PER_NEURON = """
+def run(me):
+    state = me.state[me.lane]
+    return keep(function({arguments}), me) & keep_state(state)
+"""
+_PER_WEIGHT = """
+def run(me):
+    sound = True
+    for i in range(me.inputs + 1):
+        state = me.state[me.start + i]
+        sound &= keep(function({arguments}), me.result, i)
+        sound &= keep_state(state)
+    return sound
+"""
 
-_READ_ONLY = numba.types.Array(numba.float32, 1, "C", readonly=True)
+
+@dataclass(frozen=True)
+class _WithOptions:
+    """An `OwnRule`."""
+
+    adapter: _Adapter
+    options: tuple[tuple[str, Number], ...]
+
+    @property
+    def address(self) -> int:
+        return self.adapter.address
+
+    @property
+    def state_names(self) -> list[str]:
+        return list(first_state(self.adapter.function))
+
+    @property
+    def sees_firings(self) -> bool:
+        return bool({"x", "output"} & {*self.adapter.arguments})
+
+    def struct_for(self, weights: NDArray[Any], **fields: Any) -> Any:
+        adapter = self.adapter
+        options = {f"option_{name}": value for name, value in self.options}
+        struct = adapter.struct(**fields, **options)
+        shape = weights.shape if PARTS[adapter.part].per_weight else weights.shape[:1]
+        state: Any = adapter.state.table(np.prod(shape), **first_state(adapter.function))
+        struct.state = state.reshape(shape)
+        return struct
+
+
+def own_rule(function: Function, part: str, options: Mapping[str, Any]) -> OwnRule:
+    """It takes those of `options` that it has arguments for. Raises `InputError` if it is unfit."""
+    taken = options_for(function, options)
+    kinds: Any = tuple((name, type(value)) for name, value in taken.items())
+    return _WithOptions(_adapter(function, part, kinds), tuple(taken.items()))
+
+
+@functools.cache
+def _adapter(function: Function, part: str, options: tuple[tuple[str, type], ...]) -> _Adapter:
+    return _Adapter(function, part, dict(options))
+
+
+def _struct(name: str, base: type[Struct], fields: Mapping[str, Any]) -> Any:
+    return type(name, (base,), {"__annotations__": dict(fields)})
+
+
+def _defined(text: str, name: str, **names: Any) -> Any:
+    exec(text, names)
+    return names[name]
+
+
+class _InPython:
+    """A `Choice` or a `Row` with its arrays and its state, as compiled code sees it."""
+
+    def __init__(self, struct: Any, address: int, state: Any) -> None:
+        self.header, self._arrays = struct.header_at(address), _ARRAYS[struct.__base__]
+        self.state = (type(state.header_at(address)) * _ENDLESS).from_address(self.header.state)
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(self.header, name)
+        if name in self._arrays:
+            value = vars(self)[name] = _FLOATS.from_address(value)
+        return value
 
 
 class _Adapter(Callback):
-    def __init__(self, in_python: Callable[[int], None], struct: type[Struct]) -> None:
-        super().__init__(in_python, lambda at: setattr(struct.header_at(at), "failed", True))
-        self._struct = struct
+    def __init__(self, function: Function, part: str, options: Mapping[str, type]) -> None:
+        self.function, self.part, self.arguments = function, part, arguments_of(function, part)
+        self._names = list(first_state(function))
+        self._per_weight = PARTS[part].per_weight
+        self.state = _struct("State", Struct, dict.fromkeys(self._names or ["_none"], Float32))
+        narrow: dict[type, Any] = {float: Float32} if self._per_weight else {}
+        fields = {f"option_{name}": narrow.get(kind, kind) for name, kind in options.items()}
+        fields["state"] = Table[self.state]  # type: ignore[name-defined]
+        self.struct = _struct("Call", Choice if part == "unit" else Row, fields)
 
-    def speed_up(self, build: Callable[[int], Function], form: str) -> None:
-        """`build` is given the address of the Python version, to fall back on."""
-        signature = numba.void(self._struct.pointer_type)
+        passed = [*self._expressions(), *(f"{name}=me.option_{name}" for name in options)]
+        text = (_PER_WEIGHT if self._per_weight else _PER_NEURON).format(
+            arguments=", ".join(passed)
+        )
+        keep = {"unit": keep_answer, "payment": keep_amounts}.get(part, keep_number)
+        names = {"keep": keep, "chance": chance, "read_only": read_only, "float32": np.float32}
+        # Numba cannot be handed the state as Python sees it.
+        in_python = plain(function) if self._names else function
+        self._run = _defined(text, "run", function=in_python, keep_state=self._keep_state, **names)
+        super().__init__(self._in_python, self._fail)
+        if is_jitted(function):
+            run = _defined(text, "run", function=function, keep_state=self._state_keeper(), **names)
+            self._compile(numba.njit(run, error_model="numpy"))
+
+    def _expressions(self) -> list[str]:
+        found = {name: f"float32(me.{name})" for name in ("reward", "score", "output")}
+        for name in ("w", "z", "x"):
+            found[name] = (
+                f"me.{name}[i]" if self._per_weight else f"read_only(me.{name}, me.inputs)"
+            )
+        found |= {"drive": "1.0 * me.drive[0]", "state": "state"}
+        return [
+            found.get(name) or f"chance(me.random_bits, {self.arguments[:place].count('u')})"
+            for place, name in enumerate(self.arguments)
+        ]
+
+    def _fail(self, address: int) -> None:
+        self.struct.header_at(address).failed = True
+
+    def _in_python(self, address: int) -> None:
+        self._run(_InPython(self.struct, address, self.state))
+        if is_jitted(self.function) and self._names:  # so its state has now moved twice
+            raise ArithmeticError(f"{self.function.__name__} raised, or gave what is not finite")
+
+    def _keep_state(self, state: Any) -> bool:
+        for name in self._names:
+            value = finite_number(getattr(state, name), f"state.{name}")
+            setattr(state, name, flushed(value))
+        if misspelt := vars(state):
+            raise AttributeError(f"the state has no {next(iter(misspelt))!r}")
+        return True
+
+    def _state_keeper(self) -> Function:
+        lines = [f"    state.{name} = flushed(state.{name})\n" for name in self._names]
+        tests = "".join(f" & (abs(state.{name}) < limit)" for name in self._names)
+        text = f"def keep(state):\n{''.join(lines)}    return True{tests}"
+        return kernel(_defined(text, "keep", flushed=flushed, limit=np.float32(TOO_LARGE)))  # type: ignore[no-any-return]
+
+    def _compile(self, run: Function) -> None:
+        in_python = self.address
+
+        def compiled(me: Any) -> None:
+            try:
+                sound = run(me)
+            except Exception:
+                sound = False
+            if not sound:
+                call(in_python, me)
+
         try:
-            self._compiled = numba.cfunc(signature, error_model="numpy")(build(self.address))
+            self._compiled = numba.cfunc(numba.void(self.struct.pointer_type))(compiled)
         except COMPILE_ERRORS as error:
+            form = PARTS[self.part].form
             raise InputError(f"{form}. Numba could not compile this one so:\n{error}") from None
         self.address = self._compiled.address
-
-
-def required_arguments(function: Function) -> int:
-    """How many positional arguments have no default; 0 if it is no function."""
-    if not inspect.isfunction(plain := getattr(function, "py_func", function)):
-        return 0
-    return plain.__code__.co_argcount - len(plain.__defaults__ or ())
-
-
-@kernel
-def _fraction(random_bits: Any) -> Any:
-    """Strictly between 0 and 1, so that a logarithm or an inverse distribution is safe."""
-    return ((random_bits >> 12) + 0.5) * 2.0**-52
-
-
-def unit_answer(answer: Any) -> tuple[float, float, float]:
-    """The output, the score and the probability."""
-    if not isinstance(answer, tuple) or len(answer) not in (2, 3):
-        raise TypeError(f"{UNIT_FORM}, but this one returned {answer!r}")
-    output, score = finite_number(answer[0], "the output"), finite_number(answer[1], "the score")
-    return output, score, float(answer[2]) if len(answer) == 3 else 1.0
-
-
-@functools.cache
-def unit_from(function: Function) -> Callback:
-    """Every argument after the first gets a random number of its own."""
-    if (draws := required_arguments(function) - 1) < 1:
-        raise InputError(UNIT_FORM)
-
-    def in_python(address: int) -> None:
-        me = Choice.header_at(address)
-        bits = [me.random_bits]
-        if draws > 1:
-            bits += draw(np.uint64(bits[0]), np.arange(1, draws)).tolist()
-        drive = ctypes.c_float.from_address(me.drive).value
-        answer = function(drive, *map(_fraction, bits))
-        me.output, ctypes.c_float.from_address(me.score).value, me.probability = unit_answer(answer)
-
-    def build(fallback: int) -> Function:
-        blank = (0.0,) * draws
-
-        @numba.njit  # type: ignore[untyped-decorator]
-        def answer_for(drive: float, chances: tuple[float, ...]) -> Any:
-            return function(drive, *chances)
-
-        def compiled(me: Choice) -> None:
-            chances = tuple_setitem(blank, 0, _fraction(me.random_bits))
-            for i in range(1, draws):
-                chances = tuple_setitem(chances, i, _fraction(draw(me.random_bits, i)))
-            try:
-                answer = answer_for(np.float64(me.drive[0]), chances)
-                me.output, me.score[0] = answer[0], answer[1]
-                me.probability = answer[-1] if len(answer) == 3 else 1.0
-                sound = len(answer) <= 3 and abs(me.output) + abs(me.score[0]) < TOO_LARGE
-            except Exception:
-                sound = False
-            if not sound:
-                call(fallback, me)
-
-        return compiled
-
-    adapter = _Adapter(in_python, Choice)
-    if is_jitted(function):
-        adapter.speed_up(build, UNIT_FORM)
-    return adapter
-
-
-@functools.cache
-def payment_from(function: Function) -> Callback:
-    """A neuron with several rows of weights calls it for each, and pays the sum."""
-    if required_arguments(function) != 3:
-        raise InputError(PAYMENT_FORM)
-
-    def in_python(address: int) -> None:
-        bill = Bill.header_at(address)
-        w, z, owed = (array_at(at, np.float32, bill.inputs) for at in (bill.w, bill.z, bill.owed))
-        w, z = w.copy(), z.copy()
-        w.flags.writeable = z.flags.writeable = False
-        owed += finite_row(function(w, z, np.float32(bill.reward)), bill.inputs, "the amounts")
-
-    def build(fallback: int) -> Function:
-        @numba.njit((_READ_ONLY, _READ_ONLY, numba.float32))  # type: ignore[untyped-decorator]
-        def amounts_for(w: Any, z: Any, reward: float) -> Any:
-            return function(w, z, reward)
-
-        def compiled(bill: Bill) -> None:
-            inputs, owed = bill.inputs, bill.owed
-            w, z = as_array(bill.w, inputs), as_array(bill.z, inputs)
-            try:
-                sound = _add(owed, amounts_for(w, z, bill.reward), inputs)
-            except Exception:
-                sound = False
-            if not sound:
-                call(fallback, bill)
-
-        return compiled
-
-    adapter = _Adapter(in_python, Bill)
-    if is_jitted(function):
-        adapter.speed_up(build, PAYMENT_FORM)
-    return adapter
-
-
-def _add(owed: Any, amounts: Any, inputs: int) -> bool:
-    """In compiled code: add an array or one number to `owed`, unless they are unsound."""
-    raise NotImplementedError
-
-
-@numba.extending.overload(_add)  # type: ignore[untyped-decorator]
-def _add_by_type(owed: Any, amounts: Any, inputs: Any) -> Function | None:
-    def add_row(owed: Any, amounts: Any, inputs: Any) -> bool:
-        sound: bool = len(amounts) == inputs
-        for i in range(len(amounts)):
-            sound &= abs(amounts[i]) < TOO_LARGE
-        for i in range(inputs if sound else 0):
-            owed[i] += amounts[i]
-        return sound
-
-    def add_number(owed: Any, amounts: Any, inputs: Any) -> bool:
-        sound: bool = abs(amounts) < TOO_LARGE
-        for i in range(inputs if sound else 0):
-            owed[i] += amounts
-        return sound
-
-    return add_number if isinstance(amounts, numba.types.Number) else add_row

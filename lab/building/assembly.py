@@ -10,20 +10,22 @@ from weightmax.agents import units
 from weightmax.agents.contract import Agent, Place
 from weightmax.agents.credit import Credit
 from weightmax.agents.critic import Critic
+from weightmax.agents.errors import InputError
 from weightmax.agents.neuron import Neuron, Traits
 from weightmax.agents.optimizer import Schedule
-from weightmax.agents.python import adapters
 from weightmax.agents.python.agent import Inbox, Outbox, PythonAgent
+from weightmax.agents.python.signature import PARTS
+from weightmax.agents.replaced import OwnRule
 from weightmax.agents.rng import Stream, key_for
 from weightmax.building import limits
 from weightmax.building.blueprint import Blueprint
 from weightmax.building.first_weights import FirstWeights
-from weightmax.building.groups import Plugin, plugins_of
+from weightmax.building.groups import Plugin, check_options, plugins_of
 from weightmax.config.defaults import by_depth
 from weightmax.envs.scaling import Scales
 from weightmax.envs.text.names import nearest
 from weightmax.envs.world import World
-from weightmax.jit.compile import Callback, Entry
+from weightmax.jit.compile import Entry
 from weightmax.runtime.society import Society
 
 _TRAITS = [field.name for field in fields(Traits)]
@@ -85,6 +87,7 @@ def _freeze(agent: PythonAgent) -> None:
 class _AgentMaker:
     def __init__(self, blueprint: Blueprint) -> None:
         limits.check(blueprint)
+        check_options(blueprint.settings)
         self.blueprint, self.settings = blueprint, blueprint.settings
         self.plan, self.rule = blueprint.plan, blueprint.rule
         self.topology = topology = blueprint.topology
@@ -109,7 +112,7 @@ class _AgentMaker:
             return agent
         if self.rule.makes_neurons:
             return Neuron(self.place(node), self.traits(node))
-        for part in ("unit", "payment"):
+        for part in PARTS:
             if plugin := self.plugins[part].get(node):
                 raise plugin.refusal(f"under {self.rule.subject} there are no neurons to take it")
         return self.rule.agent(self.settings, self.place(node), node >= self.topology.first_output)
@@ -188,6 +191,8 @@ class _AgentMaker:
         learning, rate_end = self.settings.learning, self._setting(node, "rate_end")
         traits: dict[str, Any] = {
             "unit": self._unit(node),
+            "trace": self._own_rule(node, "trace"),
+            "update": self._own_rule(node, "update"),
             "payment": self._payment(node),
             "schedule": Schedule(self._rate(node), rate_end, learning.rate_steps or 0),
             "adam": learning.optimizer == "adam",
@@ -196,10 +201,16 @@ class _AgentMaker:
             traits["entropy"] = 0.0
         else:
             traits |= {"leak": 0.0, "reset": False, "spike_price": 0.0, "spike_budget": None}
+        names = [name for part in PARTS for name in getattr(traits[part], "state_names", ())]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InputError(
+                f"two functions of {self.topology.names[node]!r} have a state called {twice[0]!r}; "
+                "each has its own, so give them different names"
+            )
         by_name = {name: self._setting(node, name) for name in _TRAITS if name not in traits}
         return Traits(**traits, **by_name)
 
-    def _unit(self, node: int) -> Entry | Callback:
+    def _unit(self, node: int) -> Entry | OwnRule:
         output, network = node - self.topology.first_output, self.settings.network
         usual = network.unit if output < 0 else self.blueprint.actions.units[output]
         plugin = self.plugins["unit"].get(node) or Plugin(usual, "network.unit")
@@ -220,20 +231,25 @@ class _AgentMaker:
         if output < 0 and self.blueprint.fade and unit not in (None, units.bernoulli):
             raise plugin.refusal("network.spikes = 'active' needs units that output 0 or 1")
         if unit is None:
-            return plugin.adapted(adapters.unit_from)
+            return plugin.rule("unit")
         if choices and self.rows[node] == choices:
             unit = units.softmax
         if network.deterministic:
             return (units.MEANS if output < 0 else units.LIKELIEST)[unit]
         return unit
 
-    def _payment(self, node: int) -> Entry | Callback | None:
+    def _own_rule(self, node: int, part: str) -> OwnRule | None:
+        if (plugin := self.plugins[part].get(node)) and self.rule.hidden_unit:
+            raise plugin.refusal(f"{self.rule.subject} follows the exact gradient")
+        return plugin.rule(part) if plugin else None
+
+    def _payment(self, node: int) -> Entry | OwnRule | None:
         learning = self.settings.learning
         usual = Plugin(learning.payment, "learning.payment") if learning.payment else None
         if plugin := self.plugins["payment"].get(node, usual):
             if not self.rule.takes_own_payments:
                 raise plugin.refusal(f"{self.rule.subject} settles who is paid what")
-            return plugin.adapted(adapters.payment_from)
+            return plugin.rule("payment")
         return self.rule.payment(learning)
 
     def world(self) -> World:

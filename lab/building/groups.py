@@ -2,7 +2,7 @@
 
 import copy
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,14 +11,17 @@ from numpy.typing import NDArray
 
 from weightmax.agents.contract import Agent, Place
 from weightmax.agents.errors import InputError
+from weightmax.agents.python.adapters import own_rule
+from weightmax.agents.python.signature import PARTS, defaults_of
+from weightmax.agents.replaced import OwnRule
 from weightmax.agents.rng import key_for
 from weightmax.config.settings import Group, Settings
-from weightmax.jit.compile import Callback
+from weightmax.envs.text.names import nearest
 from weightmax.plugins.imports import described, find
 from weightmax.runtime.graph.selection import matching, random_share
 from weightmax.runtime.graph.topology import Topology
 
-_PARTS = ("agent", "unit", "payment")
+_PARTS = ("agent", *PARTS)
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,10 @@ class Plugin:
             raise self.refusal("expected module:Name")
         return self.given if callable(self.given) else find(str(self.given), self.subject)
 
-    def adapted(self, adapt: Callable[[Any], Callback]) -> Callback:
+    def rule(self, part: str) -> OwnRule:
         function = self.load()
         try:
-            return adapt(function)
+            return own_rule(function, part, self.options)
         except InputError as error:
             raise self.refusal(str(error)) from None
 
@@ -63,6 +66,22 @@ class Plugin:
         if agent.storable:
             agent.state()  # what cannot be saved is refused now, not hours later
         return agent
+
+
+def check_options(settings: Settings) -> None:
+    """Refuse an option that none of its group's functions takes."""
+    for name, group in settings.network.groups.items():
+        if group.agent is not None or not group.options:
+            continue
+        key = f"network.groups.{name}"
+        plugins = (Plugin(getattr(group, part), f"{key}.{part}") for part in PARTS)
+        taken = [option for one in plugins if one.is_own for option in defaults_of(one.load())]
+        for option in group.options:
+            if option not in taken:
+                raise InputError(
+                    f"{key}.options.{option}: the group has no agent, and no function of your own "
+                    f"with a default for that argument.{nearest(option, taken)}"
+                )
 
 
 def groups_of(settings: Settings, topology: Topology) -> dict[str, list[int]]:
@@ -98,11 +117,9 @@ def plugins_of(settings: Settings, topology: Topology) -> dict[str, dict[int, Pl
     }
     for name, nodes in groups_of(settings, topology).items():
         group, key = settings.network.groups[name], f"network.groups.{name}"
-        if group.agent is None and group.options:
-            raise InputError(f"{key}.options are for an agent, but {key}.agent is missing")
-        if group.agent is not None and (group.unit or group.payment):
-            raise InputError(f"{key}.agent replaces the neuron, so it takes no unit or payment")
-        if group.unit or group.payment:
+        if any(getattr(group, part) for part in PARTS):
+            if group.agent is not None:
+                raise InputError(f"{key}.agent replaces the neuron, so it takes no unit or rule")
             plugins["agent"] = {
                 node: plugins["agent"][node] for node in plugins["agent"].keys() - nodes
             }

@@ -53,7 +53,7 @@ def matched_by_name(
         new, dropped = new + len(has[name]) - len(kept), dropped + len(had[name]) - len(kept)
         own, weights[name] = agents[name].learned(), dict(weights[name])
         for key, array in weights[name].items():
-            if key in own and own[key].shape[:-1] == array.shape[:-1]:
+            if key in own and array.ndim and own[key].shape[:-1] == array.shape[:-1]:
                 moved = weights[name][key] = own[key].copy()
                 moved[..., kept] = array[..., taken]
                 moved[..., len(has[name]) :] = array[..., len(had[name]) :]  # the bias

@@ -35,11 +35,13 @@ _NAME = "module:Name"
 def check(
     agent: Annotated[str | None, typer.Option(metavar=_NAME, help="An agent's class.")] = None,
     unit: Annotated[str | None, typer.Option(metavar=_NAME, help="A unit kind.")] = None,
+    trace: Annotated[str | None, typer.Option(metavar=_NAME, help="A trace rule.")] = None,
+    update: Annotated[str | None, typer.Option(metavar=_NAME, help="An update rule.")] = None,
     payment: Annotated[str | None, typer.Option(metavar=_NAME, help="A payment rule.")] = None,
     imports: Imports = None,
 ) -> None:
-    """Check that your own agent, unit or payment rule keeps the contract."""
+    """Check that your own agent, unit or rule keeps the contract."""
     with quiet_stdout():
-        kept = check_agent(agent, unit=unit, payment=payment)
+        kept = check_agent(agent, unit=unit, trace=trace, update=update, payment=payment)
     for rule in kept:
         print(f"ok  {rule}")

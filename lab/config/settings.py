@@ -26,10 +26,12 @@ class Group(Section, frozen=True):
     """Names, or patterns such as `h1.*`. By default, every hidden node."""
     share: Fraction = 1.0
     unit: str | None = None
+    trace: str | None = None
+    update: str | None = None
     payment: str | None = None
     agent: str | None = None
     options: dict[str, Any] = {}  # noqa: RUF012
-    """Keyword arguments for the agent."""
+    """Keyword arguments for the agent, or for those of the functions that take them."""
 
 
 class Network(GraphSource, frozen=True):

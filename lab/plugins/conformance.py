@@ -1,17 +1,19 @@
-"""Checking that a user's agent, unit or payment rule keeps the contract that results rest on."""
+"""Checking that a user's agent, unit or rule keeps the contract that results rest on."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from weightmax.agents.errors import InputError, SimulationError
-from weightmax.agents.python.adapters import required_arguments, unit_answer
 from weightmax.agents.python.agent import PythonAgent
+from weightmax.agents.python.answers import unit_answer
+from weightmax.agents.python.signature import arguments_of, first_state, options_for, plain
 from weightmax.building.blueprint import Blueprint
 from weightmax.building.groups import Plugin, plugins_of
 from weightmax.config.loading import Experiment
@@ -41,17 +43,19 @@ def check_agent(
     agent: Any = None,
     *,
     unit: Any = None,
+    trace: Any = None,
+    update: Any = None,
     payment: Any = None,
     options: Mapping[str, Any] | None = None,
     experiment: Experiment | None = None,
     nodes: str | Sequence[str] | None = None,
     steps: int = 100,
 ) -> list[str]:
-    """Test your own agent, unit or payment rule against the contract, in a small network.
+    """Test your own agent, unit or rules against the contract, in a small network.
 
     Args:
-        agent, unit, payment: A class or a function, or its `module:Name`.
-        options: Keyword arguments for the agent.
+        agent, unit, trace, update, payment: A class or a function, or its `module:Name`.
+        options: Keyword arguments for the agent, or for the functions that take them.
         experiment: The network to test in. By default, a tiny one on the multiplexer.
         nodes: Names or patterns of the nodes to replace. By default, every hidden node.
         steps: How long each trial is.
@@ -67,9 +71,10 @@ def check_agent(
     """
     if not (isinstance(steps, int | np.integer) and steps >= 2):
         raise InputError(f"steps = {steps!r:.80}: expected a whole number from 2 up")
-    if agent is None and unit is None and payment is None:
-        raise InputError("there is nothing to check: give an agent, a unit or a payment rule")
-    group = {"agent": agent, "unit": unit, "payment": payment, "options": options, "nodes": nodes}
+    group = {"agent": agent, "unit": unit, "trace": trace, "update": update, "payment": payment}
+    if all(part is None for part in group.values()):
+        raise InputError("there is nothing to check: give an agent, a unit or a rule")
+    group |= {"options": options, "nodes": nodes}
     for label, timing in _TIMINGS.items():
         trial = _Trial(experiment or _TEST_BED, {"network.groups.checked": group, **timing}, steps)
         try:
@@ -87,7 +92,7 @@ def check_agent(
         f"start_from and evaluate carry over {carried or 'nothing'}; the rest starts afresh",
     ]
     if unit is not None and (kind := Plugin(unit, "unit")).is_own:
-        _check_score(kind.load())
+        _check_score(kind.load(), options or {})
         kept.append("its score is the slope of the log-probability of its output")
     return kept
 
@@ -138,7 +143,7 @@ class _Trial:
             raise InputError("it sends nothing. Call outbox.spike when inbox.time_to_fire is true")
         if self.second_half(self.halfway()) != outcome:
             raise InputError(
-                "two runs with one seed differ. Draw only from self.rng (in a unit, use only its "
+                "two runs with one seed differ. Draw only from self.rng (in a function, only its "
                 "arguments), and keep nothing that changes in the class or the module"
             )
         if self.second_half(self.halfway(engine="trio")) != outcome:
@@ -296,15 +301,28 @@ def _check_privacy(agents: list[Any]) -> None:
             raise InputError(f"several agents hold the same self.{name}; give each its own copy")
 
 
-def _check_score(unit: Callable[..., Any]) -> None:
-    """For any f, the slope of E[f(output)] in the drive must be E[f(output) · score]."""
-    random = np.random.default_rng(0)
+def _check_score(unit: Callable[..., Any], given: Mapping[str, Any]) -> None:
+    """For any f, the slope of E[f(output)] in the drive must be E[f(output) · score].
+
+    A unit with state is tried in the states that it gets into by itself, on random drives.
+    """
+    random, arguments = np.random.default_rng(0), arguments_of(unit, "unit")[1:]
+    state, options = SimpleNamespace(**first_state(unit)), options_for(unit, given)
+    function = plain(unit) if first_state(unit) else unit
+
+    def answer(drive: float, state: SimpleNamespace) -> tuple[float, float, float]:
+        further = [state if name == "state" else random.random() for name in arguments]
+        return unit_answer(function(drive, *further, **options))
+
+    def next_state() -> SimpleNamespace:
+        if first_state(unit):
+            answer(random.uniform(-2, 2), state)
+        return copy(state)
 
     def sample(drives: Any) -> tuple[Any, Any]:
-        chances = random.random((_SAMPLES, required_arguments(unit) - 1)).tolist()
-        pairs = zip(np.broadcast_to(drives, _SAMPLES).tolist(), chances, strict=True)
+        drives = np.broadcast_to(drives, _SAMPLES).tolist()
         try:
-            outputs, scores, _ = np.array([unit_answer(unit(drive, *u)) for drive, u in pairs]).T
+            outputs, scores, _ = np.array([answer(drive, next_state()) for drive in drives]).T
         except Exception as error:
             raise InputError(f"with drives from -2 to 2, it raised {described(error)}") from error
         return np.tanh(outputs) ** np.arange(3)[:, None], scores

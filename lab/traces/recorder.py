@@ -5,7 +5,6 @@ selected are written as one chunk. Between windows nothing is logged, and the ru
 speed but for its snapshots. `schedule.py` says when both happen.
 """
 
-import itertools
 import os
 from collections.abc import Container, Mapping
 from dataclasses import asdict
@@ -300,8 +299,8 @@ class EventFilter:
         return kept  # type: ignore[no-any-return]
 
 
-_LARGEST_ARRAY_KEPT, _MOST_ARRAYS_KEPT = 256, 64
-"""Of what agents other than neurons have learned, in each snapshot."""
+_LARGEST_ARRAY_KEPT, _MOST_NUMBERS_KEPT = 256, 16_384
+"""Of agents' state other than neurons' weights, in each snapshot. An array counts 16 or more."""
 
 
 def header_of(simulation: Simulation, selection: Selection) -> dict[str, Any]:
@@ -374,13 +373,16 @@ def snapshot_of(simulation: Simulation) -> Columns:
         "episodes": np.array([simulation.episodes]),
     }
     states: Columns = {}
+    room = _MOST_NUMBERS_KEPT
     for node in range(topology.sensors, topology.count):
         agent = simulation.society.agents[node]
         if isinstance(agent, Neuron):
             rows, (first, end) = agent.trace[:, :-1], topology.first_input[node : node + 2]
             traces[first:end] = rows[0] if len(rows) == 1 else np.linalg.norm(rows, axis=0)
-            continue
-        for name, array in agent.learned().items():
-            if array.size <= _LARGEST_ARRAY_KEPT and array.dtype.kind in "biuf":
+        for name, array in (
+            agent.own_state() if isinstance(agent, Neuron) else agent.learned()
+        ).items():
+            if array.size <= min(_LARGEST_ARRAY_KEPT, room) and array.dtype.kind in "biuf":
+                room -= max(array.size, 16)
                 states[f"state/{node}/{name}"] = array.astype(np.float64).ravel()
-    return columns | dict(itertools.islice(states.items(), _MOST_ARRAYS_KEPT))
+    return columns | states

@@ -223,7 +223,7 @@ def test_a_group_overrides_the_graph():
         ({"agent": flip}, "subclass of weightmax.PythonAgent"),
         ({"agent": Diary, "unit": flip}, "takes no unit"),
         ({"agent": Diary, "options": {"map": 1}}, "unexpected keyword argument 'map'"),
-        ({"options": {"nap": 1}}, "g.agent is missing"),
+        ({"options": {"nap": 1}}, "the group has no agent"),
         ({"agent": Forgetful}, r"must call super\(\).__init__"),
         ({"agent": Hoarder}, "self.things holds an object of type object"),
         ({"agent": Usurper}, "self.state belongs to PythonAgent"),
