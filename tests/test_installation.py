@@ -24,6 +24,7 @@ TINY_DEMOS = {
         "first = demo.studies(False)[0]; changes = first.changes | {'episodes': 200};"
         "demo.compare(out, [first._replace(changes=changes, decays=(0.5,))], 1, 1)"
     ),
+    "economy": "demo.main(out, False, episodes=200, seeds=2)",
     "free-riders": "demo.main(out, False, episodes=200, seeds=2)",
     "invisible-hand": "demo.investigate(out, seeds=2, sampled_seeds=2, batches=4, widest=4)",
     "lesion": "demo.main(out, False, seeds=2, episodes=400)",
