@@ -189,7 +189,7 @@ def test_the_recipe_for_ones_own_delay_study(studies):
 
 def test_the_page_on_extending(capsys):
     printed, _ = follow("extending.md", brief_sweeps(500))
-    assert len(printed) == 6
+    assert len(printed) == 7
     assert capsys.readouterr().out.count("h2.") == 2
 
 
