@@ -60,7 +60,7 @@ def harm_after_solving(preset: str, solved: weightmax.Result) -> float:
     """What the tested price takes from the final return of training a network as long again."""
     again = partial(weightmax.run, preset, seed=solved.settings.seed, start_from=solved)
     free, priced = (again({"episodes": solved.episodes, PRICE: price}) for price in (0, TESTED))
-    return float(free.final_return - priced.final_return)
+    return (free.final_return or 0) - (priced.final_return or 0)
 
 
 def draw(priced: dict[float, Runs], budgeted: Runs, budget: float, episodes: int) -> Any:

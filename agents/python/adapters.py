@@ -56,10 +56,6 @@ from weightmax.jit.compile import Callback, call, kernel
 from weightmax.jit.internals import COMPILE_ERRORS
 from weightmax.jit.structs import Float32, Struct, Table
 
-_ARRAYS = {Choice: ("drive", "score"), Row: ("w", "z", "x", "result")}
-_ENDLESS = 2**31
-_FLOATS = ctypes.c_float * _ENDLESS
-
 _PER_NEURON = """
 def run(me):
     state = me.state[me.lane]
@@ -126,18 +122,13 @@ def _defined(text: str, name: str, **names: Any) -> Any:
     return names[name]
 
 
-class _InPython:
-    """A `Choice` or a `Row` with its arrays and its state, as compiled code sees it."""
-
-    def __init__(self, struct: Any, address: int, state: Any) -> None:
-        self.header, self._arrays = struct.header_at(address), _ARRAYS[struct.__base__]
-        self.state = (type(state.header_at(address)) * _ENDLESS).from_address(self.header.state)
-
-    def __getattr__(self, name: str) -> Any:
-        value = getattr(self.header, name)
-        if name in self._arrays:
-            value = vars(self)[name] = _FLOATS.from_address(value)
-        return value
+def _python_view(struct: Any, state: Any) -> Any:
+    """A ctypes structure like that of `struct`, whose pointers can be indexed as in a kernel."""
+    floats = ("drive", "score") if issubclass(struct, Choice) else ("w", "z", "x", "result")
+    pointers = dict.fromkeys(floats, ctypes.POINTER(ctypes.c_float))
+    pointers["state"] = ctypes.POINTER(state._header_type)
+    fields = [(name, pointers.get(name, kind)) for name, kind in struct._header_type._fields_]
+    return type("InPython", (ctypes.Structure,), {"_fields_": fields})
 
 
 class _Adapter(Callback):
@@ -150,6 +141,7 @@ class _Adapter(Callback):
         fields = {f"option_{name}": narrow.get(kind, kind) for name, kind in options.items()}
         fields["state"] = Table[self.state]  # type: ignore[name-defined]
         self.struct = _struct("Call", Choice if part == "unit" else Row, fields)
+        self._view = _python_view(self.struct, self.state)
 
         passed = [*self._expressions(), *(f"{name}=me.option_{name}" for name in options)]
         text = (_PER_WEIGHT if self._per_weight else _PER_NEURON).format(
@@ -181,8 +173,8 @@ class _Adapter(Callback):
         self.struct.header_at(address).failed = True
 
     def _in_python(self, address: int) -> None:
-        self._run(_InPython(self.struct, address, self.state))
-        if is_jitted(self.function) and self._names:  # so its state has now moved twice
+        self._run(self._view.from_address(address))
+        if self._names and is_jitted(self.function):  # so its state has now moved twice
             raise ArithmeticError(f"{self.function.__name__} raised, or gave what is not finite")
 
     def _keep_state(self, state: Any) -> bool:

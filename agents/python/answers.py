@@ -4,6 +4,7 @@ Each function here is for Python, where it raises a clear error. Its overload is
 where it only returns whether the answer was sound.
 """
 
+import ctypes
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 from numba.extending import overload
 
 from weightmax.agents.optimizer import NEGLIGIBLE, TOO_LARGE
-from weightmax.agents.python.mail import finite_number, finite_row
+from weightmax.agents.python.mail import array_at, finite_number, finite_row
 from weightmax.agents.python.signature import PARTS, Function
 from weightmax.agents.rng import draw
 from weightmax.jit.compile import f32, kernel
@@ -45,8 +46,12 @@ def _chance(random_bits: Any, place: Any) -> Any:
     return lambda random_bits, place: _fraction(draw(random_bits, place) if place else random_bits)
 
 
+def _array(floats: Any, count: int) -> Any:
+    return array_at(ctypes.addressof(floats.contents), np.float32, count)
+
+
 def read_only(floats: Any, count: int) -> Any:
-    row = np.frombuffer(floats, np.float32, count).copy()
+    row = _array(floats, count).copy()
     row.flags.writeable = False
     return row
 
@@ -72,7 +77,7 @@ def unit_answer(answer: Any) -> tuple[float, float, float]:
 
 
 def keep_answer(answer: Any, me: Any) -> bool:
-    me.header.output, me.score[0], me.header.probability = unit_answer(answer)
+    me.output, me.score[0], me.probability = unit_answer(answer)
     return True
 
 
@@ -102,7 +107,7 @@ def _keep_number(value: Any, results: Any, i: Any) -> Any:
 
 def keep_amounts(amounts: Any, me: Any) -> bool:
     """Add an array, or one number for all inputs, to what is owed."""
-    owed = np.frombuffer(me.result, np.float32, me.inputs)
+    owed = _array(me.result, me.inputs)
     owed += finite_row(amounts, me.inputs, "the amounts")
     return True
 
