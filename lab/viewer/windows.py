@@ -117,7 +117,7 @@ def _replayed(
     replay = Replay(folder, **options)
     simulation = replay.simulation
     _check_size(len(simulation.blueprint.topology.source))
-    # Round a cycle, one spike is paid for many times, so the run's own count is the better guide.
+    # A spike may be paid for never or many times, so the run's own count is the better guide.
     per_step = (outcome and outcome.messages_per_step) or messages_per_step(simulation)
     if agents is not None:
         chosen, edges = agent_mask(agents, simulation.society.names), simulation.blueprint.edges

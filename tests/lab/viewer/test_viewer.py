@@ -176,7 +176,7 @@ def test_a_long_window_is_replayed_only_as_far_as_it_is_shown(monkeypatch):
 
 
 def busy_run():
-    """Every neuron feeds every other, so that rewards go round and far outnumber the spikes."""
+    """Runs neurons that all feed one another, and returns the mean messages in a step."""
     cells = [f"n{number}" for number in range(12)]
     graph = layered(cells)
     graph.add_edges_from(itertools.permutations(cells, 2))
