@@ -1,6 +1,6 @@
 """What an analysis has found: its tables, its summary figures, and the same in sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -88,8 +88,9 @@ class Analysis:
 
     @cached_property
     def sentences(self) -> dict[str, list[str]]:
-        """By part: "contribution", "pay", "gradient" and "selectivity"."""
-        parts = {
+        """By part: "changes", "contribution", "pay", "gradient" and "selectivity"."""
+        parts: dict[str, Iterable[str]] = {
+            "changes": [],
             "contribution": self._on_contribution(),
             "pay": self._on_pay(),
             "gradient": self._on_gradient(),
@@ -126,7 +127,7 @@ class Analysis:
             missed = tried.filter(pl.col("contribution_low") > 0)
             among = f", picked at random from {everyone:,}" if len(tried) < everyone else ""
             yield (
-                f"Silencing one hidden neuron clearly lowers the return for {len(missed):,} of "
+                f"Silencing one hidden neuron clearly lowers the return for {_count(missed)} of "
                 f"{len(tried):,}{among}{_greatest(missed, 'name', '; the greatest loss is')}."
             )
             if len(missed) and len(tried) >= 100:
@@ -135,7 +136,7 @@ class Analysis:
             useful = self.neurons.filter(pl.col("shapley_low") > 0)
             backed = len(useful.filter(pl.col("contribution_high") < pl.col("shapley_low")))
             spare = f", and others can stand in for {backed:,} of those" if backed else ""
-            yield f"The Shapley value is clearly above 0 for {len(useful):,}{spare}."
+            yield f"The Shapley value is clearly above 0 for {_count(useful)}{spare}."
         if self.groups_tell_more:
             missed = self.groups.filter(pl.col("contribution_low") > 0)
             if greatest := _greatest(missed, "group", "the greatest loss is"):
@@ -190,11 +191,15 @@ class Analysis:
             spread = f", which prefer {inputs:,} different inputs" if inputs > 1 else ""
             among = f" (picked from {len(self.neurons):,})" if watched < len(self.neurons) else ""
             yield (
-                f"A single input explains a tenth or more of the variance in {len(tuned):,} "
-                f"of {watched:,} neurons{among}{spread}. The action does so in {len(acting):,}."
+                f"A single input explains a tenth or more of the variance in {_count(tuned)} "
+                f"of {watched:,} neurons{among}{spread}. The action does so in {_count(acting)}."
             )
         if watched > varying:
             yield f"In {watched - varying:,} of {watched:,}, the output never changed."
+
+
+def _count(table: pl.DataFrame) -> str:
+    return f"{len(table):,}" if len(table) else "none"
 
 
 def _greatest(table: pl.DataFrame, name: str, opening: str) -> str:

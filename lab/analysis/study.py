@@ -18,9 +18,10 @@ from weightmax.analysis.contribution import COLUMNS, contributions, fewest_episo
 from weightmax.analysis.findings import Analysis
 from weightmax.analysis.trials import ROOM_TO_SILENCE, Trials
 from weightmax.building.blueprint import Blueprint
-from weightmax.config.loading import Changes
+from weightmax.config.loading import Changes, changed_keys
 from weightmax.config.validation import expect, nearest
 from weightmax.envs.hosted import Env
+from weightmax.envs.text.names import listing
 from weightmax.evaluation import (
     Trained,
     frozen_blueprint,
@@ -93,7 +94,10 @@ def analyze(
         share_bar(progress, "analysing") as show,
         ExitStack() as stack,
     ):
-        return _Study(result, blueprint, int(seed), show, stack).run(by, episodes, steps)
+        study = _Study(result, blueprint, int(seed), show, stack)
+        if changed := sorted(changed_keys(changes)):
+            study.gaps["changes"] = f"For this analysis, {listing(changed)} differed from the run."
+        return study.run(by, episodes, steps)
 
 
 def _groupings(blueprint: Blueprint) -> dict[str, list[str]]:
@@ -207,14 +211,15 @@ class _Study:
         for_groups = (min(len(groups), _SURE_GROUPS) + 1) * fewest
         if episodes is None:
             episodes = max(budget.contribution_episodes(length), for_groups)
-        trials.played = 0
+        trials.played, trials.intact = 0, []
         trials.on_trial = lambda _: self.show(0.05 + 0.7 * trials.played / episodes)
 
         rng = np.random.default_rng(self.seed)
         share = min(max(int(episodes * _GROUPS_SHARE), for_groups), episodes)
         together = contributions(trials, groups, share, length, rng)
         alone = contributions(trials, list(hidden[:, None]), episodes - trials.played, length, rng)
-        self.played, self.mean_return = trials.played, interval(np.concatenate(trials.intact))
+        self.played = trials.played
+        self.mean_return = interval(np.concatenate(trials.intact)) if trials.intact else None
 
         said = [f"That took {self.played:,} episodes."]
         if np.isnan(alone["contribution"]).any():

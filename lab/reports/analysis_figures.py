@@ -41,7 +41,7 @@ def network(analysis: Analysis) -> Drawn:
         figure,
         "The learned network, by depth from the sensors on the left. The stronger an edge is among "
         "those that lead to its depth, the wider and darker. A weight of several rows is drawn as "
-        f"its norm. {left_out}",
+        f"its norm, and one that is 0 or unknown in grey. {left_out}",
     )
     return figure, pl.DataFrame()
 
@@ -155,7 +155,7 @@ def selectivity(analysis: Analysis) -> Drawn:
     place = {signal: place for place, signal in enumerate(signals["signal"])}
     neurons = (
         analysis.neurons.drop_nulls("input_selectivity")
-        .sort(pl.max_horizontal("^.*_selectivity$"), descending=True, maintain_order=True)
+        .sort(pl.min_horizontal((-pl.col("^.*_selectivity$")).rank()), maintain_order=True)
         .head(_MOST_ROWS)
         .sort("depth", pl.col("preferred_input").replace_strict(place, default=len(place)), "name")
     )
@@ -174,7 +174,7 @@ def selectivity(analysis: Analysis) -> Drawn:
     plots.caption(
         figure,
         "How much of the variance of a neuron's output each sensor, or the action, explains alone."
-        + f" These are the {len(neurons)} most selective neurons." * some,
+        + f" These {len(neurons)} neurons are the most selective for one or the other." * some,
     )
     return figure, table
 

@@ -22,6 +22,8 @@ def add_analysis(page: ReportPage, analysis: Analysis) -> None:
             page.text(" ".join(said))
     else:
         page.heading("The learned network")
+        for change in analysis.sentences["changes"]:
+            page.warning(change)
     add("network", figures.network(analysis))
     if page.brief:
         return

@@ -83,6 +83,7 @@ def test_the_report_has_every_figure_and_names_stay_text():
     assert re.search(r"essential +0\.[45]\d+ +0\.[45]\d+", outcome.out)
     page = Path("run/report/report.html").read_text("utf-8")
     assert "<b>" not in page and "others can stand in for 2" in page
+    assert "timing.step&#x27; differed from the run" in page
     drawn = {path.stem for path in Path("run/report").glob("*.svg")}
     assert drawn >= {"network", "spikes", "contributions", "contributions-of-groups", "pay"}
     assert pl.read_csv("run/report/neurons.csv")["name"][-1] == name
