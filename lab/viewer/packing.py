@@ -24,7 +24,9 @@ def packed_snapshots(
     trace: Trace, records: list[IndexEntry], columns: list[str], least: int
 ) -> dict[str, Any]:
     """`columns` and the agents' own arrays, from as many of `records` as fit, evenly chosen."""
-    fitting = _NUMBERS_IN_SNAPSHOTS // (len(columns) * len(trace.edges["source"]))
+    sample = trace.snapshot(records[0]) if records else {}
+    in_states = sum(len(array) for name, array in sample.items() if name.startswith("state/"))
+    fitting = _NUMBERS_IN_SNAPSHOTS // (len(columns) * len(trace.edges["source"]) + in_states)
     count = min(len(records), max(fitting, least), 250)
     records = [records[place] for place in np.linspace(0, len(records) - 1, count).astype(int)]
     read = [trace.snapshot(record) for record in records]

@@ -24,8 +24,10 @@ import { training, unsigned, weighs } from "./snapshots.js";
 import { agentItem, fieldList, largestFirst, messageItem, table } from "./tables.js";
 import { counted, rounded, signed, whole } from "./words.js";
 
-/** It is kept from one selection to the next, and drawn like the other curves. */
-export const historyCanvas = Object.assign(element("canvas", ""), { id: "history" });
+/** They are kept from one selection to the next, and drawn like the other curves. */
+export const [weightCanvas, stateCanvas] = ["weight-history", "state-history"].map((id) =>
+  Object.assign(element("canvas", "history"), { id }),
+);
 
 export function agentDetails({ scene, time, selected: { agent } }) {
   const touching = interventions.filter((each) => touches(each, agent));
@@ -37,7 +39,7 @@ export function agentDetails({ scene, time, selected: { agent } }) {
     ...(weighs[agent] ? weightTable(scene, time, agent) : []),
     ...stateViews(scene, time, agent),
     ...moneyTable("Earnings", "by payer", scene, time, agent, scene.sentTo, scene.sender),
-    ...historyChart(agent),
+    ...historyCharts(agent),
     ...moneyTable("Payments", "by payee", scene, time, agent, scene.sentBy, scene.receiver),
     ...(touching.length ? interventionTable(touching) : []),
     ...messageTable("Received", scene, time, scene.sentTo(agent)),
@@ -178,14 +180,13 @@ function arrayView({ name, values }) {
   ];
 }
 
-function historyChart(agent) {
-  if (!weighs[agent] && !training.stateOf(agent, 0).length) return [];
-  const what = !weighs[agent]
-    ? "its state"
-    : unsigned[agent]
-      ? "its weights' sizes"
-      : "its weights";
-  return [heading("Over training", `${what}, by step`), historyCanvas];
+function historyCharts(agent) {
+  const weights = unsigned[agent] ? "its weights' sizes" : "its weights";
+  const chart = (what, canvas) => [heading("Over training", `${what}, by step`), canvas];
+  return [
+    ...(weighs[agent] ? chart(weights, weightCanvas) : []),
+    ...(training.stateOf(agent, 0).length ? chart("its state", stateCanvas) : []),
+  ];
 }
 
 /** The rewards among `rowsOf(agent)`, summed for each of their `partners`. */

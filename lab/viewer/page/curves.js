@@ -165,11 +165,9 @@ export function normPlot(selected) {
   };
 }
 
-/** An agent's weights or, if it has none, the first arrays that it has learned. */
-export function historyPlot(agent) {
-  const series = weighs[agent] ? weightSeries(agent) : stateSeries(agent);
-  return { ...overTraining, series, whenEmpty: "nothing was recorded" };
-}
+const historyOf = (series) => ({ ...overTraining, series, whenEmpty: "nothing was recorded" });
+export const weightPlot = (agent) => historyOf(weightSeries(agent));
+export const statePlot = (agent) => historyOf(stateSeries(agent));
 
 /** A snapshot gives 0 for an edge that is cut or not added yet, but its line has a gap there. */
 function weightSeries(agent) {
@@ -189,7 +187,7 @@ function stateSeries(agent) {
   const states = training.ticks.map((_, place) => training.stateOf(agent, place));
   const series = (states[0] ?? []).flatMap(({ name, values }, array) =>
     values.map((_, i) => ({
-      name: `${name}[${i}]`,
+      name: values.length > 1 ? `${name}[${i}]` : name,
       values: states.map((state) => state[array].values[i]),
       style: depthColour(array + 1),
     })),

@@ -1,9 +1,9 @@
 // Starting the page: its panels are drawn again whenever the state changes.
 
 import { followAddress } from "./address.js";
-import { historyCanvas } from "./agent_details.js";
+import { stateCanvas, weightCanvas } from "./agent_details.js";
 import { drawControls, listenToControls, openControls, writeHeader } from "./controls.js";
-import { Curves, historyPlot, normPlot, scorePlot } from "./curves.js";
+import { Curves, normPlot, scorePlot, statePlot, weightPlot } from "./curves.js";
 import { byId } from "./elements.js";
 import { Inspector } from "./inspector.js";
 import { writeLegend } from "./legend.js";
@@ -23,7 +23,8 @@ const panels = [
   raster,
   new Curves(byId("returns"), scorePlot),
   new Curves(byId("norms"), normPlot),
-  new Curves(historyCanvas, historyPlot),
+  new Curves(weightCanvas, weightPlot),
+  new Curves(stateCanvas, statePlot),
 ];
 
 function drawPage() {

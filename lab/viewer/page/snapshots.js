@@ -30,7 +30,7 @@ export class Snapshots {
     return this.ticks.map((_, place) => this.read(name, place)[index]);
   }
 
-  /** The arrays that an agent other than a neuron has learned, as `{ name, values }`. */
+  /** The arrays that an agent keeps, apart from a neuron's weights, as `{ name, values }`. */
   stateOf(node, place) {
     let end = place * sum(this.layout.map(({ size }) => size));
     return this.layout.flatMap((array) => {

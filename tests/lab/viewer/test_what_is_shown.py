@@ -136,7 +136,7 @@ def test_several_rows_are_shown_as_sizes_and_bars_share_a_scale(visit):
     widths = bars.evaluate_all("bars => bars.map(bar => parseFloat(bar.style.width))")
     traces = np.abs([row[1] for row in table(page, "Weights").values()])
     np.testing.assert_allclose(widths, 50 * traces / largest["trace"].abs().max(), rtol=0.05)
-    assert page.locator("#history").is_visible()
+    assert page.locator("#weight-history").is_visible()
 
     click_agent(page, "world")
     sensed = trace.events(4, "s?", "firing")["sender", "value"].rows()
@@ -144,6 +144,23 @@ def test_several_rows_are_shown_as_sizes_and_bars_share_a_scale(visit):
     click_agent(page, "critic")
     assert table(page, "Last report")["ended"] == [0]
     assert "out0" in table(page, "Payments")
+
+
+@weightmax.with_state(firings=0.0)
+def counting(drive, u, state):
+    state.firings += 1
+    return 1.0, 0.0
+
+
+def test_a_units_own_state_is_shown_now_and_over_training(visit):
+    _, trace = recorded({"network.groups.g": {"nodes": "h1.0", "unit": counting}})
+    page = visit(weightmax.view(trace), "#step=20&agent=h1.0")
+    assert "firings: 20\n" in page.inner_text("#inspector")
+    page.hover("#state-history", position={"x": 44, "y": 30})
+    assert page.inner_text("#tip") == "firings: 0 at step 0"
+    assert page.locator("#weight-history").count() == 1
+    click_agent(page, "h1.1")
+    assert page.locator("#state-history").count() == 0
 
 
 def test_traces_of_version_1_show_their_lesions(visit):
