@@ -35,7 +35,7 @@ from weightmax.agents.credit import (
     oldest_kept,
 )
 from weightmax.agents.optimizer import TOO_LARGE
-from weightmax.agents.rng import below, draw, uniform
+from weightmax.agents.rng import draw, epsilon_greedy
 from weightmax.jit.compile import Entry, f32, kernel
 from weightmax.jit.structs import Bytes, Doubles, Key, Longs, Struct, Table, onward
 
@@ -145,7 +145,6 @@ def wake_bidder(me: BidderState, mail: Mail) -> None:
 class Offer(Struct):
     number: int
     observation: int
-    bid: float
     value: float
 
 
@@ -163,6 +162,7 @@ class ArbiterState(Firings, Clock):
     plain: float
     best: float
     offers: Table[Offer]
+    bids: Doubles
     """The newest from each bidder."""
     decisions: Table[Decision]
     judged: Longs
@@ -182,28 +182,14 @@ def _decide(me: ArbiterState, mail: Mail) -> None:
     for i in range(me.bidders):
         decision.observation = max(decision.observation, me.offers[i].observation)
 
-    highest, ties = -math.inf, 0
     for i in range(me.bidders):
-        offer = me.offers[i]
-        judged[i] = offer.number
-        if offer.observation < decision.observation:  # lost, late or silenced
-            judged[i], offer.bid = NONE, 0.0
-        if offer.bid > highest:
-            highest, ties = offer.bid, 0
-        ties += offer.bid == highest
+        judged[i] = me.offers[i].number
+        if me.offers[i].observation < decision.observation:  # lost, late or silenced
+            judged[i], me.bids[i] = NONE, 0.0
 
-    random_bits = draw(me.key, number)
-    winner = below(random_bits, me.bidders)
-    if uniform(random_bits) >= me.explore:
-        among_ties = below(random_bits, ties)
-        for i in range(me.bidders):
-            if me.offers[i].bid == highest:
-                winner = i if among_ties == 0 else winner
-                among_ties -= 1
-
+    winner, chance = epsilon_greedy(me.bids, me.bidders, me.explore, draw(me.key, number))
     decision.winner, decision.target = winner, me.offers[winner].value
-    greedy_chance = (1 - me.explore) / ties if me.offers[winner].bid == highest else 0.0
-    send_spike(mail, ALONE, number, winner, me.explore / me.bidders + greedy_chance)
+    send_spike(mail, ALONE, number, winner, chance)
 
 
 @kernel
@@ -251,7 +237,7 @@ def wake_arbiter(me: ArbiterState, mail: Mail) -> None:
         offer = me.offers[letter.link]
         if letter.width == OFFER_WIDTH and letter.number > offer.number:
             offer.number, offer.observation = letter.number, int(values[OBSERVATION])
-            offer.bid, offer.value = values[BID], values[VALUE]
+            me.bids[letter.link], offer.value = values[BID], values[VALUE]
             mail.spiked = ALONE  # an offer is to the arbiter what a spike is to a neuron
     if time_to_fire(me, mail):
         _decide(me, mail)
@@ -315,6 +301,7 @@ class Arbiter(ClockedAgent):
             best=f32(constants["best"]),
             bidders=bidders,
             offers=Offer.table(bidders, number=NONE, observation=NONE),
+            bids=np.zeros(bidders),
             decisions=Decision.table(kept),
             judged=np.zeros((kept, bidders), np.int64),
         )

@@ -71,6 +71,27 @@ def normal(random_bits: Any) -> float:
     return radius * math.cos(2.0 * math.pi * uniform(random_bits))
 
 
+@kernel
+def epsilon_greedy(values: Any, count: int, explore: float, random_bits: Any) -> tuple[int, float]:
+    """The place of the highest value, or with probability `explore` any; and the chance of that.
+
+    Ties are broken at random.
+    """
+    highest, ties = -math.inf, 0
+    for i in range(count):
+        if values[i] > highest:
+            highest, ties = values[i], 0
+        ties += values[i] == highest
+    choice = below(random_bits, count)
+    if uniform(random_bits) >= explore:
+        among_ties = below(random_bits, ties)
+        for i in range(count):
+            if values[i] == highest:
+                choice = i if among_ties == 0 else choice
+                among_ties -= 1
+    return choice, explore / count + ((1 - explore) / ties if values[choice] == highest else 0.0)
+
+
 def key_at(key: Any, number: Any) -> Any:
     """`draw` for Python callers, for whom NumPy would warn that the arithmetic wraps."""
     with np.errstate(over="ignore"):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from weightmax.agents.rng import below, draw, key_for, uniform
+from weightmax.agents.rng import below, draw, epsilon_greedy, key_for
 from weightmax.jit.compile import Entry, kernel
 from weightmax.jit.structs import Doubles, Ints, Key, Struct, onward
 
@@ -36,17 +36,7 @@ class SarsaRun(Struct):
 
 @kernel
 def _choose(me: SarsaRun, state: int, random_bits: Any) -> int:
-    """An ε-greedy move, with ties broken at random."""
-    q, action = onward(me.q, state * ACTIONS), below(random_bits, ACTIONS)
-    if uniform(random_bits) >= EXPLORE:
-        highest, ties = max(q[0], q[1], q[2], q[3]), 0
-        for other in range(ACTIONS):
-            ties += q[other] == highest
-        among_ties = below(random_bits, ties)
-        for other in range(ACTIONS):
-            if q[other] == highest:
-                action = other if among_ties == 0 else action
-                among_ties -= 1
+    action, _ = epsilon_greedy(onward(me.q, state * ACTIONS), ACTIONS, EXPLORE, random_bits)
     return int(state * ACTIONS + action)
 
 

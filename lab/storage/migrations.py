@@ -32,6 +32,8 @@ def state_from_dump(dump: Mapping[str, State], society: Society) -> dict[str, St
                 continue
             for column in array.dtype.names or ():
                 new[f"{name}.{column}"] = array[column]
+            if name == "offers":
+                new["bids"] = array["bid"]
             is_number = array.ndim == 0 and name in new
             new[name] = array.reshape(new[name].shape) if is_number else array
 
