@@ -90,7 +90,7 @@ class Payment(Struct):
     lanes: int
 
 
-class Letter(Struct):
+class LetterHead(Struct):
     link: Int32
     """Sending: CONSUMERS or an input's place. Reading: the place of the input or, for a letter that
     came backward, of the consumer."""
@@ -102,7 +102,7 @@ class Letter(Struct):
 class Letters(Struct):
     count: int
     stride: int
-    heads: Table[Letter]
+    heads: Table[LetterHead]
     payloads: Doubles
 
 

@@ -251,11 +251,8 @@ def _pay(me: Neurons, mail: Mail, index: int, lanes: int) -> None:
 @kernel
 def _step_and_sum(me: Neurons, mail: Mail, lanes: int, x: Inputs) -> None:
     """A firing starts: step along G, and weigh the inputs."""
-    sums, rates, epsilons = (
-        scratch(np.float32, LANES),
-        scratch(np.float32, 1),
-        scratch(np.float32, 1),
-    )
+    sums = scratch(np.float32, LANES)
+    rates, epsilons = scratch(np.float32, 1), scratch(np.float32, 1)
     rates[:], epsilons[:] = begin_step(me, lanes, mail.now)
     # The same step is compiled twice, so that the usual loop has no branches.
     usual = lanes & ~me.paid_twice if me.adam and not me.constrained else 0

@@ -98,7 +98,7 @@ def read_letters(mail: Any) -> list[Letter]:
 
 
 def _letter_at(letters: Any, index: int) -> tuple[Any, NDArray[np.float64]]:
-    head = contract.Letter.header_at(letters.heads + index * contract.Letter.dtype.itemsize)
+    head = contract.LetterHead.header_at(letters.heads + index * contract.LetterHead.dtype.itemsize)
     return head, array_at(letters.payloads + 8 * index * letters.stride, np.float64, letters.stride)
 
 

@@ -25,7 +25,7 @@ from typing import Any
 
 import numpy as np
 
-from weightmax.agents.contract import NEVER, NONE, Letter, Letters
+from weightmax.agents.contract import NEVER, NONE, LetterHead, Letters
 from weightmax.agents.errors import InputError
 from weightmax.jit.compile import Entry
 from weightmax.jit.hints import span
@@ -192,7 +192,7 @@ def empty_pools(post: Post, letter_width: int, batches: int = 0, letters: int = 
     """With places 1 to `batches`, and 1 to `letters`, taken and no others free."""
     post.batches = Batch.table(batches + 1)
     post.next_batch, post.free_batch = np.zeros(batches + 1, np.int32), 0
-    heads, payloads = Letter.table(letters + 1), np.zeros((letters + 1) * letter_width)
+    heads, payloads = LetterHead.table(letters + 1), np.zeros((letters + 1) * letter_width)
     post.letters = Letters(stride=letter_width, heads=heads, payloads=payloads)
     post.next_letter, post.free_letter = np.zeros(letters + 1, np.int32), 0
     post.reward_lines["opened_at"] = NONE - 1

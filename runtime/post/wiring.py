@@ -12,7 +12,7 @@ from weightmax.agents.contract import (
     NEVER,
     NONE,
     Agent,
-    Letter,
+    LetterHead,
     Letters,
     Mail,
     Payment,
@@ -411,7 +411,7 @@ class Wiring:
         posted = max(self.ports[self.blocks[block][0]].letters_per_wake for block in chosen)
 
         def letters(count: int) -> Letters:
-            heads, payloads = Letter.table(count), np.zeros(count * stride)
+            heads, payloads = LetterHead.table(count), np.zeros(count * stride)
             return Letters(stride=stride, heads=heads, payloads=payloads)
 
         mail = Mail(
