@@ -41,6 +41,7 @@ class Firings(Struct):
     credit: int
     counts_hops: bool
     holds_back: bool
+    """Rewards that come late over feedback are not all passed on."""
     # `Place.passes_on`
     prompt: LaneInts
     passed_on: LaneInts

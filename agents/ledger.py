@@ -99,16 +99,17 @@ def unshare(me: Ledger, members: int) -> None:
 
 @kernel
 def find_trace(me: Ledger, entry: int, row: int) -> tuple[Floats, float]:
-    """For one row of an entry, its inputs and its score, or else its trace and 1."""
+    """For one row of an entry, its inputs and its score, or else the trace that is kept."""
     if me.keeps_traces:
-        return onward(me.traces, (entry * me.rows + row) * me.width), f32(1)
+        return onward(me.traces, (entry * me.rows + row) * me.width), f32(0)
     return onward(me.values, me.copies[entry] * me.width), me.scores[entry * me.rows + row]
 
 
 @kernel
-def trace_at(found: tuple[Floats, float], i: int) -> Any:
+def trace_at(me: Ledger, found: tuple[Floats, float], i: int) -> Any:
     """One vector of a trace, from input `i` on."""
-    return rule.trace(splat(f32(0)), 0, found[1], load(found[0], i))
+    kept, s = load(found[0], i), found[1]
+    return kept if me.keeps_traces else rule.trace(splat(f32(0)), 0, s, kept)
 
 
 @kernel

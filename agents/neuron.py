@@ -147,12 +147,16 @@ class Neurons(Learners, Clock, Economy):
     # The commonest units and payment rule are inlined. Any other is called, lane by lane.
     flips: bool
     tails: Float32
+    """What a unit that `flips` a coin outputs when it does not output 1."""
     unit: Address
     choice: Choice
     pays_squares: bool
     # One firing: a vector for each row
     drive: Floats
     score: Floats
+    # The trace and the update of the lane that Python has `asked` about
+    asked: int
+    written: Floats
 
 
 @Entry
@@ -184,7 +188,8 @@ def wake_neurons(me: Neurons, mail: Mail) -> None:
         send_spike(mail, firing, number, output, probability)
         spiked = firing & bits(output > 0)
         put(me.spikes, spiked, me.spikes[:] + 1)
-        put(me.last_entry, firing, me.newest[:])  # Any would do for no reward; this is in cache.
+        # The next step reads this entry even if no reward comes, so name one that is in cache.
+        put(me.last_entry, firing, me.newest[:])
         if rarely(me.leaks):
             me.leaky.cleared |= spiked & me.leaky.resets
         if rarely(me.priced):
@@ -222,13 +227,14 @@ def _take_rewards(me: Neurons, mail: Mail, index: int) -> None:
 
 @kernel
 def _add_to_update(me: Neurons, lanes: int, R: Any, entry: Any) -> None:
+    """The newest reward is only noted, for `_step_row` to add. So add the one that it replaces."""
     again = lanes & bits(me.last_reward[:] != 0)
     for lane in set_bits(again):
         for row in span(0, me.rows):
             G = onward(me.earlier_update, (lane * me.rows + row) * me.width)
             earlier_R, z = me.last_reward[lane], find_trace(me, me.last_entry[lane], row)
             for i in vectors(me.width):
-                store(G, i, load(G, i) + rule.update(earlier_R, trace_at(z, i)))
+                store(G, i, load(G, i) + rule.update(earlier_R, trace_at(me, z, i)))
     me.paid_twice |= again
     put(me.last_reward, lanes, R)
     put(me.last_entry, lanes, entry)
@@ -243,7 +249,7 @@ def _pay(me: Neurons, mail: Mail, index: int, lanes: int) -> None:
         if me.pays_squares:
             w, z = onward(me.weights, lane * me.width), find_trace(me, entry, 0)
             for i in vectors(me.most_inputs):
-                store(owed, i, rule.payment(load(w, i), R, trace_at(z, i)))
+                store(owed, i, rule.payment(load(w, i), R, trace_at(me, z, i)))
         else:
             call_payment_rule(me, mail, lane, owed)
 
@@ -282,7 +288,7 @@ def _step_row(
     mean, mean_square = onward(me.mean, start), onward(me.mean_square, start)
     for i in vectors(me.width):
         w = load(weights, i)
-        G = rule.gradient(rule.update(R, trace_at(z, i)), w, weight_decay)
+        G = rule.gradient(rule.update(R, trace_at(me, z, i)), w, weight_decay)
         if not usual and me.paid_twice >> lane & 1:
             G += load(earlier, i)
             store(earlier, i, 0.0)
@@ -320,6 +326,20 @@ def _choose(me: Neurons, mail: Mail, lanes: int) -> tuple[Any, Any]:
             me.score[row * LANES + lane] = choice.score[row]
         outputs[lane], probabilities[lane] = choice.output, choice.probability
     return outputs[:], probabilities[:]
+
+
+@Entry
+def write_out(me: Neurons) -> None:
+    """`z` and `G` are seldom stored whole, so they are worked out for whoever wants to look."""
+    lane, size = me.asked, me.rows * me.width
+    kept, R = f32(~me.trace_cleared >> lane & 1), me.last_reward[lane]
+    for row in span(0, me.rows):
+        z, paid_z = find_trace(me, me.newest[lane], row), find_trace(me, me.last_entry[lane], row)
+        for i in vectors(me.width):
+            at = row * me.width + i
+            store(me.written, at, kept * trace_at(me, z, i))
+            G = load(me.earlier_update, lane * size + at) + rule.update(R, trace_at(me, paid_z, i))
+            store(me.written, size + at, G)
 
 
 def _constraints(places: Sequence[Place], width: int) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -384,6 +404,7 @@ class Neuron(Agent):
             **rule_fields(weights, trace, update, payment),
             drive=np.zeros(rows * LANES),
             score=np.zeros(rows * LANES),
+            written=np.zeros((2, rows, width)),
             keeps_traces=traits[0].trace_decay != 0 or trace is not None,
             keeps_receipts=payment is not None,
         )
@@ -422,17 +443,12 @@ class Neuron(Agent):
     @property
     def trace(self) -> NDArray[np.float32]:
         """The eligibility trace `z`, shaped like the weights."""
-        me = self.block
-        newest = self._trace(me.newest[self.lane])
-        return np.zeros_like(newest) if me.trace_cleared >> self.lane & 1 else newest.copy()
+        return self._written_out(0)
 
     @property
     def update(self) -> NDArray[np.float32]:
         """`G`, the update gathered since the last firing, shaped like the weights."""
-        me, lane = self.block, self.lane
-        z = self._trace(me.last_entry[lane])
-        G = self._unpadded(me.earlier_update, lane) + rule.update(me.last_reward[lane], z)
-        return np.asarray(G)
+        return self._written_out(1)
 
     @property
     def firings(self) -> int:
@@ -473,11 +489,10 @@ class Neuron(Agent):
                 found[name] = numbers[:, : self.place.inputs + 1] if numbers.ndim else numbers
         return found
 
-    def _trace(self, entry: int) -> NDArray[np.float32]:
-        me = self.block
-        if me.keeps_traces:
-            return self._unpadded(me.traces, entry)
-        return np.outer(me.scores[entry], self._unpadded(me.values, me.copies[entry]))
+    def _written_out(self, which: int) -> NDArray[np.float32]:
+        self.block.asked = self.lane
+        write_out(self.block)
+        return self._unpadded(self.block.written, which).copy()
 
     def _unpadded(self, rows: NDArray[Any], index: Any) -> NDArray[Any]:
         return rows[index, ..., : self.place.inputs + 1]

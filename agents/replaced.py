@@ -127,7 +127,7 @@ def _recall(me: Learners, row: Row, lane: int, index: int) -> None:
     row.output = me.outputs[entry] if me.keeps_firings else 0
     row.z, z = me.one_trace, find_trace(me, entry, index)
     for i in vectors(me.width):
-        store(me.one_trace, i, trace_at(z, i))
+        store(me.one_trace, i, trace_at(me, z, i))
 
 
 @kernel

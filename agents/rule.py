@@ -9,7 +9,9 @@ The score `s` is the slope of that output's log-probability in the drive. Then:
 4. at its next firing, its optimizer moves `w` along the `gradient`.
 
 So a hidden neuron is paid for making its outgoing weights grow, and knows nothing of the task.
-These functions are the code that runs: `neuron.py` calls them on sixteen inputs at a time.
+These functions are the code that runs: `neuron.py` calls them on sixteen inputs at a time, so
+they can use arithmetic and `jit/simd.py`'s `where` and `magnitude`, but not NumPy. A
+`learning.norm` other than 2 pays by `payments.power_norm` instead.
 """
 
 from typing import Any

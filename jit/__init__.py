@@ -1,4 +1,4 @@
-"""The small language in which the kernels are written, and all that touches Numba or LLVM.
+"""The small language in which kernels are written, and all that touches Numba's internals.
 
 A simulation makes billions of tiny calls, so three things that ordinary Numba code does are too
 slow for it: counting references to arrays, passing each array as a bundle of fields, and leaving
@@ -8,8 +8,10 @@ it to the compiler whether a loop is vectorised. This package replaces them.
   kernel sees the same memory through one pointer (`pointers`), with no checks in the way.
 - `simd` gives kernels vectors of sixteen numbers, with the operators of NumPy. Their sums have a
   fixed order, so every processor gives the same bits.
-- `compile` turns functions into machine code. A `kernel` is inlined where it is called, and an
-  `Entry` has an address, by which Python or an engine calls it.
+- `compile` turns functions into machine code. A `kernel` is inlined where it is called, a
+  `routine` is not, and an `Entry` has an address, by which Python or an engine calls it.
+- `hints` has the loops of hot kernels: `span` for `range`, `vectors` for a range in sixteens and
+  `set_bits` for the lanes of a set. `rarely(x)` is `x`, with a hint that it is seldom true.
 
 For example, this halves those of sixteen numbers that are above a limit:
 

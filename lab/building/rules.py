@@ -2,18 +2,19 @@
 
 `Rule` lists all that the rest of the package asks of a rule: which agents it makes, whom it pays,
 how it credits, what it checks and which settings it ignores. A rule overrides only where it differs
-from Weight Maximization. This one would pay each supplier the slope of the reward:
+from Weight Maximization. Under this one neurons would pay nobody, so only the outputs would learn:
 
-    class Slope(Rule):
+    class Readout(Rule):
         ignores = ("learning.norm",)
 
         def payment(self, learning):
-            return payments.gradient
+            return None
 
-With the row `"slope": Slope` in `RULES`, `learning.rule = "slope"` runs it.
+With the row `"readout": Readout` in `RULES`, `learning.rule = "readout"` runs it.
 """
 
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,8 +26,9 @@ from weightmax.agents.cnr import ACTIVE_ABOVE, Arbiter, Bidder
 from weightmax.agents.contract import Agent, Place
 from weightmax.agents.credit import Credit
 from weightmax.agents.errors import InputError
+from weightmax.agents.neuron import Traits
 from weightmax.config.defaults import with_defaults
-from weightmax.config.settings import Learning, Settings
+from weightmax.config.settings import Learning, Network, Settings
 from weightmax.envs.grid.env import Grid
 from weightmax.envs.hosted import Env
 from weightmax.envs.spaces import continuous_sensors
@@ -34,6 +36,13 @@ from weightmax.envs.text.names import nearest
 from weightmax.jit.compile import Entry
 from weightmax.runtime.graph.topology import Topology, layered
 from weightmax.runtime.timing.settings import Timing
+
+_NEURON_NUMBERS = [
+    f"{section}.{trait.name}"
+    for section, kind in [("network", Network), ("learning", Learning)]
+    for trait in fields(Traits)
+    if isinstance(trait.default, float | int) and trait.name in kind.__struct_fields__
+]
 
 
 class Rule:
@@ -81,7 +90,7 @@ class Rule:
 
     def credit(self, learning: Learning) -> Credit:
         """Which of a neuron's firings a reward pays for."""
-        return Credit[learning.credit.upper()]
+        return Credit.ACTION_TICK if self.broadcasts else Credit[learning.credit.upper()]
 
     def notes(self, env: Env) -> list[str]:
         """What a user should know about running it in this environment."""
@@ -106,9 +115,6 @@ class GlobalReinforce(Rule):
 
     def payment(self, learning: Learning) -> None:
         return None
-
-    def credit(self, learning: Learning) -> Credit:
-        return Credit.ACTION_TICK
 
 
 class Backprop(Rule):
@@ -154,11 +160,9 @@ class Cnr(Rule):
     makes_neurons = False
     section = "cnr"
     ignores = (
-        *(f"network.{name}" for name in ("hidden", "unit", "temperature", "noise")),
-        *(f"learning.{name}" for name in ("rate", "trace_decay", "optimizer", "weight_decay")),
-        *(f"learning.{name}" for name in ("entropy", "norm", "discount")),
-        *(f"network.{name}" for name in ("spikes", "fade", "leak", "reset")),
-        *(f"learning.{name}" for name in ("spike_price", "spike_budget")),
+        *(f"network.{name}" for name in ("hidden", "unit", "spikes", "fade")),
+        *(f"learning.{name}" for name in ("rate", "optimizer", "discount", "spike_budget")),
+        *_NEURON_NUMBERS,
     )
 
     def prepare(self, settings: Settings, env: Env) -> Settings:
@@ -256,7 +260,7 @@ RULES: dict[str, type[Rule]] = {
 
 
 def rule_of(settings: Settings) -> Rule:
-    """The rule that `learning.rule` names. Nothing else reads that setting."""
+    """The rule that `learning.rule` names."""
     if (name := settings.learning.rule) not in RULES:
         known = ", ".join(map(repr, RULES))
         raise InputError(

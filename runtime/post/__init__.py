@@ -18,7 +18,8 @@ delay. What crosses a line in one tick is a `Batch`, with a place for each lane,
   that how rewards were grouped does not show in the float32 that a neuron learns from.
 
 A `Segment` says which inputs of a block lie side by side just as the lanes of a line do, so that
-they can be read or paid as one vector. On an irregular graph, each input is looked up by itself.
+they can be read or paid as one vector. On an irregular graph, each input is looked up by itself,
+in tables that have a **slot** for each input of each agent.
 
 **Any other channel** has jitter or loss, will be changed by an intervention, or carries letters.
 It has a lane in a `ChannelGroup`, which draws the fates of sixteen messages at once

@@ -81,10 +81,11 @@ def _pay_segment(post: Post, segment: Segment, mail: Mail, index: int) -> None:
         batch, first = _open_batch(post, line), lowest_bit(payers)
         other_rows = payers & bits(rows[:] != rows[first])
         others = other_rows if post.by_receipt else payers & bits(hops[:] != hops[first])
-        alike = payers & (others & -others) - 1
+        alike = payers & (others & -others) - 1  # those below the lowest of the others, or all
         payers &= ~alike
         receipt = _segment_receipts(segment, payment, mail, first)
         label = receipt if post.by_receipt else splat(i32(hops[first]))
+        # The inputs whose receipts name a spike. If that differs by lane, it is checked below.
         named = segment.inputs if alike & other_rows else bits(receipt > NONE)
         sums, messages = batch.value[:], batch.messages[:]
         joins = named & bits((messages == 0) | (batch.number[:] == label))
@@ -251,6 +252,7 @@ def _ready_at(post: Post, payee: int, label: int) -> int:
     latest = now + box.gather[payee & 15]
     if not queue.paid_after:
         return latest  # type: ignore[no-any-return]
+    # It fires once a step, so the firing named was as many steps before its last as it is older.
     last_fired = now - 1 - (now - 1 - queue.first_wake) % post.step
     due = last_fired - (box.newest_spike[payee & 15] - label) * post.step + queue.paid_after
     return min(due if due >= now else now + (due - now) % post.step, latest)  # type: ignore[no-any-return]

@@ -1,5 +1,8 @@
 """What a neuron counts, and the limits that its place can put on its weights."""
 
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -43,3 +46,29 @@ def test_an_input_can_have_its_own_rate_and_a_sign(monkeypatch):
 
     assert (trained(3000)[1][:6] * first[:6] < 0).any()
     assert (trained(3000, input_signs=np.sign(first[:6]))[1][:6] * first[:6] >= 0).all()
+
+
+@pytest.mark.slow
+def test_an_edit_to_the_trace_takes_effect_once_with_or_without_decay(tmp_path):
+    program = """
+import numpy as np, weightmax
+from weightmax.agents import rule
+from weightmax.jit.compile import kernel
+from weightmax.jit.simd import where
+
+rule.trace = kernel(lambda z, decay, s, x: where(x != 0, decay * z + 2.0 * s * x, 0.0))
+for decay in (0, 1e-9):
+    changes = {"learning.optimizer": "sgd", "learning.rate": 1, "learning.trace_decay": decay}
+    simulation = weightmax.Simulation("mux6", changes | {"learning.entropy": 0})
+    output = simulation.agents["out0"]
+    while not output.update.any():
+        simulation.advance(ticks=1)
+    bias, z, G = output.weights[0, -1], output.trace[0, -1], output.update[0, -1]
+    simulation.advance(steps=1)
+    print(abs(z), abs(G), abs(output.weights[0, -1] - bias))
+"""
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", program], env=variables, text=True)
+    sizes = np.array(printed.split(), float)
+    assert sizes == pytest.approx([sizes[0]] * 6, rel=1e-4)
+    assert sizes[0] > 0.5
