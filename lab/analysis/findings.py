@@ -139,8 +139,8 @@ class Analysis:
             yield f"The Shapley value is clearly above 0 for {_count(useful)}{spare}."
         if self.groups_tell_more:
             missed = self.groups.filter(pl.col("contribution_low") > 0)
-            if greatest := _greatest(missed, "group", "the greatest loss is"):
-                yield f"Silencing by {self.by}, {greatest}."
+            greatest = _greatest(missed, "group", "the greatest loss is")
+            yield f"Silencing by {self.by}, {greatest or 'there is no clear loss'}."
 
     def _on_pay(self) -> Iterator[str]:
         figures = self.measures

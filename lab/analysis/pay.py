@@ -69,4 +69,4 @@ def rides_free(pay: str, worth: str) -> pl.Expr:
     rides &= pl.col("contribution_low") <= 0
     judged = (usual_pay > 0) & (pl.col(f"{worth}_low").max() > 0)
     known = pl.col(pay).is_not_null() & pl.col(worth).is_not_null()
-    return pl.when(known).then(rides & judged).over("depth")
+    return pl.when(known & judged).then(rides).over("depth")

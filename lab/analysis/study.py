@@ -65,7 +65,7 @@ def analyze(
             there are any, and else "depth".
         episodes: The most to play for contributions and Shapley values; 0 leaves them out.
         steps: How many to sample for the angle to the gradient; 0 leaves it out. Both default to
-            what suits the network's size, so that the whole takes seconds, or about a minute.
+            what suits the network's size, so that the whole takes under a minute unless it is huge.
         seed: Picks the episodes, and the orders for the Shapley values.
         graph, env: As for `evaluate`.
         progress: Whether to show a progress bar.

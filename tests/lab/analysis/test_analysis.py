@@ -34,12 +34,15 @@ def test_pay_is_compared_only_within_a_depth():
     assert pay.gini(neurons.with_columns(income=-2.0), "income") is None
 
 
+@pytest.mark.slow
 def test_a_paid_neuron_of_no_use_rides_free_and_a_redundant_one_does_not():
     result = planted()
     result.pay.income[:] = [5, 5, 5, 5]
     analysis = weightmax.analyze(result, episodes=8000, steps=0)
     assert analysis.neurons["free_rider"].to_list() == [False, False, False, True]
     assert "riding free: 'useless'." in str(analysis)
+    shown = analysis._repr_html_()
+    assert "riding free" in shown and shown.count('src="data:image/png') == 1
     result.pay.income[-1] = 0.1
     assert weightmax.analyze(result, episodes=8000, steps=0).measures["free_rider_share"] == 0
 

@@ -71,7 +71,7 @@ def test_shapley_values_and_lesions_agree_with_enumeration():
     [
         ("spiking", {"timing.spike": {"jitter": 30, "loss": 0.1}}),
         ({"env": {"id": "CartPole-v1"}}, {"network.hidden": [16, 4]}),
-        ("cnr-maze", {"env.options.max_episode_steps": 50}),
+        pytest.param("cnr-maze", {"env.options.max_episode_steps": 50}, marks=pytest.mark.slow),
     ],
 )
 def test_a_trial_is_the_evaluation_with_that_intervention(experiment, changes):

@@ -27,7 +27,9 @@ def test_samples_are_what_the_neurons_had_at_each_twentieth():
     np.testing.assert_allclose(sample.outgoing_norm[:16], np.sqrt(squares), rtol=1e-6)
 
 
-@pytest.mark.parametrize("length", [{"episodes": 300}, {"steps": 7000}])
+@pytest.mark.parametrize(
+    "length", [pytest.param({"episodes": 300}, marks=pytest.mark.slow), {"steps": 7000}]
+)
 def test_a_resumed_run_has_the_same_history(tmp_path, length):
     experiment = {"env": {"id": "CartPole-v1"}, "network": {"hidden": [3]}, **length}
     whole = weightmax.run(experiment)
