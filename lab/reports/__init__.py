@@ -1,7 +1,8 @@
 """Figures and one HTML page for a run or a sweep.
 
 `run_page` and `sweep_page` decide what a page says, and `page` writes it. They are imported late,
-because they need Matplotlib and every sweep passes through `kept_current`.
+because they need Matplotlib and every sweep passes through `kept_current`. Their functions get
+other names here, since loading a module binds its own name in this package.
 """
 
 import os
@@ -20,8 +21,9 @@ from weightmax.sweeps import Sweep, load_sweep
 from weightmax.sweeps.design import plain
 lazy from weightmax.analysis import Analysis
 lazy from weightmax.analysis import analyze as analyze_run
-lazy from weightmax.reports.run_page import analysis_page, failed_run_page, run_page
-lazy from weightmax.reports.sweep_page import sweep_page
+lazy from weightmax.reports.run_page import analysis_page, failed_run_page
+lazy from weightmax.reports.run_page import run_page as page_of_run
+lazy from weightmax.reports.sweep_page import sweep_page as page_of_sweep
 
 _OPTIONS = ("measure", "baseline", "analyze")
 
@@ -83,11 +85,11 @@ def report(
     if not isinstance(loaded, Sweep) and (baseline or measure not in (None, "mean_return")):
         raise InputError("a measure and a baseline are for comparing a sweep; this is one run")
     if isinstance(loaded, Result):
-        page = run_page(loaded, found or (_analysis_of(source, progress) if analyze else None))
+        page = page_of_run(loaded, found or (_analysis_of(source, progress) if analyze else None))
     elif isinstance(loaded, Path):
         page = failed_run_page(loaded)
     elif loaded.runs:
-        page = sweep_page(loaded, measure, plain(dict(baseline or {})))
+        page = page_of_sweep(loaded, measure, plain(dict(baseline or {})))
     else:
         raise InputError(f"no run in {loaded.folder} has ended yet; repeat the sweep to go on")
     return page.write(Path(out), options | {"analyze": analyze})
@@ -114,10 +116,10 @@ def _analysis_of(run: Any, progress: bool) -> Analysis | str:
 def notebook_html(source: Result | Analysis | Sweep) -> str:
     """The top of its report, for a notebook to show: the notes, the main numbers and a figure."""
     if isinstance(source, Sweep):
-        return sweep_page(source, brief=True).fragment()
+        return page_of_sweep(source, brief=True).fragment()
     if isinstance(source, Analysis):
         return analysis_page(source).fragment()
-    return run_page(source, brief=True).fragment()
+    return page_of_run(source, brief=True).fragment()
 
 
 @contextmanager
