@@ -7,6 +7,7 @@ lane fields. Those hold a number for each lane of a vector, and come first so as
 """
 
 import ctypes
+from collections.abc import Callable, Iterable, Iterator
 from typing import (
     Annotated,
     Any,
@@ -191,6 +192,35 @@ class Struct:
 
 def _names(struct: Any) -> list[str]:
     return list(struct.dtype.names)
+
+
+def bookmark(structs: Iterable[Struct]) -> Callable[[], None]:
+    """Copy structs as they lie in memory, and return a function that puts the copies back.
+
+    Nested structs are included. An array that has since been replaced is swapped back.
+    """
+    fields = [(vars(struct), dict(vars(struct))) for struct in _with_nested(structs)]
+    arrays = [np.frombuffer(saved["header"], np.uint8) for _, saved in fields]
+    arrays += [one for _, saved in fields for one in saved.values() if isinstance(one, np.ndarray)]
+    live = [array.view(f"V{array.itemsize}") for array in arrays if array.size]
+    copies = [array.copy() for array in live]
+
+    def put_back() -> None:
+        for own, saved in fields:
+            own.update(saved)
+        for array, copy in zip(live, copies, strict=True):
+            array[...] = copy
+
+    return put_back
+
+
+def _with_nested(values: Iterable[Any]) -> Iterator[Struct]:
+    for value in values:
+        if isinstance(value, Struct):
+            yield value
+            yield from _with_nested(vars(value).values())
+        elif isinstance(value, list):
+            yield from _with_nested(value)
 
 
 def doubled(array: Any) -> Any:

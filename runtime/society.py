@@ -1,7 +1,7 @@
 """A society: agents and the post between them, ready for either engine."""
 
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from weightmax.agents.contract import NONE, Agent, Mail, Status
 from weightmax.agents.errors import InputError, SimulationError
+from weightmax.agents.neuron import Neuron
 from weightmax.jit.arena import side_by_side
 from weightmax.jit.compile import Callback, take_raised
 from weightmax.jit.simd import LANES
-from weightmax.jit.structs import State
+from weightmax.jit.structs import State, bookmark
 from weightmax.runtime.post import snapshot
 from weightmax.runtime.post.calendar import add_pages, new_calendar
 from weightmax.runtime.post.channels import in_lanes, set_lanes, set_timing
@@ -202,6 +203,24 @@ class Society:
         """Everything that changes as the society runs: the post's, and each agent's by node."""
         agents = {str(node): agent.state() for node, agent in self.agents.items()}
         return {"post": snapshot.take(self.post, self._wiring), **agents}
+
+    def bookmark(self) -> Callable[[], None]:
+        """A function that brings the society back to this moment, in this process only.
+
+        The post and the neurons are copied as they lie in memory, which is 30 times as quick as
+        `state`. This and the function raise `InputError` if an agent cannot be stored or restored.
+        """
+        agents = [self.agents[nodes[0]] for nodes in self.blocks.values()]
+        states = [(agent, agent.state()) for agent in agents if not isinstance(agent, Neuron)]
+        blocks = [agent.block for agent in agents if isinstance(agent, Neuron)]
+        put_back = bookmark([self.post, *blocks])
+
+        def go_back() -> None:
+            put_back()
+            for agent, state in states:
+                agent.restore(state)
+
+        return go_back
 
     def restore(self, states: Mapping[str, Mapping[str, NDArray[Any]]]) -> None:
         """Raises `InputError` if a state does not fit, and the society is then of no more use."""

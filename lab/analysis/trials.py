@@ -6,16 +6,12 @@ trial meets the same episodes, and every neuron draws the same numbers. Two tria
 where a silenced neuron mattered, and one that never matters loses exactly 0.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
-from weightmax.agents.neuron import Neuron
-from weightmax.jit.structs import Struct
-from weightmax.runtime.society import Society
 from weightmax.simulation import Simulation
 
 type Nodes = NDArray[np.int64]
@@ -47,16 +43,16 @@ class Trials:
     def play(self, lesions: Sequence[Nodes], episodes: int) -> NDArray[np.float64]:
         """Returns on fresh episodes: a row for each set of silenced nodes, then one for none."""
         try:
-            moment = _Moment(self.simulation.society) if self._rewinds else None
+            go_back = self.simulation.society.bookmark() if self._rewinds else None
         except InputError:
-            moment, self._rewinds = None, False
+            go_back, self._rewinds = None, False
         rows, intervener = [], self.simulation.intervener
         for lesion in lesions:
             nodes = lesion[self._active[lesion]]
             intervener.silence(nodes, True)
             rows.append(self._returns(episodes))
             intervener.silence(nodes, False)
-            self._rewind(moment)
+            self._rewind(go_back)
         self.intact.append(self._returns(episodes))
         return np.array([*rows, self.intact[-1]])
 
@@ -68,47 +64,10 @@ class Trials:
         self.on_trial(episodes)
         return self.simulation.returns
 
-    def _rewind(self, moment: _Moment | None) -> None:
-        if moment and self._rewinds:
+    def _rewind(self, go_back: Callable[[], None] | None) -> None:
+        if go_back and self._rewinds:
             try:
-                return moment.put_back()
+                return go_back()
             except InputError:
                 self._rewinds = self.repeats = False
         self.simulation.advance(episodes=1)  # One that the last trial has touched counts for none.
-
-
-class _Moment:
-    """A society's state, for this process only.
-
-    The post and the neurons are copied as they lie in memory, which is 30 times as quick as the
-    tables of a checkpoint. Pools that have since grown are swapped back for the old arrays.
-    """
-
-    def __init__(self, society: Society) -> None:
-        agents = [society.agents[nodes[0]] for nodes in society.blocks.values()]
-        blocks = [agent.block for agent in agents if isinstance(agent, Neuron)]
-        self._states = [(one, one.state()) for one in agents if not isinstance(one, Neuron)]
-        self._fields = [(vars(one), dict(vars(one))) for one in _nested([society.post, *blocks])]
-        arrays = [np.frombuffer(fields["header"], np.uint8) for _, fields in self._fields]
-        for _, fields in self._fields:
-            arrays += [value for value in fields.values() if isinstance(value, np.ndarray)]
-        live = [array.view(f"V{array.itemsize}") for array in arrays if array.size]
-        self._arrays = [(array, array.copy()) for array in live]
-
-    def put_back(self) -> None:
-        """Raises `InputError` if the environment does not come back to where it was."""
-        for fields, saved in self._fields:
-            fields.update(saved)
-        for array, copy in self._arrays:
-            array[...] = copy
-        for agent, state in self._states:
-            agent.restore(state)
-
-
-def _nested(values: Any) -> Iterator[Struct]:
-    for value in values:
-        if isinstance(value, Struct):
-            yield value
-            yield from _nested(vars(value).values())
-        elif isinstance(value, list):
-            yield from _nested(value)

@@ -52,7 +52,8 @@ class FirstWeights:
     @cached_property
     def by_node(self) -> dict[int, Row]:
         """`[row, input]`, the bias last. Neurons of one shape and depth are drawn together."""
-        topology, weights = self.topology, {}
+        topology = self.topology
+        weights: dict[int, Row] = {}
         shapes = np.column_stack([self.rows, np.diff(topology.first_input), topology.depth])
         alike = defaultdict(list)
         for node, shape in enumerate(shapes[topology.sensors :].tolist(), topology.sensors):
