@@ -132,6 +132,8 @@ def arguments_of(function: Function, part: str) -> list[str]:
     if not inspect.isfunction(inner):
         raise InputError(kind.form)
     code = inner.__code__
+    if code.co_kwonlyargcount and inner is not function:
+        raise InputError("Numba cannot pass keyword-only arguments; remove the * before them")
     names = code.co_varnames[: code.co_argcount - len(inner.__defaults__ or ())]
     if len(names) < len(kind.first):
         raise InputError(kind.form)

@@ -182,6 +182,7 @@ def test_a_misspelt_state_is_not_lost_in_silence():
         (group(trace=lambda z, x: z), r"a function \(z, x, score\)"),
         (group(update=lambda w, z, reward, score: z), "but not score"),
         (group(trace=hebbian, update=with_state(pre=0)(lambda w, z, r, state: z)), "called 'pre'"),
+        (group(trace=numba.njit(lambda z, x, score, *, a=1.0: z)), "keyword-only"),
         (group(trace="stdp"), "expected module:Name"),
         (group(update=oja) | {"learning.rule": "ste", "timing.mode": "lockstep"}, "exact gradient"),
     ],
