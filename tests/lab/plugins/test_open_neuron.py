@@ -48,7 +48,9 @@ def usual_update(w, z, reward):
 
 
 FAST = {one: numba.njit(one) for one in (adaptive, hebbian, oja, tip)}
-both_ways = pytest.mark.parametrize("made", [lambda f: f, FAST.get], ids=["python", "numba"])
+both_ways = pytest.mark.parametrize(
+    "made", [lambda f: f, pytest.param(FAST.get, marks=pytest.mark.slow)], ids=["python", "numba"]
+)
 
 
 def group(**parts):
@@ -119,6 +121,7 @@ def test_the_optimizer_steps_along_the_users_update():
 EVERY_PART = group(unit=FAST[adaptive], trace=FAST[hebbian], update=FAST[oja], payment=FAST[tip])
 
 
+@pytest.mark.slow
 def test_state_is_checkpointed_carried_and_shown():
     whole, first, second = (Simulation("mux6", SMALL | EVERY_PART) for _ in range(3))
     first.advance(steps=30)
@@ -198,6 +201,7 @@ def test_state_needs_names_and_numbers(state):
         with_state(**state)
 
 
+@pytest.mark.slow
 def test_the_checker_tries_a_unit_in_the_states_that_it_reaches():
     @with_state(threshold=0.0)
     def forgetful(drive, u, state):

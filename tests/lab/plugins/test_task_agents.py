@@ -328,6 +328,7 @@ def test_resuming_replays_the_task(tmp_path, monkeypatch, caplog):
     assert resumed.fingerprint == weightmax.run("mux6", mixed(Crowd)).fingerprint
 
 
+@pytest.mark.slow
 def test_the_checker_passes_the_readmes_neuron_and_evaluation_keeps_its_weights():
     assert "resumes by replay" in weightmax.check_agent(Neuron, steps=10)
     result = weightmax.run("mux6", mixed(Neuron))
