@@ -58,7 +58,8 @@ def recall(seed: int) -> weightmax.Result:
 
 
 def worm(seed: int, **network: Any) -> weightmax.Result:
-    return weightmax.run(EXPERIMENT, {"episodes": 100_000, "network": network}, seed=seed)
+    changes = {"episodes": 100_000, "network": EXPERIMENT["network"] | network}
+    return weightmax.run(EXPERIMENT | changes, seed=seed)
 
 
 def larva(seed: int, file: str) -> weightmax.Result:

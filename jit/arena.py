@@ -1,5 +1,6 @@
 """Where structs live: on cache lines, and side by side when many are made together."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -54,7 +55,8 @@ def zeroed_block(size: int) -> Block:
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: Any) -> NDArray[Any]:
     """As `numpy.zeros`, starting on a cache line."""
-    return np.ndarray(shape, dtype, zeroed_block(int(np.prod(shape)) * np.dtype(dtype).itemsize))
+    count = int(math.prod(shape) if isinstance(shape, tuple) else shape)
+    return np.ndarray(shape, dtype, zeroed_block(count * np.dtype(dtype).itemsize))
 
 
 def aligned(array: NDArray[Any]) -> NDArray[Any]:

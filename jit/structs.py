@@ -125,8 +125,8 @@ class Struct:
         block = zeroed_block(end)
         base, header = block.ctypes.data, self._header_type.from_buffer(block)
         vars(self).update(header=header, address=base)
-        for name in self.lane_fields:
-            vars(self)[name] = np.ndarray((), self.dtype, block)[name]
+        record = np.ndarray((), self.dtype, block)
+        vars(self).update({name: record[name] for name in self.lane_fields})
         for (name, array), start in zip(arrays.items(), starts, strict=True):
             view = vars(self)[name] = np.ndarray(array.shape, array.dtype, block, start)
             view[...] = array
@@ -139,7 +139,8 @@ class Struct:
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.lane_fields:  # one number for all, or the first lanes' own
-            vars(self)[name][: len(value) if np.ndim(value) else LANES] = value
+            each = isinstance(value, list) or np.ndim(value)  # ndim would copy a list
+            vars(self)[name][: len(value) if each else LANES] = value
             return
         if name in self._arrays:
             value = vars(self)[name] = np.ascontiguousarray(value, self._arrays[name])

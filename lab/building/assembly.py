@@ -1,5 +1,8 @@
 """Making the agents that a blueprint calls for, and joining them into a society."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
 
@@ -33,6 +36,19 @@ _LONGEST_CALENDAR = 2**16
 """For alarms, which can be relayed. Messages get as long a calendar as they need."""
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A large network is millions of objects, which Python would search for garbage many times."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+@_without_collecting()
 def assemble(blueprint: Blueprint) -> Society:
     settings, topology, edges = blueprint.settings, blueprint.topology, blueprint.edges
     maker = _AgentMaker(blueprint)

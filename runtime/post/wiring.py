@@ -385,11 +385,18 @@ class Wiring:
         gain: Numbers | None = None,
     ) -> Any:
         """Of inputs given one by one, for those blocks in which that is the quicker way."""
+        # Sorting is slow, so first leave out the blocks in which few inputs continue a segment.
+        counts, apart = np.bincount(block, minlength=len(self.blocks)), np.ones(len(block), bool)
+        apart[1:] = (start[1:] != start[:-1]) | (target[1:] != target[:-1])
+        if not (likely := cost * np.bincount(block, apart, len(counts)) <= counts + 1).all():
+            left = np.flatnonzero(likely[block])
+            block, lane, bit, start, target = (of[left] for of in (block, lane, bit, start, target))
+            gain = None if gain is None else gain[left]
         gain_rank = np.zeros(len(block), bool) if gain is None else gain != 1
         segment, rows = _distinct(block, start + LANES, target, gain_rank)
         visit, visits = _distinct(segment, lane)
         work = np.bincount(np.append(block[rows], block[visits]), minlength=len(self.blocks))
-        worth = cost * work <= np.bincount(block, minlength=len(self.blocks)) + 1
+        worth = cost * work <= counts + 1
         if name == "pay":  # A segment sends no zeros.
             worth &= ~self.boxes["exact"]
         kept, visited = worth[block[rows]], worth[block[visits]]

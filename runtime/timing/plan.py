@@ -77,6 +77,8 @@ PerNode = NDArray[Any]
 """With one more entry than the graph has nodes, for the world."""
 PerEdge = NDArray[np.int64]
 
+_SPARE_FIRINGS = 4
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -471,7 +473,7 @@ class _DeadlinePlanner(_Planner):
         trip = np.maximum(self._round_trips(delays, step, there, own_wait), self.paid_after)
         # Without a deadline for rewards, the oldest firing that counts can be a step older.
         there = there + np.where(self.paid_after, 0, step)[self.edges.target[self.spiking]]
-        return self._with_feedback(
+        sizes = self._with_feedback(
             delays,
             step,
             trip,
@@ -479,3 +481,6 @@ class _DeadlinePlanner(_Planner):
             self.gather + late_wait,
             lambda ticks: np.maximum(np.ceil(ticks / step), 1),
         )
+        # These ledgers are exact, so every spike that is read again after a loss would be too old.
+        spare = _SPARE_FIRINGS * bool(self.edges.spike.loss.any())
+        return sizes._replace(ledger=sizes.ledger + spare)

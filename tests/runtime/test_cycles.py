@@ -166,6 +166,12 @@ def test_lost_spikes_move_no_firing():
     assert firings(0.5) == firings(0)
 
 
+def test_few_rewards_expire_for_spikes_that_were_read_again_after_a_loss():
+    simulation, _ = tapped(tangle(2), ROLES | {"timing.spike.loss": 0.1, "learning.horizon": 0})
+    simulation.advance(steps=300)
+    assert simulation.result().messages["expired"] < 3
+
+
 @pytest.mark.parametrize("horizon", [0, 1, 2, 6])
 def test_a_lone_reward_is_passed_back_as_far_as_the_horizon(horizon):
     """Each hop over the self-loop reaches one firing back, and waits a step to be read."""
