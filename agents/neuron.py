@@ -136,6 +136,8 @@ class Neurons(Learners, Clock, Economy):
     most_inputs: int
     income: LaneDoubles
     spikes: LaneInts
+    sends_actively: bool
+    """Every output but 0 is sent, and so is a spike. Otherwise only those above 0 count."""
     tallying: bool
     """Under SGD, `mean` is to sum the gradients."""
     # By lane and input, if any weight has a rate of its own or a sign
@@ -186,7 +188,7 @@ def wake_neurons(me: Neurons, mail: Mail) -> None:
                 me.outputs[me.newest[lane]] = output[lane]
         me.trace_cleared &= ~firing
         send_spike(mail, firing, number, output, probability)
-        spiked = firing & bits(output > 0)
+        spiked = firing & (bits(output != 0) if me.sends_actively else bits(output > 0))
         put(me.spikes, spiked, me.spikes[:] + 1)
         # The next step reads this entry even if no reward comes, so name one that is in cache.
         put(me.last_entry, firing, me.newest[:])
@@ -194,6 +196,9 @@ def wake_neurons(me: Neurons, mail: Mail) -> None:
             me.leaky.cleared |= spiked & me.leaky.resets
         if rarely(me.priced):
             put(me.last_reward, spiked, charge(me, firing, spiked))
+            if me.update_rule:
+                call_update_rule(me, mail, spiked)
+                put(me.last_reward, spiked, 0.0)
 
 
 @kernel
@@ -367,7 +372,7 @@ class Neuron(Agent):
             (traits.entropy != 0, traits.trace_decay != 0, traits.leak != 0),
             (traits.spike_price != 0, traits.spike_budget is None, traits.trace, traits.update),
             (len(place.weights), padded(place.inputs + 1), place.credit, place.counts_hops),
-            (place.period > 0, place.poisson, place.step),
+            (place.period > 0, place.poisson, place.step, place.fade > 0),
         )
 
     @classmethod
@@ -387,6 +392,7 @@ class Neuron(Agent):
             **firings_fields(*places),
             **economy_fields(column(traits, "spike_price"), column(traits, "spike_budget")),
             **{name: column(traits, name) for name in numbers},
+            sends_actively=place.fade > 0,
             leaks=traits[0].leak != 0,
             inverse_temperature=1 / np.array(column(traits, "temperature")),
             key=column(places, "key"),

@@ -155,7 +155,7 @@ class Simulation:
         self.start = "weights given in Python" if start_from else None
         if isinstance(start_from, Result):
             self.start = f"the run with fingerprint {start_from.fingerprint}"
-            start_from, found = starting.matched_by_name(start_from, self.blueprint, self.agents)
+            start_from, found = starting.carried_over(start_from, self.blueprint, self.agents)
             self.first_notes += found
         self.started_from = start_from
         readout.adopt(self.agents, start_from or {})

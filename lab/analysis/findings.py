@@ -73,7 +73,7 @@ class Analysis:
     @cached_property
     def measures(self) -> dict[str, float | None]:
         """The summary figures, which a sweep can compare."""
-        neurons = self.neurons
+        neurons = self.neurons.filter(~pl.col("silenced"))
         paid = neurons if self.pay == "income" else neurons.clear()
         hidden = self.angles.filter(pl.col("depth").is_in(neurons["depth"].implode())).drop_nulls()
         angle = (hidden["angle"] * hidden["neurons"]).sum(), hidden["neurons"].sum()
@@ -122,7 +122,9 @@ class Analysis:
     def _on_contribution(self) -> Iterator[str]:
         if self.mean_return:
             yield f"The whole network returns {self.mean_return} on fresh episodes."
-        everyone = len(self.neurons)
+        if silenced := self.neurons.filter("silenced")["name"].to_list():
+            yield f"Those that the run left silenced are not judged: {listing(silenced)}."
+        everyone = len(self.neurons) - len(silenced)
         if len(tried := self.neurons.drop_nulls("contribution")):
             missed = tried.filter(pl.col("contribution_low") > 0)
             among = f", picked at random from {everyone:,}" if len(tried) < everyone else ""

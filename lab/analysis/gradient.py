@@ -23,7 +23,10 @@ lazy from scipy.special import stdtrit
 
 from weightmax.agents import units
 from weightmax.agents.neuron import Neuron
+from weightmax.agents.python.signature import defaults_of
 from weightmax.building.blueprint import Blueprint
+from weightmax.building.groups import Plugin
+from weightmax.config.settings import Group
 from weightmax.evaluation import pick_episodes, simulation_of
 from weightmax.results import Result
 from weightmax.simulation import Simulation
@@ -39,6 +42,8 @@ _REINFORCE = {
     "learning.weight_decay": 0.0,
     "critic.lookahead": 0,
 }
+
+_RULES = ("trace", "update", "payment")
 
 type Batches = NDArray[np.float64]
 """`[batch, weight]`: the mean update in a step."""
@@ -130,7 +135,7 @@ def updates_and_gradients(
         firings = [neuron.firings / selfish.steps for neuron in _neurons(selfish).values()]
         leaky = any(neuron.traits.leak for neuron in _neurons(selfish).values())
 
-    groups = {name: replace(it, payment=None) for name, it in settings.network.groups.items()}
+    groups = {name: _without_rules(it) for name, it in settings.network.groups.items()}
     unpaid = replace(
         settings,
         network=replace(settings.network, groups=groups),
@@ -143,11 +148,19 @@ def updates_and_gradients(
     discount = settings.learning.discount
     if getattr(blueprint.env.unwrapped, "one_step", False):
         discount = 1.0 if resets else 0.5
-    with _simulation(result, blueprint, seed, changes, without=("rate", "payment")) as team:
+    with _simulation(result, blueprint, seed, changes, without=("rate", *_RULES)) as team:
         for neuron, in_a_step in zip(_neurons(team).values(), firings, strict=True):
             neuron.block.trace_decay[neuron.lane] = discount ** (1 / max(in_a_step, 1e-3))
         gradients = updates_by_depth(team, BATCHES, each, on_batch)
     return {depth: (updates[depth], gradients[depth]) for depth in updates}
+
+
+def _without_rules(group: Group) -> Group:
+    """The gradient depends on a user's unit, but must not be sampled through their own learning."""
+    unit = Plugin(group.unit, "unit")
+    taken = defaults_of(unit.load()) if unit.is_own else ()
+    options = {name: value for name, value in group.options.items() if name in taken}
+    return replace(group, options=options, **dict.fromkeys(_RULES))
 
 
 def _neurons(simulation: Simulation) -> dict[int, Neuron]:

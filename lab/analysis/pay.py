@@ -64,7 +64,8 @@ def gini(neurons: pl.DataFrame, column: str) -> float | None:
 
 def rides_free(pay: str, worth: str) -> pl.Expr:
     """Not missed, and worth under a quarter of the mean, yet with half the mean pay or more."""
-    usual_pay, usual_worth = pl.col(pay).clip(0).mean(), pl.col(worth).mean()
+    usual_pay = pl.col(pay).filter(~pl.col("silenced")).clip(0).mean()
+    usual_worth = pl.col(worth).mean()
     rides = (pl.col(pay) >= usual_pay / 2) & (pl.col(f"{worth}_high") < usual_worth / 4)
     rides &= pl.col("contribution_low") <= 0
     judged = (usual_pay > 0) & (pl.col(f"{worth}_low").max() > 0)

@@ -144,6 +144,7 @@ class _Study:
         nodes = pl.DataFrame({"name": topology.names, "depth": topology.depth})
         neurons = nodes[hidden].with_columns(
             pl.Series("group", ways[by][topology.sensors : topology.first_output], pl.String),
+            pl.Series("silenced", whole.society.silent()[hidden]),
             pl.Series("activity", watched.share[hidden]),
             pl.Series("income", self.result.pay.income if self.result.pay else hidden * np.nan),
             pl.Series("outgoing_norm", _outgoing_norms(whole, weights)[hidden]),
@@ -155,6 +156,7 @@ class _Study:
         players = [np.array(own) for own in groups["node"].to_list()]
         alone, together = self._contributions(whole, players, episodes, budget)
         neurons = neurons.with_columns(**alone).fill_nan(None)
+        neurons = neurons.with_columns(pl.when(~pl.col("silenced")).then(pl.col(COLUMNS)))
         steps, angles = self._angles(whole, steps, budget.gradient_steps)
 
         paid_by = self._pay_column(neurons)

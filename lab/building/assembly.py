@@ -115,10 +115,11 @@ class _AgentMaker:
         self.consumers = np.bincount(topology.source, minlength=topology.count)
         self.keys = key_for(self.settings.seed, Stream.AGENT, np.arange(topology.count))
         self.weights = FirstWeights(blueprint, self.keys)
+        self._has_sign = np.bincount(topology.source, topology.signs != 0, topology.count) > 0
         self._unusual = set(range(topology.first_output, topology.count)).union(
             *topology.node_attributes.values(), *self.plugins.values()
         )
-        self._usual_traits: dict[int, Traits] = {}
+        self._usual_traits: dict[tuple[int, bool], Traits] = {}
 
     def agent(self, node: int) -> Agent:
         if plugin := self.plugins["agent"].get(node):
@@ -198,9 +199,10 @@ class _AgentMaker:
         """The neurons at one depth share theirs, unless they have something of their own."""
         if node in self._unusual:
             return self._traits(node)
-        if (depth := int(self.topology.depth[node])) not in self._usual_traits:
-            self._usual_traits[depth] = self._traits(node)
-        return self._usual_traits[depth]
+        kind = int(self.topology.depth[node]), bool(self._has_sign[node])
+        if kind not in self._usual_traits:
+            self._usual_traits[kind] = self._traits(node)
+        return self._usual_traits[kind]
 
     def _traits(self, node: int) -> Traits:
         """A field of `Traits` that is not worked out here takes the setting of the same name."""
@@ -244,8 +246,11 @@ class _AgentMaker:
             raise plugin.refusal(
                 f"it must choose among {choices} actions, which takes 'categorical'"
             )
+        advice = "set it to 'bernoulli' (a start_from makes its own unit the default)"
         if output < 0 and self.blueprint.fade and unit not in (None, units.bernoulli):
-            raise plugin.refusal("network.spikes = 'active' needs units that output 0 or 1")
+            raise plugin.refusal(f"active spikes need units that output 0 or 1; {advice}")
+        if unit is units.signed and self._has_sign[node]:
+            raise plugin.refusal(f"an output of -1 would undo its edges' signs; {advice}")
         if unit is None:
             return plugin.rule("unit")
         if choices and self.rows[node] == choices:

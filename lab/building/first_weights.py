@@ -30,7 +30,9 @@ class FirstWeights:
         self.signs, fixed = topology.signs, topology.marked("fixed")
         self.signed = bool(self.signs.any())
         self.given = topology.edge_attributes.get("initial_weight")
-        if self.given is not None and (wrong := (self.given < 0) & (self.signs > 0)).any():
+        # A rewired edge keeps its weight's size, and takes the sign of its new source.
+        checked = None if settings.network.rewire else self.given
+        if checked is not None and (wrong := (checked < 0) & (self.signs > 0)).any():
             raise InputError(
                 f"edge {topology.edge_name(int(wrong.argmax()))} is excitatory by its sign, "
                 "but its first weight is negative"

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from weightmax.agents.credit import Credit
 from weightmax.building.blueprint import Blueprint
+from weightmax.building.groups import plugins_of
 from weightmax.building.rules import RULES, rule_of
 from weightmax.config.defaults import resolved
 from weightmax.config.settings import Settings
@@ -44,7 +45,7 @@ def beforehand(blueprint: Blueprint) -> list[str]:
             f"actions arrive up to {late} {'step' if late == 1 else 'steps'} late: timing.step is "
             f"{plan.step}, and an action can take {plan.action_latency} ticks"
         )
-    notes += [*topology.notes, *_cut_off_nodes(blueprint)]
+    notes += [*topology.notes, *_cut_off_nodes(blueprint), *_left_to_own_agents(blueprint)]
     return notes + _idle_settings(blueprint) + blueprint.rule.notes(blueprint.env)
 
 
@@ -67,6 +68,22 @@ def _cut_off_nodes(blueprint: Blueprint) -> Iterator[str]:
     for note, nodes in kinds.items():
         if names := [topology.names[node] for node in np.flatnonzero(nodes)]:
             yield f"{note.format(f'{len(names):,}')}: {listing(names)}"
+
+
+def _left_to_own_agents(blueprint: Blueprint) -> Iterator[str]:
+    """What built-in neurons obey, and an agent that a user wrote does not."""
+    settings, topology = blueprint.settings, blueprint.topology
+    if not (nodes := list(plugins_of(settings, topology)["agent"])):
+        return
+    held = (topology.signs != 0) | topology.marked("fixed")
+    if np.isin(topology.target[held], nodes).any():
+        yield (
+            "agents of your own have inputs that are fixed or have a sign, and must see to that "
+            "themselves, by place.input_rates and place.input_signs"
+        )
+    keys = ("network.leak", "learning.spike_price", "learning.spike_budget")
+    if given := [key for key in keys if attrgetter(key)(settings)]:
+        yield f"agents of your own are not subject to {' or '.join(given)}"
 
 
 def on_expired_rewards(blueprint: Blueprint, expired: int, steps: int) -> list[str]:

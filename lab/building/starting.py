@@ -7,11 +7,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from weightmax.agents.errors import InputError
+from weightmax.agents.neuron import Neuron
 from weightmax.agents.python.agent import PythonAgent
 from weightmax.building.blueprint import Blueprint
 from weightmax.building.rules import rule_of
 from weightmax.config.defaults import with_defaults
 from weightmax.config.settings import Settings
+from weightmax.envs.text.names import listing
 from weightmax.results import Result, Weights
 from weightmax.runtime.graph.topology import Topology
 from weightmax.runtime.interventions.settings import with_dormant_edges
@@ -25,7 +27,43 @@ def with_units_of(settings: Settings, result: Result) -> Settings:
     return replace(settings, network=network)
 
 
-def matched_by_name(
+def carried_over(
+    result: Result, blueprint: Blueprint, agents: Mapping[str, Any]
+) -> tuple[Weights, list[str]]:
+    """What the new `agents` should start with, and notes on what could not be carried over."""
+    weights, notes = _matched_by_name(result, blueprint, agents)
+    states, held, given = set(), 0, blueprint.topology.edge_attributes.get("initial_weight")
+    is_fixed = blueprint.topology.marked("fixed")
+    for node, name in enumerate(blueprint.topology.names):
+        neuron = agents.get(name)
+        if not (isinstance(neuron, Neuron) and "weights" in weights.get(name, ())):
+            continue
+        own, place = neuron.learned(), neuron.place
+        states |= weights[name].keys() - own.keys()
+        arrays = weights[name] = {key: weights[name][key] for key in own if key in weights[name]}
+        if arrays["weights"].shape != own["weights"].shape:
+            continue  # It is about to be refused.
+        learned, first = arrays["weights"][:, :-1], own["weights"][:, :-1]
+        allowed = learned
+        if place.input_signs is not None:
+            allowed = np.where(learned * place.input_signs < 0, 0, learned)
+        if place.input_rates is not None and given is not None:
+            inputs = slice(*blueprint.topology.first_input[node : node + 2])
+            fixed = is_fixed[inputs] & ~np.isnan(given[inputs])
+            allowed = np.where(fixed, first, allowed)
+        if allowed is not learned:
+            held += int((allowed != learned).sum())
+            arrays["weights"] = np.column_stack([allowed, arrays["weights"][:, -1]])
+    if states:
+        notes.append(f"start_from has state that nothing here uses: {listing(sorted(states))}")
+    if held:
+        notes.append(
+            f"{held:,} of start_from's weights give way to this graph's signs and fixed edges"
+        )
+    return weights, notes
+
+
+def _matched_by_name(
     result: Result, blueprint: Blueprint, agents: Mapping[str, Any]
 ) -> tuple[Weights, list[str]]:
     """The result's weights in the order of this network's inputs, and a note if edges differ.
