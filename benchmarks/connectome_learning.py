@@ -1,9 +1,9 @@
 """How well graphs with cycles learn with the default settings.
 
-    uv run python benchmarks/connectome_learning.py [--larva FILE] [--cook FILE] [CASE ...]
+    uv run python benchmarks/connectome_learning.py [--larva FILE] [--cook FILE] [--seed N] [CASE]...
 
 The larva's file is that of `connectomes.py`. Cook's worm (Cook et al., 2019) is the edge list in
-github.com/openworm/c302. The defaults were chosen on seeds 0 to 2, so these are others.
+github.com/openworm/c302. Each case runs on five seeds, from `--seed` on.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 import weightmax
 from weightmax.demos.worm import EXPERIMENT
 
-SEEDS = range(10, 15)
+SEEDS = 5
 SIX_CELLS = {"sensors": ["ASHL", "ASHR", "AWCL", "AWCR", "ASEL", "ASER"], "outputs": ["AVAL"]}
 POPULATION = 100
 BLANK_STEPS = 3
@@ -90,6 +90,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--larva")
     parser.add_argument("--cook")
+    parser.add_argument("--seed", type=int, default=10)
     parser.add_argument("case", nargs="*")
     arguments = parser.parse_args()
     runs = cases(arguments.larva, arguments.cook)
@@ -99,10 +100,10 @@ if __name__ == "__main__":
     print("| Case | Final return | By seed | Messages an edge a step | Expired |")
     print("|---|---|---|---|---|")
     for name in arguments.case or runs:
-        results = [runs[name](seed) for seed in SEEDS]
+        results = [runs[name](arguments.seed + i) for i in range(SEEDS)]
         finals = np.array([result.final_return for result in results])
         sent, expired = (sum(run.messages[key] for run in results) for key in ("sent", "expired"))
         crossings = sum(run.steps * len(run.topology.source) for run in results if run.topology)
-        returns = f"{finals.mean():.3g} ({finals.std(ddof=1):.2g})"
+        returns = f"{finals.mean():.3g} ({finals.std(ddof=1):.3g})"
         each = ", ".join(f"{final:.3g}" for final in finals)
         print(f"| {name} | {returns} | {each} | {sent / crossings:.2f} | {expired:,} |", flush=True)

@@ -77,7 +77,7 @@ def resolved(settings: Settings, env: Env, topology: Topology) -> Settings:
     critic = settings.critic
     if cyclic and learning.critic:
         # At its first rate, the critic goes on unsettling a policy that has already succeeded.
-        critic = with_defaults(critic, rate_end=0.1, rate_steps=100_000)
+        critic = with_defaults(critic, rate_end=0.02, rate_steps=60_000)
     critic = with_defaults(critic, rate=_steep(2e-2, 2e-5, len(critic.hidden) + 1), rate_end=1.0)
     if settings.episodes is None and settings.steps is None:
         # A number of longer episodes could be over in a blink, or never end.
