@@ -1,6 +1,6 @@
 """How well graphs with cycles learn with the default settings.
 
-    uv run python benchmarks/connectome_learning.py [--larva FILE] [--cook FILE] [--seed N] [CASE]...
+    uv run python benchmarks/connectome_learning.py [--larva FILE] [--cook FILE] [--seed N] [CASE]
 
 The larva's file is that of `connectomes.py`. Cook's worm (Cook et al., 2019) is the edge list in
 github.com/openworm/c302. Each case runs on five seeds, from `--seed` on.

@@ -76,7 +76,9 @@ def draw_network(axes: Axes, graph: nx.DiGraph[str], income: dict[str, float]) -
     strength = np.abs([weight for _, _, weight in edges])
     lines = [(places[source], places[target]) for source, target, _ in edges]
     shades = np.clip(strength / max(strength.max(), 1e-9), 0.04, 0.7)
-    axes.add_collection(LineCollection(lines, colors=plots.INK, alpha=shades, linewidths=0.5))
+    axes.add_collection(
+        LineCollection(lines, colors=plots.INK, alpha=shades, linewidths=0.5, zorder=0.9)
+    )
     most = max(*income.values(), 1e-9)
     for role, color in _ROLES.items():
         own = [cell for cell in cells if role_of(graph, cell) == role]
@@ -141,11 +143,11 @@ def main(out: Path, full: bool, *, seeds: int = 5, episodes: int = 40_000) -> No
         own, other = (
             np.array([getattr(run.result, key) for run in runs]) for runs in (worms, controls)
         )
-        how = verdict(own - other, "better", "worse", "not clearly different")
+        how = verdict(own - other, "does better", "does worse", "is not clearly different")
         first, second = (plots.interval(values, MULTIPLEXER_RETURNS) for values in (own, other))
         print(
             f"- The worm's return {label} is {first:.2f}, and the controls' {second:.2f}. "
-            f"The worm is {how}, by {plots.interval(own - other):+.2f}."
+            f"The worm {how}: {plots.interval(own - other):+.2f}."
         )
     best = ", ".join(f"{cell} ({role_of(graph, cell)})" for cell in ranked[:5])
     print(f"- The cells that earned most are {best}.\nThe figure is {picture}")
