@@ -11,17 +11,12 @@ import time
 
 import numba
 import numpy as np
+from works import bernoulli
 
 import weightmax
 
 ROUNDS = 7
 EXPERIMENT = {"env": {"id": "weightmax/Multiplexer-v0"}, "timing": {"mode": "lockstep"}}
-
-
-def bernoulli(drive, u):
-    p = 1 / (1 + math.exp(-max(drive, -60)))
-    output = 1.0 if u < p else 0.0
-    return output, output - p
 
 
 def squared_norm(w, z, reward):

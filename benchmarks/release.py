@@ -19,9 +19,8 @@ from typing import Any
 
 import numba
 import numpy as np
-from own_kinds import bernoulli
 from scaling import REACTIVE, random_graph
-from works import COMMON, JITTER, Changes, microseconds_per_step, spread_graph
+from works import COMMON, JITTER, Changes, bernoulli, microseconds_per_step, spread_graph
 
 import weightmax
 

@@ -1,5 +1,6 @@
 """The works that are timed, and how weightmax is timed on one."""
 
+import math
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -37,6 +38,13 @@ CLOCKED = {
     "timing.reward.loss": 0.1,
 }
 """Each unit has its own drifting clock, and each reward a receipt, jitter and a chance of loss."""
+
+
+def bernoulli(drive: float, u: float) -> tuple[float, float]:
+    """The built-in unit, as a user would write it."""
+    p = 1 / (1 + math.exp(-max(drive, -60)))
+    output = 1.0 if u < p else 0.0
+    return output, output - p
 
 
 def spread_graph() -> nx.DiGraph[str]:
