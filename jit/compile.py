@@ -22,7 +22,6 @@ from weightmax.jit import cache
 
 f32: Callable[[Any], float] = np.float32  # type: ignore[assignment]
 i32: Callable[[Any], int] = np.int32  # type: ignore[assignment]
-i64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _log = logging.getLogger("weightmax.compiling")

@@ -12,7 +12,7 @@ import trio
 
 from weightmax.agents.contract import Mail
 from weightmax.agents.errors import InputError
-from weightmax.jit.compile import Entry, bind, call, i64, kernel
+from weightmax.jit.compile import Entry, bind, call, kernel
 from weightmax.jit.hints import set_bits, span
 from weightmax.jit.simd import LANES
 from weightmax.jit.structs import Address, Ints, Struct
@@ -53,13 +53,13 @@ def add_to_round(post: Post, round_: Round, block: int, lanes: int) -> None:
 def next_round(post: Post, round_: Round) -> None:
     """Send the last round's outboxes, and fill the next round's inboxes, unless time is up."""
     for index in span(0, post.due_count):
-        block = i64(post.due[index])
+        block = post.due[index]
         dispatch(post, block, round_.mails[block - post.sensor_blocks])
     deliver_until_due(post, round_.until)
     round_.count = 0
     for index in span(0, post.due_count):
-        block = i64(post.due[index])
-        lanes = i64(post.boxes[block].due)
+        block = post.due[index]
+        lanes = post.boxes[block].due
         add_to_round(post, round_, block, lanes)
         collect(post, block, lanes, round_.mails[block - post.sensor_blocks])
 
