@@ -463,7 +463,7 @@ class Neuron(Agent):
 
     @property
     def spikes(self) -> int:
-        """How many of those outputs were above 0."""
+        """How many of those outputs were above 0, or with active spikes, were not 0."""
         return int(self.block.spikes[self.lane])
 
     @property

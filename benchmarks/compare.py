@@ -19,7 +19,7 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-from works import CLOCKED, COMMON, JITTER, Changes, microseconds_per_step, spread_graph
+from works import CLOCKED, COMMON, JITTER, Changes, spread_graph, time_preset
 
 import weightmax
 from weightmax.agents.rng import below, key_at, uniform
@@ -38,10 +38,6 @@ def run_peer(name: str, *arguments: object, **variables: str) -> str:
 def peer(name: str, steps: int, **variables: str) -> float:
     answer = json.loads(run_peer(name, "time", "--steps", steps, **variables))
     return float(answer["microseconds_per_step"])
-
-
-def ours(preset: str, changes: Changes, steps: int, **options: Any) -> float:
-    return microseconds_per_step(weightmax.Simulation(preset, changes, **options), steps)
 
 
 def check(name: str, changes: Changes, graph: Any = None, **variables: str) -> None:
@@ -89,39 +85,39 @@ def check(name: str, changes: Changes, graph: Any = None, **variables: str) -> N
 Timer = Callable[[], float]
 ROWS: dict[str, tuple[Timer, Timer]] = {
     "common work, delay 1 | JAX `lax.scan`, tuned": (
-        partial(ours, MUX, COMMON, 100_000),
+        partial(time_preset, MUX, COMMON, 100_000),
         partial(peer, "jax_scan", 100_000),
     ),
     "common work, delay 1 | JAX `lax.scan`, default settings": (
-        partial(ours, MUX, COMMON, 100_000),
+        partial(time_preset, MUX, COMMON, 100_000),
         partial(peer, "jax_scan", 100_000, UNTUNED="1"),
     ),
     "common work, delays 1-4 | Brian2 C++ standalone": (
-        partial(ours, MUX, COMMON, 100_000, graph=spread_graph()),
+        partial(time_preset, MUX, COMMON, 100_000, graph=spread_graph()),
         partial(peer, "brian2_standalone", 100_000),
     ),
     "clocked work | JAX, tuned": (
-        partial(ours, MUX, CLOCKED, 20_000),
+        partial(time_preset, MUX, CLOCKED, 20_000),
         partial(peer, "jax_clocked", 20_000),
     ),
     "`paper-multiplexer` | layer-wise NumPy": (
-        partial(ours, MUX, {}, 50_000),
+        partial(time_preset, MUX, {}, 50_000),
         partial(peer, "numpy_lockstep", 10_000),
     ),
     "`paper-cartpole`, whole step | Gymnasium's bare step": (
-        partial(ours, "paper-cartpole", {}, 50_000),
+        partial(time_preset, "paper-cartpole", {}, 50_000),
         partial(peer, "gymnasium_cartpole", 50_000),
     ),
     "receipts, jitter 4 steps, loss 0.1 | our lockstep": (
-        partial(ours, MUX, JITTER, 50_000),
-        partial(ours, MUX, {}, 50_000),
+        partial(time_preset, MUX, JITTER, 50_000),
+        partial(time_preset, MUX, {}, 50_000),
     ),
     "common work on trio | SimPy, an event per neuron": (
-        partial(ours, MUX, COMMON, 1000, engine="trio"),
+        partial(time_preset, MUX, COMMON, 1000, engine="trio"),
         partial(peer, "simpy_processes", 500),
     ),
     "common work on trio | SimPy, an event per message": (
-        partial(ours, MUX, COMMON, 1000, engine="trio"),
+        partial(time_preset, MUX, COMMON, 1000, engine="trio"),
         partial(peer, "simpy_processes", 100, UNTUNED="1"),
     ),
 }

@@ -15,12 +15,18 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from statistics import median
-from typing import Any
 
 import numba
 import numpy as np
 from scaling import REACTIVE, random_graph
-from works import COMMON, JITTER, Changes, bernoulli, microseconds_per_step, spread_graph
+from works import (
+    COMMON,
+    JITTER,
+    bernoulli,
+    microseconds_per_step,
+    spread_graph,
+    time_preset,
+)
 
 import weightmax
 
@@ -28,12 +34,8 @@ MUX = "paper-multiplexer"
 ONE_RATE = {"learning.rate": 0.001}
 
 
-def step(preset: str, changes: Changes, steps: int, **options: Any) -> float:
-    return microseconds_per_step(weightmax.Simulation(preset, changes, **options), steps)
-
-
 def sparse(neurons: int, steps: int) -> float:
-    return step(MUX, REACTIVE | ONE_RATE, steps, graph=random_graph(neurons, 10, 1))
+    return time_preset(MUX, REACTIVE | ONE_RATE, steps, graph=random_graph(neurons, 10, 1))
 
 
 def recording() -> float:
@@ -56,21 +58,23 @@ def first_run() -> float:
 
 
 WORKS: dict[str, Callable[[], float]] = {
-    "common work, delay 1": partial(step, MUX, COMMON, 50_000),
-    "common work, delays 1-4": lambda: step(MUX, COMMON, 30_000, graph=spread_graph()),
-    "`paper-multiplexer`": partial(step, MUX, {}, 50_000),
+    "common work, delay 1": partial(time_preset, MUX, COMMON, 50_000),
+    "common work, delays 1-4": lambda: time_preset(MUX, COMMON, 30_000, graph=spread_graph()),
+    "`paper-multiplexer`": partial(time_preset, MUX, {}, 50_000),
     "layers of 37, 53 and 19": partial(
-        step, MUX, ONE_RATE | {"network.hidden": [37, 53, 19]}, 30_000
+        time_preset, MUX, ONE_RATE | {"network.hidden": [37, 53, 19]}, 30_000
     ),
-    "layers of 150 and 90": partial(step, MUX, {"network.hidden": [150, 90]}, 10_000),
-    "receipts, jitter 16, loss 0.1": partial(step, MUX, JITTER, 30_000),
-    "`multiplexer`, clocked": partial(step, "multiplexer", {}, 8000),
+    "layers of 150 and 90": partial(time_preset, MUX, {"network.hidden": [150, 90]}, 10_000),
+    "receipts, jitter 16, loss 0.1": partial(time_preset, MUX, JITTER, 30_000),
+    "`multiplexer`, clocked": partial(time_preset, "multiplexer", {}, 8000),
     "random, fan-in 10, 1,000 neurons": partial(sparse, 1000, 4000),
     "random, fan-in 10, 10,000 neurons": partial(sparse, 10_000, 250),
-    "`paper-cartpole`": partial(step, "paper-cartpole", {}, 30_000),
-    "common work on trio": partial(step, MUX, COMMON, 1500, engine="trio"),
+    "`paper-cartpole`": partial(time_preset, "paper-cartpole", {}, 30_000),
+    "common work on trio": partial(time_preset, MUX, COMMON, 1500, engine="trio"),
     "recording every message": recording,
-    "a user's Numba unit": lambda: step(MUX, {"network.unit": numba.njit(bernoulli)}, 30_000),
+    "a user's Numba unit": lambda: time_preset(
+        MUX, {"network.unit": numba.njit(bernoulli)}, 30_000
+    ),
     "a tiny run, in seconds": tiny_run,
     "the first run, which compiles, in seconds": first_run,
 }

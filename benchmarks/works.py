@@ -62,3 +62,7 @@ def microseconds_per_step(simulation: weightmax.Simulation, steps: int) -> float
     start = time.process_time()
     simulation.advance(steps=steps)
     return 1e6 * (time.process_time() - start) / steps
+
+
+def time_preset(preset: str, changes: Changes, steps: int, **options: Any) -> float:
+    return microseconds_per_step(weightmax.Simulation(preset, changes, **options), steps)

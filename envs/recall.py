@@ -45,5 +45,5 @@ class Recall(KernelEnv):
             )
         self.observation_space = spaces.Box(-1, 1, (1,), np.float32)
         self.action_space = spaces.Discrete(2)
-        stage = RecallState(blanks=blanks, action=[0], observation=[0])
-        super().__init__(stage, show_cue, wait_or_judge, render_mode)
+        env_state = RecallState(blanks=blanks, action=[0], observation=[0])
+        super().__init__(env_state, show_cue, wait_or_judge, render_mode)

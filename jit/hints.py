@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from weightmax.jit.simd import LANES
+from weightmax.jit.simd import LANES, hidden_from_llvm
 
 _I64 = ir.IntType(64)
 
@@ -41,9 +41,7 @@ def _advance(context: Any, builder: Any, signature: Any, args: Any, result: Any)
         result.yield_(cursor)
         with builder.if_then(result.is_valid()):
             following = builder.add(cursor, _I64(stride))
-            hidden = builder.asm(ir.FunctionType(_I64, [_I64]), "", "=r,0", [following], False)
-            hidden.attributes.add("readnone")
-            builder.store(hidden, loop.cursor)
+            builder.store(hidden_from_llvm(builder, following, "r"), loop.cursor)
     else:
         result.set_valid(builder.icmp_signed("!=", cursor, _I64(0)))
         result.yield_(builder.cttz(cursor, cgutils.false_bit))

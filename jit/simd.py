@@ -75,10 +75,8 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: _Vector) 
 def _converted(context: Any, builder: Any, value: Any, old: Any, vector: _Vector) -> Any:
     new, shape = vector.dtype, context.get_value_type(vector)
     if old == types.boolean != new:
-        value, old = (
-            builder.lshr(_opaque(context, builder, value), _INTS([31] * LANES)),
-            types.int32,
-        )
+        value = builder.lshr(_opaque(context, builder, value), _INTS([31] * LANES))
+        old = types.int32
     if value.type == shape:
         return value
     wider, signed = old.bitwidth < new.bitwidth, getattr(old, "signed", False)
@@ -106,7 +104,7 @@ def _lacks_mask_registers(context: Any) -> bool:
     return "+avx2" in features and "+avx512f" not in features
 
 
-def _hidden(builder: Any, value: Any, register: str) -> Any:
+def hidden_from_llvm(builder: Any, value: Any, register: str) -> Any:
     """`value`, by way of an empty piece of assembly that LLVM cannot see through."""
     shape = ir.FunctionType(value.type, [value.type])
     same = builder.asm(shape, "", f"={register},0", [value], False)
@@ -123,7 +121,7 @@ def _opaque(context: Any, builder: Any, value: Any) -> Any:
     if not _lacks_mask_registers(context):
         return value
     if value.type.get_abi_size(context.target_data) <= 32:
-        return _hidden(builder, value, "x")
+        return hidden_from_llvm(builder, value, "x")
     low, high = (_opaque(context, builder, half) for half in _halves(builder, value))
     return _shuffle(builder, low, high, range(value.type.count))
 
@@ -263,7 +261,7 @@ def bits(typing: Any, comparison: Any) -> Any:
         signs = _opaque(context, builder, args[0])
         floats = _halves(builder, builder.bitcast(signs, ir.VectorType(ir.FloatType(), LANES)))
         low, high = (_llvm(builder, "x86.avx.movmsk.ps.256", _I32, half) for half in floats)
-        high = builder.shl(_hidden(builder, high, "r"), _I32(LANES // 2))
+        high = builder.shl(hidden_from_llvm(builder, high, "r"), _I32(LANES // 2))
         return builder.zext(builder.or_(low, high), _I64)
 
     return types.int64(comparison), emit
@@ -275,9 +273,8 @@ def bits(typing: Any, comparison: Any) -> Any:
 def _halving(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value = args[0]
-        while (half := value.type.count // 2) > 0:
-            low = _shuffle(builder, value, value, range(half))
-            value = combine(builder, low, _shuffle(builder, value, value, range(half, 2 * half)))
+        while value.type.count > 1:
+            value = combine(builder, *_halves(builder, value))
         return builder.extract_element(value, _I32(0))
 
     return _builtin(lambda typing, vector: (vector.dtype(vector), emit))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from weightmax.agents.contract import NEVER, Agent
 from weightmax.agents.neuron import Neuron
 from weightmax.config.settings import Settings
-from weightmax.readout import EdgeWeights
+from weightmax.readout import EdgeWeights, norms_by_node
 from weightmax.runtime.graph.topology import Topology
 from weightmax.runtime.interventions.intervener import Intervener
 
@@ -80,11 +80,11 @@ class PaySampler:
         return PayHistory(names, [*earlier, self._sample(steps, episodes)], _counts(hidden)[0])
 
     def _sample(self, steps: int, episodes: int) -> Sample:
-        squares = self._weights() ** 2
-        squares[self._cut] = 0
-        sums = np.bincount(self._topology.source, squares, self._topology.count)
+        weights = self._weights()
+        weights[self._cut] = 0
+        norms = norms_by_node(self._topology, weights)
         income, firings, spikes = _counts(self._followed)
-        return Sample(steps, episodes, income, firings, spikes, np.sqrt(sums[self._nodes]))
+        return Sample(steps, episodes, income, firings, spikes, norms[self._nodes])
 
     def state(self) -> dict[str, Any]:
         """For a checkpoint."""

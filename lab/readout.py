@@ -73,10 +73,15 @@ def edge_weights(topology: Topology, society: Society, cut: EdgeMask) -> NDArray
     return np.where(cut[: len(topology.source)], 0.0, EdgeWeights(topology, society)())
 
 
+def norms_by_node(topology: Topology, strengths: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The norm of the weights on each node's outgoing edges."""
+    return np.sqrt(np.bincount(topology.source, strengths**2, topology.count))
+
+
 def outgoing_norms(topology: Topology, strengths: NDArray[np.float64]) -> dict[str, float]:
-    squares = np.bincount(topology.source, strengths**2, topology.count)
+    norms = norms_by_node(topology, strengths)
     hidden = range(topology.sensors, topology.first_output)
-    return {topology.names[node]: float(np.sqrt(squares[node])) for node in hidden}
+    return {topology.names[node]: float(norms[node]) for node in hidden}
 
 
 def spike_metrics(topology: Topology, society: Society, steps: int) -> dict[str, float]:

@@ -62,7 +62,7 @@ class Analysis:
     @property
     def worth(self) -> str:
         """The column of `neurons` by which free riders are judged."""
-        return "shapley" if self.neurons["shapley"].count() else "contribution"
+        return pay.worth_column(self.neurons)
 
     @property
     def groups_tell_more(self) -> bool:

@@ -62,6 +62,11 @@ def gini(neurons: pl.DataFrame, column: str) -> float | None:
     return None if found is None else float(found)
 
 
+def worth_column(table: pl.DataFrame) -> str:
+    """The better measure of worth that a table of neurons or groups has values for."""
+    return "shapley" if table["shapley"].count() else "contribution"
+
+
 def rides_free(pay: str, worth: str) -> pl.Expr:
     """Not missed, and worth under a quarter of the mean, yet with half the mean pay or more."""
     usual_pay = pl.col(pay).filter(~pl.col("silenced")).clip(0).mean()

@@ -31,6 +31,7 @@ from weightmax.evaluation import (
 )
 from weightmax.intervals import Interval, interval
 from weightmax.progress import share_bar
+from weightmax.readout import norms_by_node
 from weightmax.results import Result
 from weightmax.simulation import Simulation
 lazy from weightmax.runtime.graph.convert import Graph
@@ -160,7 +161,7 @@ class _Study:
         steps, angles = self._angles(whole, steps, budget.gradient_steps)
 
         paid_by = self._pay_column(neurons)
-        worth = "shapley" if neurons["shapley"].count() else "contribution"
+        worth = pay.worth_column(neurons)
         riding = pay.rides_free(paid_by, worth) if paid_by else pl.lit(None, pl.Boolean)
         neurons = _with_selectivity(neurons.with_columns(free_rider=riding), watched.selectivity)
         means = neurons.group_by("group").agg(pl.mean("activity", "income", "outgoing_norm"))
@@ -297,8 +298,7 @@ def _outgoing_norms(simulation: Simulation, weights: NDArray[np.float64]) -> NDA
     topology, agents = simulation.blueprint.topology, simulation.society.agents
     unknown = np.bincount(topology.target, weights != 0, topology.count) == 0
     unknown[[node for node, agent in agents.items() if isinstance(agent, Neuron)]] = False
-    squares = np.where(unknown[topology.target], np.nan, weights**2)
-    return np.sqrt(np.bincount(topology.source, squares, topology.count))
+    return norms_by_node(topology, np.where(unknown[topology.target], np.nan, weights))
 
 
 def _with_selectivity(neurons: pl.DataFrame, selectivity: pl.DataFrame) -> pl.DataFrame:

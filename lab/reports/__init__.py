@@ -80,7 +80,7 @@ def report(
         if folder is None:
             raise InputError("this result is in no folder, so say where the report goes with `out`")
         out = folder / "report"
-    options = {"measure": measure, "baseline": plain(dict(baseline or {}))}
+    baseline = plain(dict(baseline or {}))
     loaded = source if isinstance(source, Result | Sweep) else _load(Path(source))
     if not isinstance(loaded, Sweep) and (baseline or measure not in (None, "mean_return")):
         raise InputError("a measure and a baseline are for comparing a sweep; this is one run")
@@ -89,10 +89,10 @@ def report(
     elif isinstance(loaded, Path):
         page = failed_run_page(loaded)
     elif loaded.runs:
-        page = page_of_sweep(loaded, measure, plain(dict(baseline or {})))
+        page = page_of_sweep(loaded, measure, baseline)
     else:
         raise InputError(f"no run in {loaded.folder} has ended yet; repeat the sweep to go on")
-    return page.write(Path(out), options | {"analyze": analyze})
+    return page.write(Path(out), {"measure": measure, "baseline": baseline, "analyze": analyze})
 
 
 def _load(folder: Path) -> Result | Sweep | Path:

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from weightmax import plots
 from weightmax.analysis import Analysis
 from weightmax.analysis.activity import RASTER_STEPS
+from weightmax.analysis.pay import worth_column
 from weightmax.reports.labels import shortened
 from weightmax.reports.network import draw_network
 
@@ -49,7 +50,7 @@ def network(analysis: Analysis) -> Drawn:
 def contributions(table: pl.DataFrame, name: str) -> Drawn:
     """Of the neurons or of the groups, whose column of names is `name`."""
     measured = table.drop_nulls("contribution")
-    worth = "shapley" if table["shapley"].count() else "contribution"
+    worth = worth_column(table)
     shown = measured.sort(worth, descending=True, maintain_order=True).head(_MOST_ROWS)
     if name == "name":
         shown = shown.sort("depth", maintain_order=True)
@@ -67,11 +68,10 @@ def contributions(table: pl.DataFrame, name: str) -> Drawn:
     axes.tick_params("x", labelrotation=90 if len(shown) > 8 else 0)
     axes.grid(False, axis="x")
     plots.finish(axes, y="return")
-    some = f" These are the greatest {len(shown)} of {len(measured):,}."
-    some *= len(shown) < len(measured)
-    plots.caption(
-        figure, f"Bars are 95% Student's t intervals, over episodes or over random orders.{some}"
-    )
+    text = "Bars are 95% Student's t intervals, over episodes or over random orders."
+    if len(shown) < len(measured):
+        text += f" These are the greatest {len(shown)} of {len(measured):,}."
+    plots.caption(figure, text)
     return figure, measured.select(name, pl.col("^(contribution|shapley).*$"))
 
 
@@ -98,7 +98,7 @@ def history(analysis: Analysis) -> Drawn:
     for axes, column in zip(panels[0], columns, strict=True):
         draw_history(axes, analysis, column)
     plots.shared_legend(figure)
-    some = f", for at most {_MOST_LINES}" * (len(analysis.neurons) > _MOST_LINES)
+    some = f", for at most {_MOST_LINES}" if len(analysis.neurons) > _MOST_LINES else ""
     plots.caption(
         figure,
         f"A line for each neuron{some}. Income is the sum of the rewards that it has credited.",
@@ -164,18 +164,18 @@ def selectivity(analysis: Analysis) -> Drawn:
     cells = [[values.get((name, signal), np.nan) for name in neurons["name"]] for signal in place]
     figure, axes = plots.figure(size=(_WIDTH, 1.4 + 0.22 * len(place)))
     names = list(map(shortened, neurons["name"]))
-    rows = [shortened(name) + " (action)" * acts for name, acts, _ in signals.rows()]
+    rows = [shortened(name) + (" (action)" if acts else "") for name, acts, _ in signals.rows()]
     mesh = plots.heat_map(axes, cells, names, rows, vmin=0, vmax=1, cmap="Blues")
     upright: Any = {"rotation": 90, "rotation_mode": "anchor", "ha": "right", "va": "center"}
     axes.set_xticks(range(len(names)), names, fontsize=8, **upright)
     axes.set_yticks(range(len(rows)), rows, fontsize=8)
     figure.colorbar(mesh, label="share of variance", pad=0.01)
-    some = len(neurons) < len(analysis.neurons)
-    plots.caption(
-        figure,
+    text = (
         "How much of the variance of a neuron's output each sensor, or the action, explains alone."
-        + f" These {len(neurons)} neurons are the most selective for one or the other." * some,
     )
+    if len(neurons) < len(analysis.neurons):
+        text += f" These {len(neurons)} neurons are the most selective for one or the other."
+    plots.caption(figure, text)
     return figure, table
 
 
