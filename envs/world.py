@@ -15,6 +15,8 @@ from weightmax.agents.contract import (
     Mail,
     Ports,
     Status,
+    copy_into,
+    copy_of,
     pay_alone,
     post_letter,
     set_alarm,
@@ -25,6 +27,7 @@ from weightmax.agents.rng import draw
 from weightmax.envs.compiled import EnvState, compiled_state_of
 from weightmax.envs.hosted import Env, HostedEnv
 from weightmax.envs.ownership import Ownership
+from weightmax.envs.recent_actions import RecentActions, forget, recent_actions, remember
 from weightmax.envs.scaling import (
     Scales,
     Scaling,
@@ -35,7 +38,7 @@ from weightmax.envs.scaling import (
 )
 from weightmax.envs.spaces import actions_of
 from weightmax.jit.compile import Entry, call, kernel
-from weightmax.jit.structs import Doubles, Key, Longs, State, Struct, Table
+from weightmax.jit.structs import Doubles, Floats, Key, Longs, State, Struct, Table
 
 _EPISODES_HELD = 8192
 
@@ -61,6 +64,7 @@ class WorldState(Scaling):
     names_tick: bool
     """Rewards name the tick at which the action was fired, rather than its spike."""
     resets: bool
+    recent: RecentActions
     # Progress
     observations: int
     episodes: int
@@ -111,14 +115,23 @@ def _end_episode(me: WorldState, mail: Mail) -> None:
         mail.status = Status.PAUSED
 
 
+@kernel
+def _sense(me: WorldState, readings: Floats) -> bool:
+    for i in range(me.recent.count):
+        readings[me.sensors + i] = me.recent.readings[i]
+    return sense(me, me.env.observation, readings)
+
+
 @Entry
 def wake_world(me: WorldState, mail: Mail) -> None:
     if not mail.alarm:
         return
     env, readings, finite = me.env, mail.spike_values, True
-    opening, reward = me.observations == 0, 0.0
+    opening, reward, sensors = me.observations == 0, 0.0, me.sensors + me.recent.count
     if not opening:
         _choose_action(me, mail)
+        if me.recent.count:
+            remember(me.recent, env.action)
         call(env.step, env)
         me.episode_return += env.reward
         me.episode_length += 1
@@ -129,14 +142,14 @@ def wake_world(me: WorldState, mail: Mail) -> None:
     report = mail.posted.payloads
     reporting = me.learning and me.report_width > 0
     if not opening and (reporting or not ended):
-        finite &= sense(me, env.observation, readings)
+        finite &= _sense(me, readings)
     if reporting:
         report = post_letter(mail, CONSUMERS, me.observations, me.report_width)
         report[REWARD], report[ENDED] = reward, ended
         report[TERMINATED] = opening or env.terminated
         for i in range(me.payees):
             report[RECEIPTS + i] = mail.receipts[i]
-        for i in range(me.sensors):
+        for i in range(sensors):
             report[RECEIPTS + me.payees + i] = 0.0 if opening else readings[i]
     elif me.learning:
         for i in range(me.payees):
@@ -148,11 +161,12 @@ def wake_world(me: WorldState, mail: Mail) -> None:
             _end_episode(me, mail)
         env.seed = draw(me.key, me.episodes)
         call(env.reset, env)
-        finite = sense(me, env.observation, readings)
+        forget(me.recent)
+        finite = _sense(me, readings)
         mail.announce_reset = me.resets
     if reporting:
-        for i in range(me.sensors):
-            report[RECEIPTS + me.payees + me.sensors + i] = readings[i]
+        for i in range(sensors):
+            report[RECEIPTS + me.payees + sensors + i] = readings[i]
 
     mail.fired, mail.spike_number[:], mail.probability[:] = ALONE, me.observations, 1.0
     me.observations += 1
@@ -176,16 +190,19 @@ class World(CompiledAgent):
         critic: bool,
         names_tick: bool,
         resets: bool,
+        remembered: int,
         scales: Scales,
         learning: bool,
     ) -> None:
+        """Its sensors tell of the last `remembered` actions too."""
         actions = actions_of(env.action_space)
         self.ownership, self._decode, self._asking = Ownership(env), actions.decode, Mail()
         self.hosted = None
         if (env_state := compiled_state_of(env)) is None:
             self.hosted = HostedEnv(env, actions)
             env_state = self.hosted.env_state
-        sensors, outputs = len(env_state.observation), len(actions.units)
+        recent = recent_actions(actions, remembered)
+        sensors, outputs = len(env_state.observation) + recent.count, len(actions.units)
         width = report_width(payees, sensors) if critic else 0
         me = WorldState(
             **scaling_fields(env.observation_space, scales),
@@ -205,6 +222,7 @@ class World(CompiledAgent):
             discrete=actions.discrete,
             names_tick=names_tick,
             resets=resets,
+            recent=recent,
             learning=learning,
             held_returns=np.zeros(_EPISODES_HELD),
             held_lengths=np.zeros(_EPISODES_HELD),
@@ -214,7 +232,7 @@ class World(CompiledAgent):
             patient=True,
             exact=True,
             letter_width=width,
-            letter_fields={"report": report_fields(me.payees, me.sensors)} if critic else {},
+            letter_fields={"report": report_fields(payees, sensors)} if critic else {},
             letters_per_wake=int(critic),
             letters_back=False,
         )
@@ -241,10 +259,15 @@ class World(CompiledAgent):
         return statistics_of(self.me)
 
     def state(self) -> State:
-        return super().state() | (self.hosted.state() if self.hosted else {})
+        return copy_of(self._views()) | (self.hosted.state() if self.hosted else {})
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         self.ownership.begin()
-        super().restore(state)
+        copy_into(self._views(), state)
         if self.hosted:
             self.hosted.replay(state)
+
+    def _views(self) -> State:
+        """Of the recent actions, all but the readings follows from the settings."""
+        views = {name: view for name, view in self.me.views().items() if "recent." not in name}
+        return views | ({"recent_actions": self.me.recent.readings} if self.me.recent.count else {})

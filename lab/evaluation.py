@@ -283,7 +283,7 @@ def _as_left(result: Result, changes: Changes | None) -> Settings:
     settings = load_settings(left, changes)
     if settings.seed != trained.seed:
         raise InputError("the setting `seed` belongs to the network; choose episodes with --seed")
-    for key in ("hidden", "last_logit", *GraphSource.__struct_fields__):
+    for key in ("hidden", "last_logit", "recent_actions", *GraphSource.__struct_fields__):
         if getattr(settings.network, key) != getattr(trained.network, key):
             raise InputError("a trained network keeps its shape; interventions can silence or cut")
     return replace(settings, learning=replace(settings.learning, frozen=True))

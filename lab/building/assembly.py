@@ -283,6 +283,7 @@ class _AgentMaker:
             critic=bool(learning.critic),
             names_tick=self.credit == Credit.ACTION_TICK,
             resets=bool(learning.resets),
+            remembered=self.settings.network.recent_actions or 0,
             scales=Scales(
                 normalizing=bool(learning.normalize),
                 rounds_first=self.settings.compatibility == "0.1.0",

@@ -15,12 +15,13 @@ from weightmax.agents.errors import InputError
 from weightmax.building.compatibility import translated, with_old_edges
 from weightmax.building.groups import groups_of
 from weightmax.building.network import check_forward_path, topology_of
+from weightmax.building.recent_actions import MOST_BY_DEFAULT, with_action_sensors
 from weightmax.building.rules import Rule, rule_of
-from weightmax.config.defaults import check_combinations, filled_in, resolved
+from weightmax.config.defaults import check_combinations, filled_in, resolved, with_defaults
 from weightmax.config.settings import Env as EnvSettings
 from weightmax.config.settings import Settings
 from weightmax.envs.hosted import Env, check_env, make_env
-from weightmax.envs.spaces import Actions, actions_of
+from weightmax.envs.spaces import Actions, actions_of, sensor_count
 from weightmax.jit.simd import padded
 from weightmax.plugins.imports import import_for_env
 from weightmax.runtime.graph.topology import Topology
@@ -197,9 +198,39 @@ def _worked_out(settings: Settings, graph: Graph | Topology | None, env: Env) ->
         settings = replace(settings, steps=getattr(env.unwrapped, "usual_steps", None))
     settings = rule.prepare(settings, env)
     actions = actions_of(env.action_space)
-    outputs = len(actions.units)
-    usual = partial(rule.topology, settings, env, outputs)
-    topology = topology_of(settings, graph, env, outputs, usual)
+    usual = partial(rule.topology, settings, env, len(actions.units))
+    topology = topology_of(settings, graph, env, actions, usual)
+    from_graph = graph is not None or settings.network.graph is not None
+    planned = partial(
+        _planned, rule=rule, env=env, actions=actions, from_graph=from_graph, given=given
+    )
+    # Only a plan shows how late the actions are, so a late network is planned a second time.
+    sensing_none = replace(settings, network=with_defaults(settings.network, recent_actions=0))
+    blueprint = planned(sensing_none, topology)
+    late = min(blueprint.plan.steps_late, MOST_BY_DEFAULT)
+    if late and settings.network.recent_actions is None and _remembers(settings, env):
+        network = replace(settings.network, recent_actions=late)
+        return planned(replace(settings, network=network), topology)
+    return blueprint
+
+
+def _remembers(settings: Settings, env: Env) -> bool:
+    """Whether a network senses its late actions by default. In a one-step task they are no use."""
+    return settings.compatibility is None and not getattr(env.unwrapped, "one_step", False)
+
+
+def _planned(
+    settings: Settings,
+    topology: Topology,
+    *,
+    rule: Rule,
+    env: Env,
+    actions: Actions,
+    from_graph: bool,
+    given: Settings,
+) -> Blueprint:
+    steps, sensors = settings.network.recent_actions or 0, sensor_count(env.observation_space)
+    topology = with_action_sensors(topology, actions, steps, sensors)
     topology = with_dormant_edges(topology, settings.interventions, settings.seed)
     topology = with_old_edges(topology) if settings.compatibility else topology
     check_forward_path(topology)
@@ -231,7 +262,6 @@ def _worked_out(settings: Settings, graph: Graph | Topology | None, env: Env) ->
         # In a one-step task a late action answers the wrong question. Release 0.1.0 allowed it.
         never_late=getattr(env.unwrapped, "one_step", False) and settings.compatibility is None,
     )
-    from_graph = graph is not None or settings.network.graph is not None
     return Blueprint(
         settings, rule, env, actions, topology, edges, timeline, plan, from_graph, given
     )

@@ -8,7 +8,8 @@ from weightmax.agents.errors import InputError
 from weightmax.config.graph_source import GraphSource
 from weightmax.config.settings import Settings
 from weightmax.envs.hosted import Env
-from weightmax.envs.spaces import sensor_count
+from weightmax.envs.recent_actions import widths_of
+from weightmax.envs.spaces import Actions, sensor_count
 from weightmax.envs.text.names import listing
 from weightmax.runtime.graph.topology import POPULATIONS, Topology
 lazy from weightmax.building.user_graph import topology_from
@@ -23,13 +24,16 @@ def topology_of(
     settings: Settings,
     graph: Graph | Topology | None,
     env: Env,
-    outputs: int,
+    actions: Actions,
     usual: Callable[[int], Topology],
 ) -> Topology:
     """`usual` makes the network for a number of sensors, when no graph is given."""
     network, sensors = settings.network, sensor_count(env.observation_space)
+    outputs = len(actions.units)
     if isinstance(graph, Topology):
-        return _fitting(graph, env, outputs)
+        # A run's own topology has its action sensors already.
+        added = (network.recent_actions or 0) * sum(widths_of(actions))
+        return _fitting(graph, env, outputs, added * (graph.sensors == sensors + added))
     if graph is None and network.graph is None:
         for key in _NEED_A_GRAPH:
             if getattr(network, key) != getattr(GraphSource(), key):
@@ -54,9 +58,9 @@ def check_forward_path(topology: Topology) -> None:
         )
 
 
-def _fitting(topology: Topology, env: Env, outputs: int) -> Topology:
+def _fitting(topology: Topology, env: Env, outputs: int, action_sensors: int = 0) -> Topology:
     """Kernels check no bounds, so this is all that keeps the world within its buffers."""
-    sensors = sensor_count(env.observation_space)
+    sensors = sensor_count(env.observation_space) + action_sensors
     for role, names, needed, space in [
         ("sensor", topology.names[: topology.sensors], sensors, env.observation_space),
         ("output", topology.names[topology.first_output :], outputs, env.action_space),

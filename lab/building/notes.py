@@ -45,6 +45,11 @@ def beforehand(blueprint: Blueprint) -> list[str]:
             f"actions arrive up to {late} {'step' if late == 1 else 'steps'} late: timing.step is "
             f"{plan.step}, and an action can take {plan.action_latency} ticks"
         )
+    if topology.action_sensors and blueprint.given.network.recent_actions is None:
+        notes.append(
+            f"the network has {topology.action_sensors} more sensors, for its own late actions; "
+            "network.recent_actions = 0 leaves them out"
+        )
     notes += [*topology.notes, *_cut_off_nodes(blueprint), *_left_to_own_agents(blueprint)]
     return notes + _idle_settings(blueprint) + blueprint.rule.notes(blueprint.env)
 

@@ -160,13 +160,15 @@ class Cnr(Rule):
     makes_neurons = False
     section = "cnr"
     ignores = (
-        *(f"network.{name}" for name in ("hidden", "unit", "spikes", "fade")),
+        *(f"network.{name}" for name in ("hidden", "unit", "spikes", "fade", "recent_actions")),
         *(f"learning.{name}" for name in ("rate", "optimizer", "discount", "spike_budget")),
         *_NEURON_NUMBERS,
     )
 
     def prepare(self, settings: Settings, env: Env) -> Settings:
         learning, cnr = settings.learning, settings.cnr
+        if settings.network.recent_actions:
+            raise InputError(f"{self.subject} has no use for network.recent_actions; leave it out")
         self._check_spaces(env)
         for name in ("critic", "normalize", "baseline", "payment"):
             if getattr(learning, name):
@@ -180,7 +182,8 @@ class Cnr(Rule):
         )
         if settings.network.deterministic:
             cnr = replace(cnr, explore=0.0)
-        network = with_defaults(settings.network, last_logit="zero")  # keeps the plain defaults
+        # The paper's form of choice keeps the plain defaults.
+        network = with_defaults(settings.network, last_logit="zero", recent_actions=0)
         return replace(settings, network=network, learning=learning, cnr=cnr)
 
     def _check_spaces(self, env: Env) -> None:

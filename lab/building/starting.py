@@ -10,6 +10,7 @@ from weightmax.agents.errors import InputError
 from weightmax.agents.neuron import Neuron
 from weightmax.agents.python.agent import PythonAgent
 from weightmax.building.blueprint import Blueprint
+from weightmax.building.recent_actions import with_action_sensors
 from weightmax.building.rules import rule_of
 from weightmax.config.defaults import with_defaults
 from weightmax.config.settings import Settings
@@ -20,10 +21,15 @@ from weightmax.runtime.interventions.settings import with_dormant_edges
 
 
 def with_units_of(settings: Settings, result: Result) -> Settings:
-    """Weights suit only the units that they were learned in, so those become the defaults."""
+    """Weights suit only the units and sensors that they were learned with: the new defaults."""
     learned_in = result.settings.network
     last_logit = learned_in.last_logit or "zero"  # release 0.1.0 stored none
-    network = with_defaults(settings.network, unit=learned_in.unit, last_logit=last_logit)
+    network = with_defaults(
+        settings.network,
+        unit=learned_in.unit,
+        last_logit=last_logit,
+        recent_actions=learned_in.recent_actions or 0,
+    )
     return replace(settings, network=network)
 
 
@@ -107,7 +113,9 @@ def _topology_of(result: Result, blueprint: Blueprint) -> Topology:
     if result.topology is not None:
         return result.topology
     settings, now = result.settings, blueprint.topology
-    usual = rule_of(settings).topology(settings, blueprint.env, now.outputs, now.sensors)
+    sensors, steps = now.sensors - now.action_sensors, settings.network.recent_actions or 0
+    usual = rule_of(settings).topology(settings, blueprint.env, now.outputs, sensors)
+    usual = with_action_sensors(usual, blueprint.actions, steps, sensors)
     return with_dormant_edges(usual, settings.interventions, settings.seed)
 
 

@@ -45,6 +45,7 @@ class Network(GraphSource, frozen=True):
     fade: Annotated[float, Meta(ge=0.1, le=1e4)] | None = None
     leak: Fraction = 0.0
     reset: bool = False
+    recent_actions: Annotated[int, Meta(ge=0, le=1000)] | None = None
     groups: dict[str, Group] = {}  # noqa: RUF012
 
 

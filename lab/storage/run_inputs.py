@@ -15,6 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from weightmax.agents.errors import InputError
+from weightmax.config.defaults import with_defaults
 from weightmax.config.loading import Changes, load_settings
 from weightmax.config.settings import Settings
 from weightmax.plugins.imports import name_of
@@ -152,6 +153,8 @@ def settings(folder: Path, record: Record, changes: Changes | None = None) -> Se
         stored = load_settings({"compatibility": "0.1.0"} | record.settings)
     except InputError as error:
         raise InputError(f"{folder / 'run.json'} is damaged, or too new: {error}") from None
+    # A run that was stored without this key had none, however late its actions were.
+    stored = replace(stored, network=with_defaults(stored.network, recent_actions=0))
     options = dict(stored.env.options)
     if record.own_options:
         options |= archive.load(folder / "options.msgpack.zst", _OPTIONS, VERSION)

@@ -36,6 +36,8 @@ class Topology:
     """What a user should know about how their graph was read."""
     labels: dict[str, list[str]] = field(default_factory=dict)
     """The nodes' attributes as text, or "" where a node has none. They are only ever shown."""
+    action_sensors: int = 0
+    """The last of the sensors tell the network of its own recent actions."""
 
     @property
     def count(self) -> int:
@@ -48,6 +50,10 @@ class Topology:
     @cached_property
     def first_input(self) -> NDArray[np.int64]:
         return bounds(self.target, self.count)
+
+    def tells_actions(self, nodes: NDArray[Any]) -> NDArray[np.bool_]:
+        """Which of `nodes` are action sensors."""
+        return np.asarray((self.sensors - self.action_sensors <= nodes) & (nodes < self.sensors))
 
     def marked(self, attribute: str, value: bool = True) -> NDArray[np.bool_]:
         """The edges whose attribute has that value."""

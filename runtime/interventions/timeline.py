@@ -99,9 +99,14 @@ def timeline_of(
 def _channels_picked(
     key: str, one: Intervention, topology: Topology, edges: Edges, seed: int
 ) -> Numbers:
-    """As a target, `world` stands for the critic too. The channel between those two is fixed."""
+    """As a target, `world` stands for the critic too. The channel between those two is fixed.
+
+    So are those of the action sensors, unless the intervention names its sources.
+    """
     world, names = topology.count, topology.names
     sources = np.append(matching(f"{key}.source", one.source, names, "node"), False)
+    if one.source is None:
+        sources &= ~topology.tells_actions(np.arange(world + 1))
     targets = matching(f"{key}.target", one.target, [*names, topology.spare_name("world")], "node")
     between = np.flatnonzero(sources[edges.source] & targets[np.minimum(edges.target, world)])
     picked = share_of(key, one, between, seed, "no edge leads from its source to its target")

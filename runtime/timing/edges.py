@@ -56,14 +56,16 @@ def edges_of(
         np.concatenate(sources, dtype=np.int32),
         np.concatenate(targets, dtype=np.int32),
     )
+    # The world's reports to the critic, and its word of the recent actions, always take one tick.
+    direct = np.flatnonzero((source == world) | topology.tells_actions(source))
 
     def channels(way: str, stream: Stream) -> Channels:
         attributes = _attributes(topology, way)
         columns = columns_of(getattr(timing, way), len(source), attributes)
         columns["loss"][own:] = 0
-        if critic and way == "spike":
-            # The last edge carries the world's reports to the critic, in one tick.
-            columns["delay"][-1], columns["spread"][-1], columns["jitter"][-1] = 1, 0, 0
+        if way == "spike":
+            for name, field in CHANNEL_FIELDS.items():
+                columns[name][direct] = field.default
 
         def burst_of(edge: int) -> str:
             if "burst" in attributes and not np.isnan(attributes["burst"][edge]):

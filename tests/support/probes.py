@@ -69,6 +69,7 @@ def tapped(graph, changes=None, env=None, **options):
     """A simulation with no critic, whose hidden spikes are ±1 and so always paid, and its tap."""
     plain = {
         "network.unit": "signed",
+        "network.recent_actions": 0,
         "learning.rate": 0.01,
         "learning.critic": False,
         "learning.baseline": False,
