@@ -58,7 +58,8 @@ def assemble(blueprint: Blueprint) -> Society:
         if agent is not None:
             agents[len(names)] = agent
             names.append(topology.spare_name(name))
-    alarms = min(max(blueprint.plan.step, int(settings.timing.period)), _LONGEST_CALENDAR)
+    period = int(np.max(settings.timing.period, initial=1))
+    alarms = min(max(blueprint.plan.step, period), _LONGEST_CALENDAR)
     return Society(
         names,
         agents,

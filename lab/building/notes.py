@@ -21,6 +21,7 @@ from weightmax.building.rules import RULES, rule_of
 from weightmax.config.defaults import resolved
 from weightmax.config.settings import Settings
 from weightmax.envs.text.names import listing
+from weightmax.runtime.timing.plan import outputs_are_slow
 from weightmax.runtime.timing.settings import ATTRIBUTE_PREFIXES, NEEDS
 
 
@@ -44,6 +45,12 @@ def beforehand(blueprint: Blueprint) -> list[str]:
         notes.append(
             f"actions arrive up to {late} {'step' if late == 1 else 'steps'} late: timing.step is "
             f"{plan.step}, and an action can take {plan.action_latency} ticks"
+        )
+    timing, slowest = blueprint.settings.timing, plan.period[topology.first_output : -1].max()
+    if outputs_are_slow(timing) and timing.step is None and slowest > plan.step > timing.min_step:
+        notes.append(
+            f"each action is held for about {slowest / plan.step:.2g} steps: the derived step of "
+            f"{plan.step} ticks does not wait for the outputs' slower clocks"
         )
     if topology.action_sensors and blueprint.given.network.recent_actions is None:
         notes.append(

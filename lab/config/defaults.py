@@ -53,7 +53,8 @@ def resolved(settings: Settings, env: Env, topology: Topology) -> Settings:
     # critic so must the reward, or the network settles on a few choices before it has tried all.
     many = network.last_logit == "learned" and max(actions_of(env.action_space).choices) > 2
     if network.spikes == "active":
-        network = with_defaults(network, unit="bernoulli", fade=min(settings.timing.period, 1e4))
+        fade = min(settings.timing.hidden_period, 1e4)
+        network = with_defaults(network, unit="bernoulli", fade=fade)
     # Spikes are centred in a graph with cycles too. But a sign would mean nothing on one of -1.
     cyclic = topology.starts_cyclic and settings.compatibility is None
     centred = (many or cyclic) and not topology.signs.any()

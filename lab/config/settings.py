@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from weightmax.config.graph_source import GraphSource
 from weightmax.runtime.interventions.settings import Intervention
-from weightmax.runtime.timing.settings import ExtraTicks, Fraction, Section, Timing
+from weightmax.runtime.timing.settings import ExtraTicks, Fade, Fraction, Section, Timing
 
 Count = Annotated[int, Meta(ge=1, le=10**9)]
 Rate = Annotated[float, Meta(ge=0, le=1e38)]
@@ -42,7 +42,7 @@ class Network(GraphSource, frozen=True):
     temperature: Scale | tuple[Scale, ...] = 1.0
     noise: Scale | tuple[Scale, ...] = 0.3
     spikes: Literal["all", "active"] = "all"
-    fade: Annotated[float, Meta(ge=0.1, le=1e4)] | None = None
+    fade: Fade | None = None
     leak: Fraction = 0.0
     reset: bool = False
     recent_actions: Annotated[int, Meta(ge=0, le=1000)] | None = None

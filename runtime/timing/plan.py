@@ -12,7 +12,9 @@ Every bound is a longest path over the forward edges, which form no cycle, and o
    A clocked neuron waits for its next beat instead of a window.
 
 2. **The step.** The `action_latency` is the longest path from a sensor to the world, where an edge
-   counts its slowest spike and its target's wait. The derived step is that long.
+   counts its slowest spike and its target's wait. The derived step is that long. Outputs that
+   `timing.period` makes slower than the hidden layers count as no slower: they read fresh spikes
+   when they fire, so their actions are held for longer, but arrive no later.
 
 3. **The span** of a node is how far apart the spikes of one observation can reach it: the longest
    path to it, less the shortest. If the span fits in its window, and the window closes before the
@@ -62,6 +64,7 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from weightmax.agents.clock import LONGEST_POISSON_GAP
@@ -166,8 +169,15 @@ def plan_of(
     at_start = Delays.of(edges)
     phases = [at_start] if retimed is None else [at_start, retimed]
     latest = [planner.latest_firings(delays) for delays in phases]
-    latencies = [int(firings[planner.world]) for firings in latest]
-    latency = latencies[-1] if never_late else latencies[0]
+    prompt = planner
+    if outputs_are_slow(timing) and not never_late:
+        assert isinstance(timing.period, tuple)
+        hurried = replace(timing, period=(*timing.period[:-1], timing.hidden_period))
+        prompt = kind(topology, edges, hurried, seed, gather, horizon)
+    if prompt is planner:
+        latency = int(latest[-1 if never_late else 0][planner.world])
+    else:
+        latency = int(prompt.latest_firings(at_start)[planner.world])
     step = timing.step or max(latency, timing.min_step)
     if timing.mode == "lockstep" and step < latency:
         raise InputError(
@@ -180,7 +190,7 @@ def plan_of(
     most = _Sizes(*np.max(sizes, axis=0).astype(np.int64))
     return Plan(
         step=step,
-        action_latency=planner.action_latency(phases[-1], step),
+        action_latency=prompt.action_latency(phases[-1], step),
         longest_path=planner.longest_path(),
         window=planner.window.astype(np.int64),
         gather=planner.gather.astype(np.int64),
@@ -196,6 +206,11 @@ def plan_of(
         shortest_round_trip=planner.shortest_round_trips(step),
         shortest_to_output=planner.shortest_to_output(),
     )
+
+
+def outputs_are_slow(timing: Timing) -> bool:
+    """Whether `timing.period` gives them a slower clock than any hidden layer."""
+    return timing.mode == "clocked" and bool(np.max(timing.period) > timing.hidden_period)
 
 
 def _needs_deadlines(topology: Topology, edges: Edges, timing: Timing) -> bool:
@@ -280,7 +295,8 @@ class _Planner:
                     "timing.stragglers needs clocks to slow: set timing.mode to 'clocked'"
                 )
             return np.zeros(count), np.zeros(count)
-        period = np.full(count, timing.period)
+        by_depth = np.broadcast_to(timing.period, self.topology.depth.max())
+        period = by_depth[np.append(np.maximum(self.topology.depth - 1, 0), 0)].astype(float)
         for node, own in self.topology.node_attributes.get("period", {}).items():
             period[node] = own
         keys = key_for(seed, Stream.CLOCK, np.arange(count))

@@ -10,6 +10,8 @@ LONGEST_DELAY = 1_000_000
 Ticks = Annotated[int, Meta(ge=1, le=LONGEST_DELAY)]
 ExtraTicks = Annotated[int, Meta(ge=0, le=LONGEST_DELAY)]
 StepTicks = Annotated[int, Meta(ge=1, le=100 * LONGEST_DELAY)]
+Period = Annotated[float, Meta(ge=1, le=LONGEST_DELAY)]
+Fade = Annotated[float, Meta(ge=0.1, le=1e4)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 
 
@@ -64,7 +66,8 @@ class Timing(Section, frozen=True):
     min_step: StepTicks = 1
     """A floor under the derived step. Presets use it, so that their step grows with the delays."""
     window: ExtraTicks | None = None
-    period: Annotated[float, Meta(ge=1, le=LONGEST_DELAY)] = 4.0
+    period: Period | tuple[Period, ...] = 4.0
+    """One for all, or one for each depth."""
     drift: Annotated[float, Meta(ge=0, lt=1)] = 0.2
     clock: Literal["regular", "poisson"] = "regular"
     stragglers: Fraction = 0.0
@@ -72,3 +75,10 @@ class Timing(Section, frozen=True):
     slowdown: Annotated[float, Meta(ge=1, le=1000)] = 4.0
     spike: ChannelTiming = ChannelTiming()
     reward: ChannelTiming = ChannelTiming()
+
+    @property
+    def hidden_period(self) -> float:
+        """That of the slowest hidden layer, or of the outputs if there is none."""
+        if isinstance(self.period, tuple):
+            return max(self.period[:-1] or self.period, default=1.0)
+        return self.period

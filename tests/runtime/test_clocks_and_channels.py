@@ -9,6 +9,8 @@ import pytest
 from test_interventions import logged, simulation
 
 import weightmax
+from weightmax.building.blueprint import blueprint_of
+from weightmax.building.notes import beforehand
 from weightmax.runtime.formats.trace_file import EventKind
 from weightmax.runtime.timing.settings import CHANNEL_FIELDS
 
@@ -142,3 +144,21 @@ def test_an_edge_with_impossible_timing_is_named(name, cell, words):
 
 def test_a_tail_on_edges_without_jitter_is_noted():
     assert "the edges' tail has no effect without jitter" in with_edge_column("tail", 1).notes
+
+
+def test_periods_go_by_depth_and_the_step_does_not_wait_for_slow_outputs():
+    def planned(period, env="CartPole-v1", **network):
+        timing = {"mode": "clocked", "period": period, "drift": 0}
+        table = {"env.id": env, "network": {"hidden": [2, 1], **network}, "timing": timing}
+        return blueprint_of(weightmax.load_settings(table))
+
+    slow, usual = planned([4, 6, 80], spikes="active"), planned([4, 6, 6])
+    assert slow.plan.period[4:8].tolist() == [4, 4, 6, 80]
+    assert slow.settings.network.fade == 6
+    assert slow.plan.step == usual.plan.step == 4 + 3 + 5 + 5
+    assert slow.plan.steps_late == slow.topology.action_sensors == 0
+    assert "held for about 4.7 steps" in beforehand(slow)[0] and not beforehand(usual)
+    assert planned([4, 80, 4]).plan.step == 4 + 3 + 79 + 3
+    assert planned([4, 6, 80], weightmax.load_settings("mux6").env.id).plan.step == 4 + 3 + 5 + 79
+    with pytest.raises(weightmax.InputError, match=r"timing\.period = .* 3 layers"):
+        planned([4, 80])
