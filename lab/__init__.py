@@ -25,7 +25,7 @@ lazy from weightmax.results import Result
 lazy from weightmax.running import resume, run
 lazy from weightmax.simulation import Simulation, Watcher
 lazy from weightmax.storage.run_folder import load_run
-lazy from weightmax.sweeps import Sweep, load_sweep, sweep
+lazy from weightmax.sweeps import Range, Sweep, load_sweep, sweep
 lazy from weightmax.traces import Recorder, Trace, TraceWarning, diff_runs, load_trace, record_trace
 lazy from weightmax.viewer import view
 
@@ -39,6 +39,7 @@ __all__ = [
     "Place",
     "Policy",
     "PythonAgent",
+    "Range",
     "Recorder",
     "Result",
     "RunWarning",

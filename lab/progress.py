@@ -61,11 +61,11 @@ def progress_bar(simulation: Simulation, label: str = "") -> Iterator[None]:
 
 
 @contextmanager
-def share_bar(wanted: bool, label: str) -> Iterator[Callable[[float], None]]:
-    """A bar for any other work. It gives a function that takes the share which is done."""
+def share_bar(wanted: bool, label: str) -> Iterator[Callable[..., None]]:
+    """A bar for other work. It gives a function that takes the share done, and text to show."""
     with _progress(wanted) as progress:
         task = progress.add_task(label, total=1, status="")
-        yield lambda share: progress.update(task, completed=share)
+        yield lambda share, status="": progress.update(task, completed=share, status=status)
 
 
 def _progress(wanted: bool) -> Progress:

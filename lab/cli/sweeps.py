@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,13 +28,14 @@ lazy from weightmax.config.loading import parse_changes, parse_value
 lazy from weightmax.storage import run_folder
 lazy from weightmax.sweeps import Sweep
 lazy from weightmax.sweeps.design import MOST_RUNS
+lazy from weightmax.sweeps.ranges import has_range, with_ranges
 
 
 def _option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
-def _values(text: str) -> list[Any]:
+def _items(text: str) -> list[str]:
     """Split at the commas that are outside brackets, braces and quotes."""
     items, depth = [""], 0
     for token in re.findall(r""""(?:\\.|[^"\\])*"|'[^']*'|.""", text, re.DOTALL):
@@ -44,18 +46,38 @@ def _values(text: str) -> list[Any]:
             items[-1] += token
     if depth or not all(item.strip() for item in items):
         raise InputError(f"{text!r} has {'an unmatched bracket' if depth else 'an empty value'}")
-    return [parse_value(item) for item in items]
+    return items
 
 
-def _grid(assignments: list[str] | None) -> dict[str, list[Any]]:
-    grid: dict[str, list[Any]] = {}
+def _values(text: str) -> list[Any]:
+    return [parse_value(item) for item in _items(text)]
+
+
+def _values_or_range(text: str) -> Any:
+    """What is in quotes stays text."""
+    values = [
+        parse_value(item) if re.search("[\"']", item) else with_ranges(parse_value(item))
+        for item in _items(text)
+    ]
+    if not has_range(values):
+        return values
+    if len(values) > 1:
+        raise InputError(
+            f"{text!r} has a range among other values. Give one range, or for values by depth, "
+            "one list such as [1e-3..0.1, 1e-4..0.01]"
+        )
+    return values[0]
+
+
+def _grid(assignments: list[str] | None, read: Callable[[str], Any] = _values) -> dict[str, Any]:
+    grid: dict[str, Any] = {}
     for assignment in assignments or []:
         key, equals, values = (part.strip() for part in assignment.partition("="))
         if not equals or not key:
             raise InputError(f"{assignment!r} is not of the form KEY=V1,V2")
         if key in grid:
             raise InputError(f"{key} is varied twice; list all its values at once")
-        grid[key] = _values(values)
+        grid[key] = read(values)
     return grid
 
 
@@ -81,9 +103,17 @@ def sweep(
     seeds: Annotated[str, _option("N|LIST", "A count, or a list: 100-109 or 3,5,8.")] = "5",
     seed: Annotated[int | None, _option("N", "The first of the counted seeds. Default: 0.")] = None,
     tune: Annotated[
-        list[str] | None, _option("KEY=V1,V2", "At each point, use the best value on other seeds.")
+        list[str] | None,
+        _option("KEY=V1,V2|LOW..HIGH", "At each point, use the best value on other seeds."),
     ] = None,
     tune_seeds: Annotated[str, _option("N|LIST", "Those seeds. A count starts at 100.")] = "3",
+    trials: Annotated[
+        int | None, _option("N", "How many each point gets, with a range. Default: 20.")
+    ] = None,
+    tune_set: Annotated[
+        list[str] | None, _option("KEY=VALUE", "Change a setting only while tuning.")
+    ] = None,
+    tune_by: Annotated[str, _option("COLUMN", "What tuning makes highest.")] = "mean_return",
     analyze: Annotated[
         bool, typer.Option("--analyze", help="Measure cooperation too, as `analyze` does.")
     ] = False,
@@ -115,7 +145,10 @@ def sweep(
                 vary=_grid(vary),
                 points=points,
                 seeds=listed,
-                tune=_grid(tune),
+                tune=_grid(tune, _values_or_range),
+                trials=trials,
+                tune_changes=parse_changes(tune_set or []),
+                tune_by=tune_by,
                 tune_seeds=_seeds(tune_seeds),
                 analyze=analyze,
                 engine=engine,
@@ -145,6 +178,8 @@ def _print_sweep(result: Sweep, as_json: bool) -> None:
         return
     print(*text_table([*map(visible, row)] for row in result.overview()), sep="\n")
     print(printable(f"\nEvery run is in {Path(result.folder or '', 'results.csv')}"))
+    if result.tuning:
+        print(printable(f"Every trial is in {Path(result.folder or '', 'trials.csv')}"))
 
 
 def report(

@@ -1,7 +1,7 @@
 """Running jobs on a Dask cluster."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -9,11 +9,12 @@ from uuid import uuid4
 lazy import distributed
 
 from weightmax.agents.errors import InputError
-from weightmax.sweeps.jobs import Ended, Job, Outcome, Payload, perform
+from weightmax.sweeps.jobs import Ended, Job, Outcome, Payload, Workers, perform
 
 
-def run_on_cluster(jobs: Sequence[Job], payload: Payload, cluster: Any) -> Ended:
-    """Yield each job as it ends. `cluster` is a scheduler's address, a cluster or a client."""
+@contextmanager
+def cluster_workers(payload: Payload, cluster: Any) -> Iterator[Workers]:
+    """`cluster` is a scheduler's address, a cluster or a client."""
     try:
         client_type = distributed.Client
     except ImportError:
@@ -30,16 +31,20 @@ def run_on_cluster(jobs: Sequence[Job], payload: Payload, cluster: Any) -> Ended
                 raise InputError(f"no Dask scheduler answers at {cluster}: {error}") from None
         # As a task's result, unlike scattered data, it can be made again when its holder dies.
         shared = client.submit(lambda: payload, pure=False)
-        killed = []
-        for job, outcome in _submitted(client, jobs, shared):
-            if outcome is None:
-                killed.append(job)
-            else:
-                yield job, outcome
-        # Dask blames a worker's death on every task that it held, so each gets a trial alone.
-        for suspect in killed:
-            for job, outcome in _submitted(client, [suspect], shared):
-                yield job, outcome or {"error": "its worker died, every time that it was tried"}
+        yield partial(_ended, client, shared)
+
+
+def _ended(client: Any, payload: Any, jobs: Sequence[Job]) -> Ended:
+    killed = []
+    for job, outcome in _submitted(client, jobs, payload):
+        if outcome is None:
+            killed.append(job)
+        else:
+            yield job, outcome
+    # Dask blames a worker's death on every task that it held, so each is tried alone.
+    for suspect in killed:
+        for job, outcome in _submitted(client, [suspect], payload):
+            yield job, outcome or {"error": "its worker died, every time that it was tried"}
 
 
 def _submitted(client: Any, jobs: Sequence[Job], payload: Any) -> Iterator[tuple[Job, Any]]:

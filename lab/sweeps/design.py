@@ -76,9 +76,17 @@ def seeds_of(seeds: Seeds, first: int) -> list[int]:
 def points_of(vary: Vary | None, points: Points | None, repeats: int = 1) -> list[Point]:
     axes = [_linked_axis(name, groups) for name, groups in _groups(points).items()]
     axes += [_setting_axis(key, values) for key, values in (vary or {}).items()]
-    if (runs := math.prod(map(len, axes)) * repeats) > MOST_RUNS:
-        raise InputError(f"this sweep has {runs:,} runs or more; the limit is {MOST_RUNS:,}")
+    return crossed(axes, repeats)
+
+
+def crossed(axes: list[list[Point]], repeats: int) -> list[Point]:
+    check_size(math.prod(map(len, axes)) * repeats)
     return [joined(*choice) for choice in itertools.product(*axes)]
+
+
+def check_size(runs: int) -> None:
+    if runs > MOST_RUNS:
+        raise InputError(f"this sweep has {runs:,} runs or more; the limit is {MOST_RUNS:,}")
 
 
 def joined(*parts: Point) -> Point:

@@ -3,7 +3,9 @@
 docs/formats.md describes each file.
 """
 
+import itertools
 import os
+import shutil
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -18,11 +20,12 @@ from weightmax.runtime.formats import archive
 from weightmax.storage import run_folder
 from weightmax.sweeps.design import label_of, text_of
 from weightmax.sweeps.jobs import Outcome
-from weightmax.sweeps.results import Curve, PlannedPoint, Run, Sweep
+from weightmax.sweeps.results import Curve, PlannedPoint, Run, Sweep, Tuning
 
 VERSION, _RUN_VERSION = 2, 1
 TUNING = "tuning"
 _SWEEP, _RUN = "weightmax sweep", "weightmax sweep run"
+_TABLES = ("results.csv", "results.parquet", "trials.csv")
 
 Outcomes = dict[tuple[int, int], Outcome]
 """By point and seed."""
@@ -41,8 +44,17 @@ class DifferentSweepError(InputError):
         super().__init__(f"{folder} holds a different sweep ({difference}); choose another folder")
 
 
+class Search(msgspec.Struct, frozen=True):
+    """What the trials of a search over ranges need in order to go on."""
+
+    space: dict[str, str]
+    measure: str
+    choices: list[list[dict[str, int | float]]]
+    """For each point of the tuned sweep, the `Choice` of each trial."""
+
+
 class Manifest(msgspec.Struct, frozen=True):
-    """`sweep.json`. Each list from `points` on has an item for each point."""
+    """`sweep.json`. Each list from `points` to `notes` has an item for each point."""
 
     name: str
     axes: list[str]
@@ -57,6 +69,23 @@ class Manifest(msgspec.Struct, frozen=True):
     derived: list[dict[str, Any]]
     notes: list[list[str]]
     """Those that are known before any run."""
+    tuning: Tuning | None = None
+    """In a sweep whose values were tuned."""
+    search: Search | None = None
+    """In the sweep of a search's trials."""
+
+    @property
+    def by_point(self) -> tuple[list[Any], ...]:
+        return self.points, self.inputs, self.code, self.derived, self.notes
+
+    def add(self, *items: Any) -> None:
+        """Add a point, with an item for each of `by_point`."""
+        for each, item in zip(self.by_point, items, strict=True):
+            each.append(item)
+
+    def extend(self, other: Manifest) -> None:
+        for items in zip(*other.by_point, strict=True):
+            self.add(*items)
 
     def sweep(self, outcomes: Outcomes, folder: Path | None) -> Sweep:
         runs = [
@@ -79,11 +108,12 @@ class Manifest(msgspec.Struct, frozen=True):
             runs=[run for of_point in runs for run in of_point],
             tuned=self.tuned,
             shared=shared,
-            notes=self._notes(runs),
+            notes=[*(self.tuning.notes if self.tuning else ()), *self._notes(runs)],
             missing=len(self.points) * len(self.seeds) - sum(map(len, runs)),
             folder=folder,
             seeds=self.seeds,
             planned=list(map(PlannedPoint, self.points, inputs, self.derived, strict=True)),
+            tuning=self.tuning,
         )
 
     def _notes(self, runs: list[list[Run]]) -> list[str]:
@@ -120,14 +150,15 @@ def compatibility_of(folder: Path) -> str | None:
     """The earlier release whose meanings the sweep in `folder` was begun with, if there is one."""
     for place in (folder, folder / TUNING):
         if (place / "sweep.json").is_file():
-            return _read_manifest(place).inputs[0].get("compatibility")
+            return read_manifest(place).inputs[0].get("compatibility")
     return None
 
 
-def claim(folder: Path, manifest: Manifest) -> tuple[Outcomes, dict[int, Change]]:
+def claim(folder: Path, manifest: Manifest) -> tuple[Outcomes, dict[int, Change], list[int]]:
     """Take a new `folder`, or find this sweep there, perhaps with fewer seeds.
 
-    Returns the runs that are done, and what has changed for each point that other code has run.
+    Returns the runs that are done, what has changed for each point that other code has run, and
+    the points whose runs are of no use because further tuning has given them other values.
     """
     if not (folder / "sweep.json").is_file():
         # A kill can leave the manifest half written, and tuning comes before the manifest.
@@ -138,18 +169,23 @@ def claim(folder: Path, manifest: Manifest) -> tuple[Outcomes, dict[int, Change]
         }
         if set(folder.iterdir()) - our_files:
             run_folder.claim(folder)
-        return {}, {}
-    stored, changed = _read_manifest(folder), {}
+        return {}, {}, []
+    stored, changed = read_manifest(folder), {}
     if dropped := set(stored.seeds) - set(manifest.seeds):
         raise DifferentSweepError(folder, f"it also has seed {min(dropped)}")
     if stored.axes != manifest.axes or len(stored.points) != len(manifest.points):
         raise DifferentSweepError(folder, "it has other points")
+    retuned = [
+        point
+        for point, (theirs, ours) in enumerate(zip(stored.points, manifest.points, strict=True))
+        if any(theirs.get(key) != ours[key] for key in manifest.tuned if key in stored.tuned)
+    ]
     for point, (theirs, ours) in enumerate(zip(stored.inputs, manifest.inputs, strict=True)):
         other_code = manifest.code[point] != stored.code[point]
         settings = {
             key: f"{key} is {_shown(theirs, key)} there and {_shown(ours, key)} here"
             for key in ours | theirs
-            if theirs.get(key) != ours.get(key)
+            if theirs.get(key) != ours.get(key) and not (point in retuned and key in manifest.tuned)
         }
         for key, difference in settings.items():
             # Another release may have other settings, or leave more of them on auto.
@@ -158,8 +194,27 @@ def claim(folder: Path, manifest: Manifest) -> tuple[Outcomes, dict[int, Change]
         if other_code:
             code = _code_change(stored.code[point], manifest.code[point])
             changed[point] = Change(code, [settings[key] for key in settings if key in theirs])
-    outcomes = _read_runs(folder, manifest)
-    return {key: outcome for key, outcome in outcomes.items() if "error" not in outcome}, changed
+    outcomes = {
+        key: outcome
+        for key, outcome in _read_runs(folder, manifest).items()
+        if "error" not in outcome and key[0] not in retuned
+    }
+    return outcomes, changed, retuned
+
+
+def set_aside(folder: Path, points: list[int]) -> Path:
+    """Copy the sweep into a folder within it, which is returned, and remove these points' runs."""
+    copies = (folder / f"earlier-{number}" for number in itertools.count(1))
+    copy = next(path for path in copies if not path.exists())
+    shutil.copytree(folder / "runs", copy / "runs")
+    shutil.copy(folder / "sweep.json", copy)
+    for name in _TABLES:
+        if (folder / name).exists():
+            (folder / name).move_into(copy)
+    for point in points:
+        for path in (folder / "runs").glob(f"point-{point}-seed-*"):
+            path.unlink()
+    return copy
 
 
 def _shown(inputs: dict[str, Any], key: str) -> str:
@@ -188,15 +243,16 @@ def write_run(folder: Path, point: int, seed: int, outcome: Outcome) -> None:
 
 
 def write_tables(folder: Path, sweep: Sweep) -> None:
-    texts = pl.col(pl.String).map_elements(no_formula, pl.String)
-    safe = sweep.table.with_columns(texts).rename(no_formula)
-    with archive.replacing(folder / "results.csv") as file:
-        file.write(safe.write_csv().encode())
+    tables = {"results.csv": sweep.table} | ({"trials.csv": sweep.trials} if sweep.tuning else {})
+    for name, table in tables.items():
+        texts = pl.col(pl.String).map_elements(no_formula, pl.String)
+        with archive.replacing(folder / name) as file:
+            file.write(table.with_columns(texts).rename(no_formula).write_csv().encode())
     with archive.replacing(folder / "results.parquet") as file:
         sweep.table.write_parquet(file)
 
 
-def _read_manifest(folder: Path) -> Manifest:
+def read_manifest(folder: Path) -> Manifest:
     path = folder / "sweep.json"
     if not path.is_file() and (folder / TUNING / "sweep.json").is_file():
         raise InputError(f"the sweep in {folder} is still tuning; repeat it to go on")
@@ -210,10 +266,8 @@ def _read_manifest(folder: Path) -> Manifest:
         )
     else:
         manifest = run_folder.converted(record, Manifest, path)
-    lists: tuple[list[Any], ...]
-    lists = (manifest.points, manifest.inputs, manifest.code, manifest.derived, manifest.notes)
     unplaced = any({*manifest.axes, *manifest.tuned} - point.keys() for point in manifest.points)
-    if unplaced or len({len(each) for each in lists}) > 1:
+    if unplaced or len({len(each) for each in manifest.by_point}) > 1:
         raise InputError(f"{path} is damaged: its axes, points and inputs do not match")
     return manifest
 
@@ -260,5 +314,5 @@ def load_sweep(folder: run_folder.Folder) -> Sweep:
     """
     expect("the sweep", folder, str | os.PathLike, "the path of a sweep's folder")
     path = Path(folder)
-    manifest = _read_manifest(path)
+    manifest = read_manifest(path)
     return manifest.sweep(_read_runs(path, manifest), path)

@@ -7,7 +7,7 @@ import json
 import tempfile
 import threading
 import uuid
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -51,6 +51,8 @@ class Job:
     graph: str | None = None
     """The digest of its graph object, which the `Payload` holds."""
     analyze: bool = False
+    refusal: str | None = None
+    """Why its point could not be built, which can happen to a trial of a search."""
 
     @property
     def key(self) -> tuple[int, int]:
@@ -58,6 +60,8 @@ class Job:
 
 
 type Ended = Generator[tuple[Job, Outcome]]
+type Workers = Callable[[Sequence[Job]], Ended]
+"""They do some jobs, and yield each as it ends."""
 
 
 @dataclass
@@ -183,6 +187,8 @@ class Payload:
 
 def perform(job: Job, payload: Payload) -> Outcome:
     """Do one run. Whatever goes wrong in it is its outcome."""
+    if job.refusal is not None:
+        return {"error": job.refusal}
     troubles: list[str] = []
     try:
         if payload.sender != _THIS_PROCESS:

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 lazy import polars as pl
@@ -15,6 +16,7 @@ from weightmax.config.validation import expect, nearest
 from weightmax.intervals import Interval, bin_edges, binned, interval
 from weightmax.measures import measure_of, task_measures
 from weightmax.sweeps.design import label_of, plain, text_of
+from weightmax.sweeps.ranges import Span
 lazy from weightmax.reports import notebook_html
 lazy from weightmax.results import Result
 
@@ -22,6 +24,7 @@ CURVE_POINTS = 1000
 OUTCOMES = ("episodes", "steps", "mean_return", "final_return")
 RESERVED = ("seed", "seeds", *OUTCOMES, "seconds", "fingerprint", "error", "mean", "low", "high")
 """Columns of the tables. A varied setting of the same name gets `settings.` in front."""
+_OF_TRIALS = (*RESERVED, "trial", "score", "won")
 
 
 class Curve(NamedTuple):
@@ -74,6 +77,32 @@ class PlannedPoint(NamedTuple):
     """The values that were worked out for the settings left on auto."""
 
 
+class Trial(msgspec.Struct, frozen=True):
+    """Some values that were tried at a point."""
+
+    place: dict[str, Any]
+    number: int
+    values: dict[str, Any]
+    score: float | None
+    """The mean over the tuning seeds, or None unless each of them gave a value."""
+    won: bool
+    error: str | None
+
+
+class Tuning(msgspec.Struct, frozen=True):
+    """How a sweep's tuned values were chosen."""
+
+    measure: str
+    seeds: list[int]
+    changes: dict[str, Any]
+    """What held in the trials only."""
+    space: dict[str, str]
+    """The list or the ranges of each key, in words."""
+    spans: list[Span]
+    trials: list[Trial]
+    notes: list[str]
+
+
 @dataclass(frozen=True)
 class Sweep:
     """The runs of a sweep, as `sweep` returns them and `load_sweep` opens them.
@@ -102,6 +131,7 @@ class Sweep:
     seeds: list[int] = field(default_factory=list, repr=False)
     """Those that each point was to be run with."""
     planned: list[PlannedPoint] = field(default_factory=list, repr=False)
+    tuning: Tuning | None = field(default=None, repr=False)
 
     @property
     def failures(self) -> list[Run]:
@@ -128,6 +158,29 @@ class Sweep:
             for run in self.runs
         ]
         errors = pl.Series("error", [run.error for run in self.runs], pl.String)
+        return _frame(rows).with_columns(errors)
+
+    @property
+    def trials(self) -> pl.DataFrame:
+        """A row for each trial of tuning: its point, `trial`, values, `score`, `won` and `error`.
+
+        Raises:
+            InputError: The sweep was not tuned, or release 0.1.0 stored it.
+        """
+        if self.tuning is None:
+            raise InputError("this sweep has no record of tuning")
+        places = {repr([run.settings[axis] for axis in self.axes]) for run in self.runs}
+        trials = [
+            trial
+            for trial in self.tuning.trials
+            if self.missing or repr([trial.place[axis] for axis in self.axes]) in places
+        ]
+        rows = [
+            _columns(trial.place, _OF_TRIALS)
+            | {"trial": trial.number, **trial.values, "score": trial.score, "won": trial.won}
+            for trial in trials
+        ]
+        errors = pl.Series("error", [trial.error for trial in trials], pl.String)
         return _frame(rows).with_columns(errors)
 
     def summary(self, measure: str = "mean_return") -> pl.DataFrame:
@@ -265,8 +318,8 @@ def _estimate(point: Sweep, measure: str, seeds: int) -> str:
     return f"{point._interval(measure)}{fewer}"
 
 
-def _columns(settings: dict[str, Any]) -> dict[str, Any]:
-    return {f"settings.{key}" if key in RESERVED else key: value for key, value in settings.items()}
+def _columns(settings: dict[str, Any], taken: tuple[str, ...] = RESERVED) -> dict[str, Any]:
+    return {f"settings.{key}" if key in taken else key: value for key, value in settings.items()}
 
 
 def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:

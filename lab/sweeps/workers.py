@@ -12,12 +12,12 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from weightmax.sweeps.jobs import Ended, Job, Outcome, Payload, perform
+from weightmax.sweeps.jobs import Ended, Job, Outcome, Payload, Workers, perform
 
 ATTEMPTS = 3
 """A run that takes its worker down this often has failed."""
@@ -40,17 +40,17 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_locally(jobs: Sequence[Job], payload: Payload, count: int) -> Ended:
-    """Yield each job as it ends. One worker is this process itself."""
+@contextmanager
+def local_workers(payload: Payload, count: int) -> Iterator[Workers]:
+    """Up to `count` processes, each started when it is needed. One is this process itself."""
     if count == 1:
-        yield from ((job, perform(job, payload)) for job in jobs)
+        yield lambda jobs: ((job, perform(job, payload)) for job in jobs)
         return
     # A worker that is killed cannot remove its temporary files.
     scratch = tempfile.TemporaryDirectory(prefix="weightmax-", ignore_cleanup_errors=True)
-    workers = [_Worker(payload, scratch.name) for _ in range(min(count, len(jobs)))]
+    workers: list[_Worker] = []
     idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
-    for worker in workers:
-        idle.put(worker)
+    threads = ThreadPoolExecutor(count)
 
     def work(job: Job) -> tuple[Job, Outcome]:
         worker = idle.get()
@@ -59,10 +59,15 @@ def run_locally(jobs: Sequence[Job], payload: Payload, count: int) -> Ended:
         finally:
             idle.put(worker)
 
-    threads = ThreadPoolExecutor(len(workers))
-    try:
+    def run(jobs: Sequence[Job]) -> Ended:
+        while len(workers) < min(count, len(jobs)):
+            workers.append(_Worker(payload, scratch.name))
+            idle.put(workers[-1])
         for future in as_completed([threads.submit(work, job) for job in jobs]):
             yield future.result()
+
+    try:
+        yield run
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         for worker in workers:

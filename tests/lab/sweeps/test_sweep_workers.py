@@ -184,3 +184,10 @@ def test_a_scheduler_that_does_not_answer_is_named():
         outcome = cli("sweep", "mux6", "--cluster", address)
     assert outcome.status == 2
     assert f"no Dask scheduler answers at {address}" in outcome.err
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::weightmax.RunWarning")
+def test_a_cluster_gives_the_same_search(cluster):
+    options = {"tune": {"learning.rate": weightmax.Range(1e-4, 1)}, "trials": 12, "tune_seeds": 1}
+    assert quick(workers=None, cluster=cluster, **options).trials.equals(quick(**options).trials)
