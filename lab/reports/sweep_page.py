@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import batched, product
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
+from weightmax import plots
 from weightmax.agents.errors import InputError
 from weightmax.config.validation import nearest
 from weightmax.intervals import interval
@@ -24,9 +27,12 @@ from weightmax.reports.points import (
 from weightmax.reports.settings import add_settings, setting_text
 from weightmax.sweeps import Sweep
 from weightmax.sweeps.design import label_of, plain, text_of
+from weightmax.sweeps.ranges import Span
+from weightmax.sweeps.results import Trial, Tuning
 
 _COLUMNS_PER_TABLE = 5
 _ROWS_IN_A_NOTEBOOK = 24
+_RANGES_PER_FIGURE, _POINTS_PER_FIGURE, _MOST_POINTS_DRAWN = 3, 4, 12
 
 
 def sweep_page(
@@ -83,6 +89,7 @@ def sweep_page(
     if sweep.failures:
         page.heading("Failed runs")
         page.table(["run", "error"], [[sweep.label(run), str(run.error)] for run in sweep.failures])
+    _add_tuning(page, sweep)
     page.heading("Settings")
     varying = _add_varying_settings(page, points, axes)
     add_settings(page, [point.setup for point in points], skip=varying)
@@ -227,6 +234,67 @@ def _difference(point: PointResult, base: PointResult, column: str) -> figures.P
     )
     limits = least - base_greatest, greatest - base_least
     return figures.PairedDifference(point, by_seed, interval(list(by_seed.values()), limits))
+
+
+def _add_tuning(page: ReportPage, sweep: Sweep) -> None:
+    if (tuning := sweep.tuning) is None:
+        return
+    by_point, measure = sweep.trials_by_point(), tuning.measure.replace("_", " ")
+    page.heading("Tuning")
+    page.text(
+        f"Each point had {len(by_point[0]):,} trials on seeds {_spans(sorted(tuning.seeds))}"
+        f"{f', with {label_of(tuning.changes)}' if tuning.changes else ''}. The trial with the "
+        f"highest {measure} won. Its score is partly luck, so the results above use other seeds."
+    )
+    page.table(["setting", "tried over"], [[*row] for row in tuning.space.items()])
+    page.table(
+        [*sweep.axes, "winning trial", *sweep.tuned, f"{measure} on the tuning seeds"],
+        [
+            [
+                *(text_of(trial.place[axis]) for axis in sweep.axes),
+                str(trial.number),
+                *(text_of(trial.values.get(key, "unchanged")) for key in sweep.tuned),
+                "none" if trial.score is None else f"{trial.score:.4g}",
+            ]
+            for trials in by_point
+            for trial in trials
+            if trial.won
+        ],
+    )
+    sheets = product(
+        batched(by_point[:_MOST_POINTS_DRAWN], _POINTS_PER_FIGURE, strict=False),
+        batched(tuning.spans, _RANGES_PER_FIGURE, strict=False),
+    )
+    for number, (points, spans) in enumerate(sheets, 1):
+        page.figure(f"trials-{number}", _trials_figure(points, spans, tuning), [])
+    if tuning.spans and len(by_point) > _MOST_POINTS_DRAWN:
+        page.text(f"Only the first {_MOST_POINTS_DRAWN} points are drawn; trials.csv has them all.")
+    page.downloads({"trials": sweep.trials.to_dicts()})
+
+
+def _trials_figure(points: Sequence[list[Trial]], spans: Sequence[Span], tuning: Tuning) -> Figure:
+    """Each trial's score against its value in each range."""
+    figure, _ = plots.figure(1, len(spans), size=(3.7 + 2.1 * len(spans), 4), sharey=True)
+    for axes, span in zip(figure.axes, spans, strict=True):
+        for trials, color, mark in zip(points, plots.COLORS, "ox+s", strict=False):
+            scored = [trial for trial in trials if trial.score is not None]
+            x = np.array([span.value_in(trial.values) for trial in scored])
+            y = np.array([trial.score for trial in scored])
+            won = np.array([trial.won for trial in scored], bool)
+            axes.plot(x, y, mark, color=color, fillstyle="none", label=label_of(trials[0].place))
+            axes.plot(x[won], y[won], "*", color=color, ms=14, markeredgecolor=plots.INK)
+        for end in (span.low, span.high):
+            axes.axvline(end, color=plots.GREY, linestyle=":")
+        axes.set_xscale("log" if span.log else "linear")
+        measure = tuning.measure.replace("_", " ") if span is spans[0] else ""
+        plots.finish(axes, x=span.name, y=measure, legend=False)
+    plots.shared_legend(figure)
+    plots.caption(
+        figure,
+        "Each mark is a trial's mean over the tuning seeds, and a star is a winner. Dotted lines "
+        "are the ends of the range. Trials that have no score are not drawn.",
+    )
+    return figure
 
 
 def _add_varying_settings(

@@ -169,12 +169,7 @@ class Sweep:
         """
         if self.tuning is None:
             raise InputError("this sweep has no record of tuning")
-        places = {repr([run.settings[axis] for axis in self.axes]) for run in self.runs}
-        trials = [
-            trial
-            for trial in self.tuning.trials
-            if self.missing or repr([trial.place[axis] for axis in self.axes]) in places
-        ]
+        trials = [trial for of_point in self.trials_by_point() for trial in of_point]
         rows = [
             _columns(trial.place, _OF_TRIALS)
             | {"trial": trial.number, **trial.values, "score": trial.score, "won": trial.won}
@@ -182,6 +177,14 @@ class Sweep:
         ]
         errors = pl.Series("error", [trial.error for trial in trials], pl.String)
         return _frame(rows).with_columns(errors)
+
+    def trials_by_point(self) -> list[list[Trial]]:
+        """The trials of each point that has a run here."""
+        found: dict[str, list[Trial]] = {}
+        for trial in self.tuning.trials if self.tuning else ():
+            found.setdefault(repr([trial.place[axis] for axis in self.axes]), []).append(trial)
+        places = (repr([run.settings[axis] for axis in self.axes]) for run in self.runs)
+        return [found[place] for place in dict.fromkeys(places) if place in found]
 
     def summary(self, measure: str = "mean_return") -> pl.DataFrame:
         """A row for each point: `seeds`, and the `mean` between 95% bounds `low` and `high`.

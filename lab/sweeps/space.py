@@ -108,10 +108,10 @@ class Space:
         for span in self.spans:
             own = values.get(span.key)
             # One number stands for the same number at every depth.
-            if isinstance(own, list) and span.item is None:
-                own = own[0] if len(set(own)) == 1 else None
-            elif isinstance(own, list):
+            if isinstance(own, list) and span.item is not None:
                 own = own[span.item] if len(own) == len(self.ranged[span.key]) else None
+            elif isinstance(own, list):
+                own = own[0] if own and own.count(own[0]) == len(own) else None
             if own is not None and is_number(own) and span.low <= own <= span.high:
                 choice[span.name] = own
         return choice

@@ -107,7 +107,7 @@ class Tuner:
             raise InputError("a search numbers its trials on an axis `trial`; rename yours")
         self._check(space.extremes())
         folder = _claimed(out)
-        own = [space.choice_of(self._untuned(point)) for point in self.design]
+        own = [self._untuned(point, space) for point in self.design]
         choices = (folder and self._stored(folder, space, budget)) or [
             next_round(space, choice, [], [])[:budget] for choice in own
         ]
@@ -143,13 +143,13 @@ class Tuner:
             for number, of_point in enumerate(choices)
         ]
 
-    def _untuned(self, point: Point) -> dict[str, Any]:
-        """A point's settings. It may not build until it is tuned, as when its rates are too few."""
-        values = {}
+    def _untuned(self, point: Point, space: Space) -> Choice:
+        """A point's own values. It may not build until tuned, as when its rates are too few."""
+        given, derived = {}, {}
         with suppress(InputError):
-            values = values_of(self.study.base, point)
-            values |= self.study.prepare([point], self.seeds[:1])[0].derived[0]
-        return values
+            given = values_of(self.study.base, point)
+            derived = self.study.prepare([point], self.seeds[:1])[0].derived[0]
+        return space.choice_of(derived) | space.choice_of(given)
 
     def _stored(self, root: Path, space: Space, budget: int) -> list[list[Choice]]:
         """The trials of each point so far. Their other settings are compared as in any sweep."""

@@ -66,6 +66,16 @@ def test_each_point_gets_the_same_budget_and_its_own_winner(formula):
     assert not sweep.tuning.notes
 
 
+def test_a_value_that_is_left_on_auto_is_tried_first(formula):
+    formula.score = lambda _: 0.0
+    ledger = weightmax.Simulation(weightmax.load_settings("mux6")).blueprint.derived[
+        "learning.ledger"
+    ]
+    for values, first in [(Range(1, 999), ledger), ([50, 60, 70, None], None)]:
+        sweep = quick(tune={"learning.ledger": values, DELAY: Range(1, 9)}, trials=1)
+        assert sweep.trials["learning.ledger"].item() == first
+
+
 def test_a_stopped_or_extended_search_gives_the_same_and_redoes_nothing(formula):
     whole = tuned(trials=14).trials
     formula.done, formula.stop_at = [], 5
@@ -146,7 +156,7 @@ def test_trials_can_be_shorter_and_judged_by_another_measure(formula):
     assert sweep.values("final_return")[0] == sweep.trials["score"].max() > 0
 
 
-def test_a_winner_by_depth_can_be_retyped_and_is_in_the_report():
+def test_a_winner_by_depth_can_be_retyped_and_its_note_is_shown():
     rates = f"{RATE}=[0.029..0.03, 0.01, 1e-4..0.1:linear]"
     outcome = sweep_cli("--tune", rates, "--trials", 1, "--out", "out", "--json")
     (row,) = outcome.json
@@ -157,6 +167,19 @@ def test_a_winner_by_depth_can_be_retyped_and_is_in_the_report():
     assert "Optuna" not in outcome.err
     assert "[0.03, 0.01, 0.001]" in Path("out/trials.csv").read_text()
     assert note in weightmax.load_sweep("out")._repr_html_()
+
+
+@pytest.mark.slow
+def test_the_report_has_each_points_winner_and_trials(formula):
+    formula.score = lambda it: None if it.timing.reward.delay == 2 else it.learning.rate
+    with pytest.warns(weightmax.sweeps.FailedRunsWarning):
+        sweep = tuned(vary={DELAY: [1, 2]}, trials=5, out="out")
+    page = weightmax.report("out").read_text("utf-8")
+    winner = sweep.trials.filter("won").row(0, named=True)
+    assert f"<td>1</td><td>{winner['trial']}</td><td>{winner[RATE]}</td>" in page
+    assert "no trial has a mean_return" in page
+    assert len(Path("out/report/trials.csv").read_text().splitlines()) == 11
+    assert Path("out/report/trials-1.svg").is_file()
 
 
 def test_a_trial_that_cannot_be_built_fails_and_the_search_goes_on():
