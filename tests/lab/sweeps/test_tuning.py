@@ -33,7 +33,7 @@ class Formula:
         if (score := self.score(settings)) is None:
             return {"error": "it diverged"}
         summary = {"mean_return": score, "final_return": -score, "fingerprint": repr(score)}
-        return {"summary": summary, "curve": [np.ones(1)] * 3}
+        return {"summary": summary, "curve": [np.ones(1, int), np.ones(1, int), np.ones(1)]}
 
 
 @pytest.fixture
@@ -66,6 +66,7 @@ def test_each_point_gets_the_same_budget_and_its_own_winner(formula):
     assert not sweep.tuning.notes
 
 
+@pytest.mark.slow
 def test_a_value_that_is_left_on_auto_is_tried_first(formula):
     formula.score = lambda _: 0.0
     ledger = weightmax.Simulation(weightmax.load_settings("mux6")).blueprint.derived[
@@ -76,6 +77,7 @@ def test_a_value_that_is_left_on_auto_is_tried_first(formula):
         assert sweep.trials["learning.ledger"].item() == first
 
 
+@pytest.mark.slow
 def test_a_stopped_or_extended_search_gives_the_same_and_redoes_nothing(formula):
     whole = tuned(trials=14).trials
     formula.done, formula.stop_at = [], 5
@@ -105,6 +107,7 @@ def test_a_new_winner_is_run_and_the_earlier_results_are_kept(formula):
     assert weightmax.load_sweep("out/earlier-1").table.equals(first.table)
 
 
+@pytest.mark.slow
 def test_stored_trials_stand_when_optuna_would_suggest_others(formula, monkeypatch):
     before, sampler = tuned(trials=6, out="out").trials[RATE], search.optuna.samplers.TPESampler
     monkeypatch.setattr("optuna.samplers.TPESampler", lambda seed, **_: sampler(seed=seed + 1))
@@ -113,6 +116,7 @@ def test_stored_trials_stand_when_optuna_would_suggest_others(formula, monkeypat
     assert (len(after), [*after[:6]]) == (9, [*before])
 
 
+@pytest.mark.slow
 def test_failed_trials_are_the_worst_and_are_not_tried_in_every_round(formula):
     formula.score = lambda it: None if it.learning.rate > 0.01 else it.learning.rate - 5
     sweep = tuned(trials=12)
@@ -121,6 +125,7 @@ def test_failed_trials_are_the_worst_and_are_not_tried_in_every_round(formula):
     assert "of 12 trials failed; the first: it diverged" in sweep.notes[0]
 
 
+@pytest.mark.slow
 def test_a_small_range_of_whole_numbers_is_tried_once_each(formula):
     trials = tuned({DELAY: Range(1.0, 5.0), "learning.optimizer": ["sgd", "adam"]}).trials
     tried = trials.select(DELAY, "learning.optimizer").rows()
@@ -156,6 +161,7 @@ def test_trials_can_be_shorter_and_judged_by_another_measure(formula):
     assert sweep.values("final_return")[0] == sweep.trials["score"].max() > 0
 
 
+@pytest.mark.slow
 def test_a_winner_by_depth_can_be_retyped_and_its_note_is_shown():
     rates = f"{RATE}=[0.029..0.03, 0.01, 1e-4..0.1:linear]"
     outcome = sweep_cli("--tune", rates, "--trials", 1, "--out", "out", "--json")
@@ -182,6 +188,7 @@ def test_the_report_has_each_points_winner_and_trials(formula):
     assert Path("out/report/trials-1.svg").is_file()
 
 
+@pytest.mark.slow
 def test_a_trial_that_cannot_be_built_fails_and_the_search_goes_on():
     # Each value builds with the other list's first, but one pair does not.
     tune = {"network.hidden": [[2], [2, 2]], RATE: [0.01, [0.01, 0.01]], DELAY: Range(1, 2)}
@@ -190,6 +197,7 @@ def test_a_trial_that_cannot_be_built_fails_and_the_search_goes_on():
     assert trials["score"].count() == 6
 
 
+@pytest.mark.slow
 def test_changed_code_is_checked_against_the_stored_trials(formula, monkeypatch):
     tuned(trials=2, out="out")
     monkeypatch.setattr("weightmax.storage.identity.product_code", lambda: "edited")
