@@ -42,6 +42,7 @@ _COUNTS = {
     "messages_sent": "the number of spikes, rewards and letters that were sent",
     "messages_delivered": "the number of messages that reached their receiver",
     "messages_lost": "the number of messages that a channel lost",
+    "messages_dropped": "the number of messages that found a channel's queue full",
     "messages_in_flight": "the number of messages that were under way at the end",
     "messages_expired": "the number of rewards that came too late to be learned from",
     "seconds": "the time spent simulating, without starting or compiling",

@@ -18,6 +18,7 @@ from weightmax.jit.structs import State, bookmark
 from weightmax.runtime.post import snapshot
 from weightmax.runtime.post.calendar import add_pages, new_calendar
 from weightmax.runtime.post.channels import in_lanes, set_lanes, set_timing
+from weightmax.runtime.post.extra_delay import set_extra_delay
 from weightmax.runtime.post.fading import faded
 from weightmax.runtime.post.log import Log, Tap
 from weightmax.runtime.post.mailboxes import grow_pools
@@ -34,11 +35,13 @@ _FAULTS = {
 
 @dataclass(frozen=True)
 class Messages:
-    """Delivered, lost and in flight add up to sent. Expired rewards are among the delivered."""
+    """All but the expired add up to those sent. Expired rewards are among the delivered."""
 
     sent: int
     delivered: int
     lost: int
+    dropped: int
+    """By a full queue."""
     in_flight: int
     expired: int
 
@@ -173,6 +176,7 @@ class Society:
         ]:
             if timing:
                 set_timing(groups, channel[channel != NONE], timing, channel != NONE)
+                set_extra_delay(self.post, groups, channel, timing)
 
     def check(self) -> None:
         """Raise whatever stopped the engine, unless it was only a pause."""
@@ -196,8 +200,8 @@ class Society:
 
     def messages(self) -> Messages:
         post, in_flight = self.post, snapshot.in_flight(self.post)
-        sent = post.delivered + post.lost + in_flight
-        return Messages(sent, post.delivered, post.lost, in_flight, post.expired)
+        sent = post.delivered + post.lost + post.dropped + in_flight
+        return Messages(sent, post.delivered, post.lost, post.dropped, in_flight, post.expired)
 
     def state(self) -> dict[str, State]:
         """Everything that changes as the society runs: the post's, and each agent's by node."""

@@ -122,7 +122,7 @@ class Blueprint:
         gap = np.where(plan.period > 0, plan.period, np.maximum(plan.window + 1, plan.step))
         gap[: self.topology.sensors] = plan.step
         own = np.flatnonzero(~spike.steady & ~self.edges.mute)
-        ticks = spike.delay[own] + spike.jitter[own] * (spike.tail[own] == 0) / 2
+        ticks = spike.usual[own]
         return float((ticks * (1 - spike.loss[own]) / gap[self.edges.source[own]]).sum())
 
     @property

@@ -70,8 +70,7 @@ def _rewards_under_way(blueprint: Blueprint) -> float:
     edges, ticks = blueprint.edges, np.zeros(len(blueprint.edges.source))
     retimed = [(act.picked, act.reward) for act in blueprint.timeline.acts if act.reward]
     for picked, channels in [(np.arange(len(ticks)), edges.reward), *retimed]:
-        mean = channels.delay + channels.jitter * (channels.tail == 0) / 2
-        ticks[picked] = np.maximum(ticks[picked], np.where(channels.steady, 0, mean))
+        ticks[picked] = np.maximum(ticks[picked], np.where(channels.steady, 0, channels.usual))
     ticks = np.minimum(ticks[: len(source)], _steps(blueprint)[1] * plan.step)
     return float((rate[target] * ticks)[source >= topology.sensors].sum())
 

@@ -12,6 +12,7 @@ from weightmax.envs.recent_actions import widths_of
 from weightmax.envs.spaces import Actions, sensor_count
 from weightmax.envs.text.names import listing
 from weightmax.runtime.graph.topology import POPULATIONS, Topology
+from weightmax.runtime.timing.units import TickLength
 lazy from weightmax.building.user_graph import topology_from
 lazy from weightmax.graph_files.loading import naming
 lazy from weightmax.runtime.graph.convert import Graph
@@ -43,7 +44,13 @@ def topology_of(
     if old := settings.compatibility == "0.1.0":
         network = replace(network, directed=True, scale_weights=False)
     topology = topology_from(
-        graph, network, sensors=sensors, outputs=outputs, seed=settings.seed, as_released=old
+        graph,
+        network,
+        sensors=sensors,
+        outputs=outputs,
+        seed=settings.seed,
+        as_released=old,
+        tick=TickLength.of(settings.timing.tick),
     )
     with naming(network.graph if graph is None else None):
         return _fitting(topology, env, outputs)

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from weightmax.agents.credit import Credit
 from weightmax.building.blueprint import Blueprint
+from weightmax.building.channel_notes import on_channels
 from weightmax.building.groups import plugins_of
 from weightmax.building.rules import RULES, rule_of
 from weightmax.config.defaults import resolved
@@ -58,6 +59,7 @@ def beforehand(blueprint: Blueprint) -> list[str]:
             "network.recent_actions = 0 leaves them out"
         )
     notes += [*topology.notes, *_cut_off_nodes(blueprint), *_left_to_own_agents(blueprint)]
+    notes += on_channels(blueprint)
     return notes + _idle_settings(blueprint) + blueprint.rule.notes(blueprint.env)
 
 

@@ -22,12 +22,13 @@ from weightmax.runtime.graph.raw import Column, RawGraph
 from weightmax.runtime.timing.settings import Timing
 
 _READ = {"edges": [*EDGE_NUMBERS], "nodes": [*NODE_NUMBERS, *NODE_KINDS, "role", "index"]}
-_OF_EITHER = {"role", "index", "fixed", "feedback"}
+_OF_EITHER = {"role", "index", "fixed", "feedback", "distribution", "capacity", "queue"}
 """Data often has these with another meaning, as a drawing has `fixed` nodes."""
 _NAMING = ("id", "key", "name", "label", "directed", "undirected")
 """These only identify a node or an edge, or say whether it has a direction."""
 
 _COMMON_IN_DATA = {"hidden", "groups", "mode", "norm", "normalize", "spike", "spikes", "reward"}
+_COMMON_IN_DATA |= {"distributions"}
 _SETTINGS = {
     name: f"{section.__name__.lower()}.{name}"
     for section in (Network, Learning, Timing)
@@ -100,7 +101,8 @@ def _advice(key: str, owners: str) -> str | None:
     if is_timing and owners == "edges":
         return (
             "Times are in ticks, in the attributes 'delay', 'spread' and 'jitter', and the share "
-            "of messages lost is 'loss'. network.delay_from makes delays of other units."
+            "of messages lost is 'loss'. With timing.tick, a name such as 'delay_ms' is read too. "
+            "network.delay_from makes delays of lengths."
         )
     stem = _SYNONYMS.get(_alike(stem, _SYNONYMS) or stem, stem)
     others = "nodes" if owners == "edges" else "edges"
@@ -110,7 +112,8 @@ def _advice(key: str, owners: str) -> str | None:
         return f"{name!r} is an attribute of {others}."
     if name := _alike(stem, _SETTINGS):
         return f"{_SETTINGS[name]} is a setting for the whole network."
-    return "A node's only timing is 'period', in ticks." if is_timing else None
+    only = "A node's only timing is 'period', in ticks, or with timing.tick 'period_ms'."
+    return only if is_timing else None
 
 
 def _alike(stem: str, names: Iterable[str]) -> str | None:

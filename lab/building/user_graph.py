@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
+from weightmax.building.real_times import in_ticks
 from weightmax.building.unused_attributes import with_unused_noted, without_ignored
 from weightmax.config.graph_source import DelayFrom, GraphSource, Name, Values
 from weightmax.envs.text.names import is_missing, key_of
@@ -29,10 +30,19 @@ from weightmax.runtime.graph.raw import RawGraph, name_of, objects
 from weightmax.runtime.graph.rewiring import rewired
 from weightmax.runtime.graph.selection import matching
 from weightmax.runtime.graph.topology import POPULATIONS, Topology, check_size, spare_name
+from weightmax.runtime.timing.units import NO_LENGTH, TickLength
 
 _NOT_IN_0_1_0 = (
     *("feedback", "fixed", "sign"),
     *("tail", "burst", "in_order", "reward_tail", "reward_burst", "reward_in_order"),
+    *(
+        "distribution",
+        "capacity",
+        "queue",
+        "reward_distribution",
+        "reward_capacity",
+        "reward_queue",
+    ),
 )
 
 
@@ -44,6 +54,7 @@ def topology_from(
     outputs: int = 0,
     seed: int = 0,
     as_released: bool = False,
+    tick: TickLength = NO_LENGTH,
 ) -> Topology:
     """`given` is a graph or an array, or None to read the file `source.graph`.
 
@@ -52,6 +63,8 @@ def topology_from(
     """
     raw = load_graph(given, source)
     with naming(source.graph if given is None else None):
+        if not as_released:
+            raw = in_ticks(raw, tick, [*source.ignore, *source.delay_from.attribute])
         raw = without_ignored(_with_repeats_judged(raw, source), source.ignore)
         raw = _with_delays(raw, source.delay_from)
         raw, listed = _with_populations(raw, source, {"sensor": sensors, "output": outputs})

@@ -90,7 +90,8 @@ def print_result(result: Result, as_json: bool) -> None:
     if as_json:
         print_json(result.summary())
         return
-    messages = ", ".join(f"{count:,} {name}" for name, count in result.messages.items())
+    counts = {name: count for name, count in result.messages.items() if count or name != "dropped"}
+    messages = ", ".join(f"{count:,} {name}" for name, count in counts.items())
     rows = {
         "episodes": result.episodes,
         "steps": result.steps,

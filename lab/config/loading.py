@@ -20,6 +20,8 @@ from weightmax.config.settings import Settings
 from weightmax.config.validation import check_key, checked, expect, nearest
 from weightmax.envs.text.files import MIB, read_text
 from weightmax.plugins.imports import trust
+from weightmax.runtime.timing.distribution_settings import is_file_name
+from weightmax.runtime.timing.units import TickLength
 
 type Experiment = str | os.PathLike[str] | Mapping[str, Any] | Settings
 type Changes = Mapping[str, Any]
@@ -27,6 +29,10 @@ type Changes = Mapping[str, Any]
 
 MOST_BYTES = 16 * MIB
 _PATH_KEYS = re.compile(r"network\.(graph|nodes|edge_matrices\..+)|env\.options\.(map|data)")
+_DISTRIBUTION_KEYS = re.compile(
+    r"((timing|interventions\..+)\.(spike|reward)\.distribution|timing\.distributions\.[^.]+)"
+    r"(?P<file>\.file)?"
+)
 
 _WORDS = {"true": True, "false": False, "True": True, "False": False, "TRUE": True, "FALSE": False}
 _ITEM = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|(?P<bare>[^][{},="']+)(?P<key>=)?""")
@@ -59,11 +65,30 @@ def load_settings(experiment: Experiment, changes: Changes | None = None) -> Set
             check_key(key, Settings)
         _assign(table, key.split("."), value)
     try:
-        return checked(table, Settings)
+        settings = _checked(table)
     except InputError as error:
         if named and _refusal_of(experiment) == str(error):
             raise InputError(f"{experiment}: {error}") from None
         raise
+    if isinstance(experiment, Settings):
+        _check_same_tick(experiment.timing.tick, settings.timing.tick)
+    return settings
+
+
+def _checked(table: dict[str, Any]) -> Settings:
+    """The tick is read first, so it does not matter where among the keys it stands."""
+    timing = table.get("timing")
+    tick = timing.get("tick") if isinstance(timing, Mapping) else getattr(timing, "tick", None)
+    return checked(table, Settings, tick=TickLength.of(tick))
+
+
+def _check_same_tick(old: str | None, new: str | None) -> None:
+    """`Settings` no longer tell which times had a unit, and those would all change their length."""
+    if old and new and TickLength.of(old) != TickLength.of(new):
+        raise InputError(
+            f"timing.tick = {new!r}, but these settings already hold their times in ticks of "
+            f"{old}; change the tick in the experiment that they came from"
+        )
 
 
 def check_changes(changes: Changes | None) -> None:
@@ -83,7 +108,7 @@ def changed_keys(changes: Changes | None) -> set[str]:
 def _refusal_of(experiment: Experiment) -> str | None:
     """What is wrong before any change, and so is the file's own mistake."""
     try:
-        checked(_table(experiment), Settings)
+        _checked(_table(experiment))
     except InputError as error:
         return str(error)
     return None
@@ -182,7 +207,13 @@ def _unpacked(value: Any) -> Any:
 
 def names_file(key: str, value: Any) -> bool:
     """Whether a setting may name a file, which is then relative to the experiment file."""
-    return isinstance(value, str) and _PATH_KEYS.fullmatch(key) is not None
+    return isinstance(value, str) and bool(_PATH_KEYS.fullmatch(key) or names_delays(key, value))
+
+
+def names_delays(key: str, value: Any) -> bool:
+    """Whether a setting names a file of measured delays."""
+    found = isinstance(value, str) and _DISTRIBUTION_KEYS.fullmatch(key)
+    return bool(found and (found["file"] or is_file_name(value)))
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -13,16 +13,21 @@ from msgspec import inspect
 from weightmax.agents.errors import InputError
 from weightmax.envs.text.names import nearest as nearest
 from weightmax.plugins.imports import name_of
+from weightmax.runtime.timing.distribution_settings import as_table
 from weightmax.runtime.timing.settings import Section
+from weightmax.runtime.timing.units import NO_LENGTH, Quantity, TickLength, quantity_of
 
 _SHORT = reprlib.Repr()
 _SHORT.maxstring, _SHORT.maxother, _SHORT.maxlist, _SHORT.maxtuple = 200, 200, 12, 12
 
 
 def checked[Kind: Section](
-    table: Any, kind: type[Kind], prefix: str = "", root: Any = None
+    table: Any, kind: type[Kind], prefix: str = "", root: Any = None, tick: TickLength = NO_LENGTH
 ) -> Kind:
-    """`root` is the outermost section, where suggestions are also looked for."""
+    """`root` is the outermost section, where suggestions are also looked for.
+
+    Times that have a unit become ticks of the length `tick`.
+    """
     fields, root = _fields(kind), root or kind
     if isinstance(table, kind):
         table = {key: getattr(table, field.name) for key, field in fields.items()}
@@ -32,7 +37,7 @@ def checked[Kind: Section](
     for name, value in table.items():
         if name not in fields:
             raise _unknown(prefix, [str(name)], value, kind, root)
-        values[fields[name].name] = _value(value, fields[name].type, prefix + name, root)
+        values[fields[name].name] = _value(value, fields[name].type, prefix + name, root, tick)
     for name, field in fields.items():
         if field.required and name not in table:
             raise InputError(
@@ -53,6 +58,19 @@ def check_key(key: str, root: type[Section]) -> None:
             hint = _fields(hint)[name].type
         else:
             hint = _named_section(hint)
+
+
+def quantity_at(key: str, root: type[Section]) -> Quantity | None:
+    """What the setting with this dotted key measures, if it is a time or a rate."""
+    hint: Any = root
+    for name in key.split("."):
+        if not _is_section(hint):
+            hint = _named_section(hint)
+        elif field := _fields(hint).get(name):
+            hint = field.type
+        else:
+            return None
+    return quantity_of(hint)
 
 
 def expect(argument: str, value: Any, kind: Any, expected: str) -> None:
@@ -121,22 +139,25 @@ def _misspelt(typed: str, prefix: str, own: list[str], everywhere: list[str]) ->
     return next((named[word] for word in reversed(words) if word in named), None)
 
 
-def _value(value: Any, hint: Any, key: str, root: Any) -> Any:
+def _value(value: Any, hint: Any, key: str, root: Any, tick: TickLength) -> Any:
     if _is_section(hint):
-        return checked(value, hint, f"{key}.", root)
+        return checked(value, hint, f"{key}.", root, tick)
     if row := _named_section(hint):
         if not isinstance(value, Mapping) or not all(
             isinstance(item, Mapping | row) for item in value.values()
         ):
             raise _refusal(key, value, f"tables with names, as in [{key}.NAME]")
-        return {str(name): checked(own, row, f"{key}.{name}.", root) for name, own in value.items()}
+        rows = value.items()
+        return {str(name): checked(own, row, f"{key}.{name}.", root, tick) for name, own in rows}
+    if (quantity := quantity_of(hint)) is Quantity.DISTRIBUTION:
+        return _distributions(value, hint, key, tick)
     if isinstance(value, Mapping):
         for name, item in value.items():
             if isinstance(item, float) and item != item:
                 raise _refusal(f"{key}.{name}", item, "a number")
         if hint != dict[str, Any]:  # the options of environments and agents pass untouched
             value = {name: _plain(item) for name, item in value.items()}
-    plain = _plain(value)
+    plain = _in_ticks(_plain(value), hint, key, tick) if quantity else _plain(value)
     # One item stands for a list of one.
     for attempt in [plain] if isinstance(plain, list) else [plain, [plain]]:
         try:
@@ -147,7 +168,34 @@ def _value(value: Any, hint: Any, key: str, root: Any) -> Any:
     advice = nearest(str(value), _choices(allowed))
     if isinstance(value, str) and "," in value:
         advice += " Write decimals as 0.5, thousands as 40000 and lists as [16, 8]."
+    elif quantity and tick:
+        example = "'3 ms'" if quantity is Quantity.TIME else "'500 Hz' or '0.5/ms'"
+        advice += f" A tick is {tick.text(1)}, and a value with a unit is written as {example}."
     raise _refusal(key, value, _describe(allowed), advice)
+
+
+def _distributions(value: Any, hint: Any, key: str, tick: TickLength) -> Any:
+    """One distribution, or a table of them by name."""
+    if get_origin(hint) is not dict:
+        return None if value is None else as_table(value, key, tick)
+    if not isinstance(value, Mapping):
+        raise _refusal(key, value, "a table of distributions by name")
+    return {str(name): as_table(one, f"{key}.{name}", tick) for name, one in value.items()}
+
+
+def _in_ticks(value: Any, hint: Any, key: str, tick: TickLength) -> Any:
+    if isinstance(value, list):
+        return [_in_ticks(item, hint, key, tick) for item in value]
+    if not isinstance(value, str):
+        return value
+    subject = f"{key} = {_shown(value)}"
+    if (ticks := tick.converted(value, quantity_of(hint) or Quantity.TIME, subject)) is None:
+        return value
+    allowed = inspect.type_info(hint)
+    number = getattr(allowed, "types", [allowed])[0]
+    if isinstance(number, inspect.IntType):
+        return tick.whole(ticks, subject, number.ge or 0)
+    return float(ticks)
 
 
 def _refusal(key: str, value: Any, expected: str, advice: str = "") -> InputError:

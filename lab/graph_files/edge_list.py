@@ -14,6 +14,7 @@ from weightmax.envs.text.tables import DataTable, factorized, is_number, lookali
 from weightmax.runtime.graph.attributes import EDGE_NUMBERS, WORDS, stands_for
 from weightmax.runtime.graph.raw import Column, RawGraph
 from weightmax.runtime.graph.topology import check_size
+from weightmax.runtime.timing.units import in_seconds
 
 _ENDS = [
     ("source", "target"),
@@ -144,7 +145,13 @@ def _is_whole(name: str) -> bool:
 def _graph(table: DataTable, ends: list[str], source: GraphSource) -> RawGraph:
     if ends[0] == ends[1]:
         raise InputError(f"network.columns names {listing(ends[:1])} as both source and target")
-    numeric = [name for name, limits in EDGE_NUMBERS.items() if limits not in WORDS]
+    # A column with one of these names may hold words, or mean something else.
+    free = ("distribution", "capacity", "queue")
+    numeric = [
+        name
+        for name, limits in EDGE_NUMBERS.items()
+        if limits not in WORDS and not name.endswith(free)
+    ]
     raw = edges_between(table, ends)
     columns = attributes_in(table, ends, [*numeric, source.weight_attribute], source)
     return replace(raw, columns=columns)
@@ -174,10 +181,17 @@ def attributes_in(
 
     def column(name: str) -> Column:
         used = stands_for(name, [*numeric, *source.delay_from.attribute])
-        needed = used and not stands_for(name, source.ignore)
+        needed = used and not stands_for(name, source.ignore) and not _has_units(table.cells[name])
         return table.numbers(name) if needed else table.values(name)
 
     return {name: column(name) for name in table.cells.columns if name not in naming}
+
+
+def _has_units(cells: pl.Series) -> bool:
+    """Whether some cell is a time, such as `3 ms`."""
+    if cells.dtype != pl.String:
+        return False
+    return any(in_seconds(cell) is not None for cell in cells.filter(cells.str.contains("[sS]")))
 
 
 def _canonical(names: pl.Series) -> pl.Series:

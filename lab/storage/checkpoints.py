@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 
 from weightmax.agents.errors import InputError
-from weightmax.config.loading import flat
+from weightmax.config.loading import flat, names_delays
 from weightmax.envs.digest import state_digest
 from weightmax.runtime.formats import archive
 from weightmax.simulation import Simulation, Watcher
@@ -53,7 +53,8 @@ def _origin(simulation: Simulation) -> dict[str, str]:
     edges = simulation.blueprint.edges
     kinds = repr([type(agent).__qualname__ for agent in simulation.agents.values()]).encode()
     network = hashlib.sha256(kinds + edges.source.tobytes() + edges.target.tobytes())
-    return {key: repr(value) for key, value in flat(settings)} | {
+    values = {key: repr(value) for key, value in flat(settings) if not names_delays(key, value)}
+    return values | {
         "the network": network.hexdigest()[:16],
         "your code": own_code_of(simulation),
     }

@@ -1,4 +1,4 @@
-"""A run's inputs in its folder: settings, graph, first weights, and the environment's files.
+"""A run's inputs in its folder: settings, graph, first weights, and the files that it reads.
 
 Objects cannot be stored, since nothing is ever pickled. The folder lists those to be passed again.
 """
@@ -78,6 +78,9 @@ def store(folder: Path, simulation: Simulation) -> dict[str, Any]:
                 packed[key] = value
             else:
                 pass_again.append(f"env.options.{key}")
+    for number, (key, table) in enumerate(_delay_files(simulation.settings).items()):
+        if (path := Path(table["file"]).expanduser()).is_file():  # an unused one may be missing
+            files[key] = _copy(path, folder / "inputs" / f"delays-{number}")
     if packed:
         archive.save(folder / "options.msgpack.zst", _OPTIONS, VERSION, packed)
     return {
@@ -93,6 +96,18 @@ def store(folder: Path, simulation: Simulation) -> dict[str, Any]:
         "pass_again": pass_again,
         "settings": replace(simulation.settings, env=replace(env, options=shown)),
     }
+
+
+def _delay_files(settings: Settings) -> dict[str, dict[str, Any]]:
+    """By dotted key, the distributions that name a file."""
+    tables: dict[str, Any] = {
+        f"timing.distributions.{name}": one for name, one in settings.timing.distributions.items()
+    }
+    changes = {f"interventions.{name}": one for name, one in settings.interventions.items()}
+    for key, owner in ({"timing": settings.timing} | changes).items():
+        for way in ("spike", "reward"):
+            tables[f"{key}.{way}.distribution"] = getattr(owner, way).distribution
+    return {key: table for key, table in tables.items() if table and "file" in table}
 
 
 def _survives_json(value: Any) -> bool:
@@ -135,6 +150,8 @@ def _store_graph(folder: Path, topology: Topology) -> bool:
                 whole = False
     fields = ("names", "sensors", "outputs", "source", "target", "edge_attributes", "labels")
     stored = {name: getattr(topology, name) for name in fields} | {"node_attributes": attributes}
+    if topology.distributions:
+        stored["distributions"] = list(topology.distributions)
     archive.save(folder / "graph.msgpack.zst", _GRAPH, VERSION, stored)
     return whole
 
@@ -159,14 +176,22 @@ def settings(folder: Path, record: Record, changes: Changes | None = None) -> Se
     if record.own_options:
         options |= archive.load(folder / "options.msgpack.zst", _OPTIONS, VERSION)
     for key in record.files.keys() & _FILE_OPTIONS:
-        path = folder / "inputs" / key / Path(record.files[key].name).name
-        if not path.is_file():
-            raise InputError(f"{path} is missing")
-        if _digest(path) != record.files[key].sha256:
-            raise InputError(f"{path} is damaged: it has changed since the run began")
-        options[key] = str(path.resolve())
+        options[key] = _intact(folder / "inputs" / key, record.files[key])
+    for number, (key, table) in enumerate(_delay_files(stored).items()):
+        if key in record.files:
+            table["file"] = _intact(folder / "inputs" / f"delays-{number}", record.files[key])
     stored = replace(stored, env=replace(stored.env, options=options))
     return load_settings(stored, changes) if changes else stored
+
+
+def _intact(folder: Path, copied: Copied) -> str:
+    """The full path of a file that was copied into `folder`."""
+    path = folder / Path(copied.name).name
+    if not path.is_file():
+        raise InputError(f"{path} is missing")
+    if _digest(path) != copied.sha256:
+        raise InputError(f"{path} is damaged: it has changed since the run began")
+    return str(path.resolve())
 
 
 def topology(folder: Path, record: Record) -> Topology | None:

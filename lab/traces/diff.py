@@ -78,11 +78,12 @@ def _compare(*runs: pl.DataFrame) -> Difference | None:
     names = pl.col("sender", "receiver").cast(pl.String)
     # Where a reward ends up is a later event: its credit.
     credited = pl.when(pl.col("kind") == "credit").then("credited")
+    dropped = pl.col("fate") == "dropped"
     both = pl.concat(
-        events.with_columns(names, credited=credited, run=pl.lit(number))
+        events.with_columns(names, credited=credited, run=pl.lit(number), dropped=dropped)
         for number, events in enumerate(runs, 1)
-    ).with_columns(copy=pl.int_range(pl.len()).over("run", *_COMPARED))
-    unmatched = both.filter(pl.len().over("copy", *_COMPARED) == 1).drop("copy")
+    ).with_columns(copy=pl.int_range(pl.len()).over("run", "dropped", *_COMPARED))
+    unmatched = both.filter(pl.len().over("copy", "dropped", *_COMPARED) == 1)
     if unmatched.is_empty():
         return None
     # A credit or a firing is the cause of the messages sent on its tick.
@@ -91,7 +92,9 @@ def _compare(*runs: pl.DataFrame) -> Difference | None:
     same_place = (pl.col(name).eq_missing(first[name]) for name in _ORDER[:4])
     events = unmatched.filter(*same_place).unique("run", keep="first").sort("run")
     columns = [name for name in _COMPARED if events[name].n_unique() > 1]
-    return Difference(first["tick"], events, columns)
+    if events["dropped"].n_unique() > 1:
+        columns.append("fate")
+    return Difference(first["tick"], events.drop("copy", "dropped"), columns)
 
 
 @dataclass

@@ -144,7 +144,7 @@ def _packets(events: pl.DataFrame) -> Iterable[Field]:
         "kind", "fate", pl.col("credited").is_null().alias("open"), maintain_order=True
     )
     for (kind, fate, _), alike in shapes:
-        name = f"{kind} {fate}" if fate in ("lost", "expired") else str(kind)
+        name = f"{kind} {fate}" if fate in ("lost", "dropped", "expired") else str(kind)
         if alike["arrives"].has_nulls():
             agents = alike["receiver" if kind == "credit" else "sender"]
             yield _instants(name, alike["tick"], agents, *_details(alike))

@@ -18,7 +18,9 @@ from numpy.typing import NDArray
 
 from weightmax.agents.errors import InputError
 from weightmax.runtime.formats.trace_file import (
+    DROPPED,
     EVENT_TYPES,
+    LOST,
     Columns,
     EventKind,
     IndexEntry,
@@ -26,6 +28,7 @@ from weightmax.runtime.formats.trace_file import (
     TraceFile,
     tick_spans,
 )
+from weightmax.runtime.timing.units import TickLength
 from weightmax.traces.columns import NEVER, Indices, TickIndex, joined, pair_key, taken
 from weightmax.traces.letters import LetterValues
 from weightmax.traces.selection import (
@@ -60,6 +63,7 @@ class Reader:
         self.about = about = file.about
         self.names: list[str] = about["names"]
         self.step_ticks: int = about["step_ticks"]
+        self.tick_length = TickLength.of(about.get("tick"))
         self.look_back: int = about.get("look_back", about["round_trip"])
         self.selection = Selection(**about["selection"])
         self.neurons = np.array([*about["neurons"], False])
@@ -236,8 +240,7 @@ class _Chunk:
             is_reward = rows["kind"] == EventKind.REWARD
             rows["label"] = np.where(is_reward, rows.pop("hops"), rows["number"])
         delay = rows.pop("delay")
-        rows["due"] = rows["tick"] + delay
-        rows["due"][delay < 0] = -1
+        rows["due"] = np.where(delay < 0, delay, rows["tick"] + delay)
         return rows
 
 
@@ -291,6 +294,8 @@ class Fate(IntEnum):
     EXPIRED = 2
     PENDING = 3
     """Still under way, or waiting to be credited, when the recorded window closed."""
+    DROPPED = 4
+    """By a full queue."""
 
 
 FATES = tuple(fate.name.lower() for fate in Fate)
@@ -307,7 +312,8 @@ def settled(rows: Columns, credits: Columns, closed: int) -> Columns:
     A reward goes into the first credit under its label that is not before its arrival.
     """
     kind, due = rows["kind"], rows["due"]
-    fate = (due < 0) * np.uint8(Fate.LOST) + (due >= closed) * np.uint8(Fate.PENDING)
+    fate = (due == LOST) * np.uint8(Fate.LOST) + (due >= closed) * np.uint8(Fate.PENDING)
+    fate[due == DROPPED] = Fate.DROPPED
     learned, credited = np.full(len(kind), -1), np.full(len(kind), -1, np.int32)
     own = np.flatnonzero(kind == EventKind.CREDIT)
     learned[own], credited[own] = rows["tick"][own], rows["cause"][own]

@@ -270,8 +270,8 @@ class EventFilter:
             rows = events_kept(rows, self._selected(rows))
         firings = np.flatnonzero(rows["kind"] == EventKind.FIRING)
         columns = {name: rows[name] for name in ("kind", "tick", "sender", "receiver", "number")}
-        delay = np.subtract(rows["due"], rows["tick"], out=rows["due"])
-        columns["delay"] = np.maximum(delay, -1, out=delay)
+        due = rows["due"]  # One that never comes keeps its mark, of LOST or DROPPED.
+        columns["delay"] = np.subtract(due, rows["tick"], out=due, where=due >= 0)
         columns["probability"] = rows["cause"][firings].view(np.float32)
         rows["cause"][firings] = 0
         columns |= {"value": rows["value"], "cause": rows["cause"]}
@@ -320,6 +320,7 @@ def header_of(simulation: Simulation, selection: Selection) -> dict[str, Any]:
         "mode": settings.timing.mode,
         "credit": blueprint.credit.name.lower().replace("_", " "),
         "step_ticks": society.step,
+        "tick": settings.timing.tick,
         "round_trip": round_trip_ticks(simulation),
         "look_back": look_back_ticks(simulation),
         "longest_wait": max(*waits, int(plan.window.max()), society.step),

@@ -23,8 +23,8 @@ class Stats:
 
     steps: float
     traffic: pl.DataFrame
-    """By kind, counted as in `Result.messages`: `sent` is `delivered` + `lost` + `pending` (still
-    in flight), and the rewards that `expired` are among the delivered."""
+    """By kind, counted as in `Result.messages`: `sent` is `delivered` + `lost` + `dropped` +
+    `pending` (still in flight), and the rewards that `expired` are among the delivered."""
     latency: pl.DataFrame
     """By kind and ticks from sending to arrival: a count."""
     staleness: pl.DataFrame
@@ -156,7 +156,7 @@ def stats_of(trace: Reader, steps: Steps | None, agents: Names | None) -> Stats:
             kind, fate = rows["kind"], rows["fate"]
             fates += np.bincount(kind * len(Fate) + fate, minlength=fates.size).reshape(fates.shape)
             uncredited += int(np.sum(rows["due"][fate == Fate.PENDING] < closed))
-            journeys, arriving = rows["due"] - rows["tick"], fate != Fate.LOST
+            journeys, arriving = rows["due"] - rows["tick"], rows["due"] >= 0
             for each in range(EventKind.FIRING):
                 latency.add(each, journeys[arriving & (kind == each)])
             paid = np.flatnonzero((kind == EventKind.REWARD) & (fate == Fate.DELIVERED))

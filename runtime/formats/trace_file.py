@@ -30,6 +30,9 @@ EVENT_TYPES: dict[str, DTypeLike] = {
 }
 """The columns of events, as they are read."""
 
+LOST, DROPPED = -1, -2
+"""In place of the delay of a message that never arrives. A full queue drops it."""
+
 _UINT64 = b"\xcf"
 """Starts the last object, so that it is always nine bytes long."""
 _LARGEST_RECORD = 2**31 - 1

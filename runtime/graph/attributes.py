@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from weightmax.agents.errors import InputError
 from weightmax.envs.text.names import is_missing, key_of, listing
 from weightmax.runtime.graph.raw import Column, RawGraph, objects
+from weightmax.runtime.timing.distribution_settings import as_text
 from weightmax.runtime.timing.settings import ATTRIBUTE_PREFIXES, CHANNEL_FIELDS, LONGEST_DELAY
+from weightmax.runtime.timing.units import Quantity, quantity_of
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -25,7 +27,9 @@ class Limits(NamedTuple):
 
 
 def _limits_of(hint: Any) -> Limits:
-    """Of a setting with this type."""
+    """Of a setting with this type. An edge's distribution is kept as its number."""
+    if quantity_of(hint) is Quantity.DISTRIBUTION:
+        return Limits(0, math.inf, whole=True)
     allowed: Any = msgspec.inspect.type_info(hint)
     return FLAG if hint is bool else Limits(allowed.ge, allowed.le, whole=get_args(hint)[0] is int)
 
@@ -49,6 +53,14 @@ EDGE_NUMBERS = {
     "fixed": FLAG,
     "sign": SIGN,
 }
+EDGE_QUANTITIES = {
+    prefix + name: quantity
+    for prefix in ATTRIBUTE_PREFIXES.values()
+    for name, field in CHANNEL_FIELDS.items()
+    if (quantity := quantity_of(field.type)) in (Quantity.TIME, Quantity.RATE) and quantity
+}
+"""Those that can have a unit."""
+DISTRIBUTIONS = [f"{prefix}distribution" for prefix in ATTRIBUTE_PREFIXES.values()]
 NODE_NUMBERS = {
     "rate": Limits(0, _FLOAT32_MAX),
     "rate_end": Limits(0, _FLOAT32_MAX),
@@ -59,6 +71,7 @@ NODE_NUMBERS = {
     "sign": SIGN,
 }
 NODE_KINDS = ("unit", "agent", "payment")
+_IF_UNRELATED = " messages. If it means something else, list it in network.ignore"
 _INDEX = Limits(0, 10**9, whole=True)
 
 
@@ -89,12 +102,27 @@ def _spelling(name: str, present: Iterable[Any], kind: str) -> Any:
     return alike[0] if alike else None
 
 
-def edge_attributes(raw: RawGraph, weight_attribute: str) -> dict[str, NDArray[np.float64]]:
-    """In the order of the graph's edges, with NaN where an edge has no value."""
-    return {
-        name: edge_numbers(raw, key, EDGE_NUMBERS[name])
-        for name, key in edge_keys(raw.columns, weight_attribute).items()
+def edge_attributes(
+    raw: RawGraph, weight_attribute: str
+) -> tuple[dict[str, NDArray[np.float64]], tuple[str, ...]]:
+    """In the order of the graph's edges, with NaN where an edge has no value.
+
+    Also returns the distributions that the edges have, which their attributes number from 1.
+    """
+    keys = edge_keys(raw.columns, weight_attribute)
+    texts = {
+        name: ["" if is_missing(cell) else as_text(cell) for cell in raw.columns[keys[name]]]
+        for name in keys.keys() & DISTRIBUTIONS
     }
+    written = sorted(set().union(*texts.values()) - {""})
+    number = {text: float(i) for i, text in enumerate(written, 1)} | {"": math.nan}
+    columns = {
+        name: np.array([number[text] for text in texts[name]])
+        if name in texts
+        else edge_numbers(raw, key, EDGE_NUMBERS[name])
+        for name, key in keys.items()
+    }
+    return columns, tuple(written)
 
 
 def edge_numbers(raw: RawGraph, key: str, limits: Limits) -> NDArray[np.float64]:
@@ -149,8 +177,9 @@ def numbers(
         kind = "a whole number" if limits.whole else "a number"
         span = f"{kind} from {limits.low:,.7g} to {limits.high:,.7g}"
         expected = {FLAG: "true or false", SIGN: "excitatory or inhibitory, or 1, -1 or 0"}
+        advice = _IF_UNRELATED * key_of(key).endswith(("capacity", "queue"))
         raise InputError(
-            f"{owner(first)} has {key} = {shown:.80}; expected {expected.get(limits, span)}"
+            f"{owner(first)} has {key} = {shown:.80}; expected {expected.get(limits, span)}{advice}"
         )
     return found
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from weightmax.agents.errors import InputError
 from weightmax.envs.text.names import nearest
 from weightmax.runtime.graph.attributes import (
+    DISTRIBUTIONS,
     NODE_KINDS,
     NODE_NUMBERS,
     edge_attributes,
@@ -19,7 +20,7 @@ from weightmax.runtime.graph.attributes import (
 )
 from weightmax.runtime.graph.edge_kinds import both_ways
 from weightmax.runtime.graph.raw import Graph as Graph
-from weightmax.runtime.graph.raw import RawGraph, name_of, raw_graph_of
+from weightmax.runtime.graph.raw import RawGraph, name_of, objects, raw_graph_of
 from weightmax.runtime.graph.topology import POPULATIONS, Topology, check_size
 
 _ROLES = ("sensor", "hidden", "output")
@@ -57,7 +58,7 @@ def from_networkx(
     pairs = target.astype(np.int64) * len(nodes) + source
     order = np.argsort(pairs)
     order = order[target[order] >= len(roles["sensor"])]
-    columns = edge_attributes(raw, weight_attribute)
+    columns, distributions = edge_attributes(raw, weight_attribute)
     columns = {name: column[order] for name, column in columns.items()}
     if not (first := np.diff(pairs[order], prepend=-1) > 0).all():
         columns = _merged(raw, order, first, columns, merge_parallel or raw.merge_parallel)
@@ -70,6 +71,7 @@ def from_networkx(
         edge_attributes={name: own for name, own in columns.items() if not np.isnan(own).all()},
         notes=raw.notes,
         labels=node_labels(raw, nodes),
+        distributions=distributions,
     )
     for name in [*NODE_NUMBERS, *NODE_KINDS]:
         if values := node_attribute(raw, name, nodes):
@@ -95,6 +97,9 @@ def to_networkx(topology: Topology) -> Graph:
         for node, value in values.items():
             nodes[node][key] = value
     columns = dict[str, Any](topology.edge_attributes)
+    for name in columns.keys() & DISTRIBUTIONS:
+        places = np.nan_to_num(columns[name]).astype(int)
+        columns[name] = objects([None, *topology.distributions])[places]
     return RawGraph(topology.names, nodes, topology.source, topology.target, columns).to_networkx()
 
 

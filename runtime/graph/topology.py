@@ -38,6 +38,8 @@ class Topology:
     """The nodes' attributes as text, or "" where a node has none. They are only ever shown."""
     action_sensors: int = 0
     """The last of the sensors tell the network of its own recent actions."""
+    distributions: Sequence[str] = ()
+    """Those that edges have, as they were written. Attributes number them from 1."""
 
     @property
     def count(self) -> int:

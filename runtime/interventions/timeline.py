@@ -21,7 +21,7 @@ from weightmax.runtime.interventions.settings import (
     neurons_picked,
     share_of,
 )
-from weightmax.runtime.timing.channels import Channels
+from weightmax.runtime.timing.channels import Channels, override
 from weightmax.runtime.timing.edges import Edges
 from weightmax.runtime.timing.plan import Delays
 from weightmax.runtime.timing.settings import ChannelChange, Timing
@@ -59,10 +59,13 @@ class Timeline:
         ever = self.retimed or Delays.of(self.edges)
         return int((ever.slowest_reward - ever.fastest_reward).max())
 
+    def phases(self, way: str) -> list[Channels]:
+        """One direction at the start, and then the edges that each act retimes."""
+        return [getattr(one, way) for one in (self.edges, *self.acts) if getattr(one, way)]
+
     def ever_has(self, way: str, field: str) -> bool:
         """Whether a field of the timing is above 0 at any time, on any channel of a direction."""
-        phases = (getattr(phase, way) for phase in (self.edges, *self.acts))
-        return any(channels.columns[field].any() for channels in phases if channels)
+        return any(channels.columns[field].any() for channels in self.phases(way))
 
 
 def timeline_of(
@@ -92,7 +95,7 @@ def timeline_of(
         acts.append(act)
     retimed = None
     if spike.columns or reward.columns:
-        retimed = Delays(spike.fastest, spike.slowest, reward.fastest, reward.slowest)
+        retimed = Delays(spike.fastest, spike.slowest, reward.fastest, reward.slowest, spike.turn)
     return Timeline(acts, changing, edges, retimed)
 
 
@@ -110,8 +113,11 @@ def _channels_picked(
     targets = matching(f"{key}.target", one.target, [*names, topology.spare_name("world")], "node")
     between = np.flatnonzero(sources[edges.source] & targets[np.minimum(edges.target, world)])
     picked = share_of(key, one, between, seed, "no edge leads from its source to its target")
-    if (one.spike.loss or one.reward.loss) and between[0] >= len(topology.source):
-        raise InputError(f"{key} sets a loss, but channels to and from the world lose nothing")
+    for name in ("loss", "capacity") if between[0] >= len(topology.source) else ():
+        if getattr(one.spike, name) or getattr(one.reward, name):
+            raise InputError(
+                f"{key} sets a {name}, but channels to and from the world lose nothing"
+            )
     return picked
 
 
@@ -121,25 +127,29 @@ class _ChannelHistory:
     def __init__(self, first: Channels, way: str) -> None:
         self.first, self.way = first, way
         self.fastest, self.slowest = first.delay.copy(), first.worst
+        self.turn = first.turn
         self.columns: dict[str, NDArray[Any]] = {}
         """The present timing before its spread is drawn. It is empty until the first change."""
 
     def change(
         self, key: str, one: Intervention, picked: Numbers, reliable: NDArray[np.bool_]
     ) -> Channels | None:
-        """The new timing of the `picked` edges, of which the `reliable` ones take no loss."""
+        """The new timing of the `picked` edges, of which the `reliable` ones lose nothing."""
         if (change := getattr(one, self.way)) == ChannelChange():
             return None
-        if not self.columns:
-            self.columns = {name: column.copy() for name, column in self.first.columns.items()}
-            self.columns["delay"] -= self.first.drawn
-        for name, value in msgspec.structs.asdict(change).items():
-            if value is not None:
-                self.columns[name][picked] = value
-        self.columns["loss"][picked[reliable]] = 0
+        self.columns = self.columns or self.first.as_given()
+        new = {name: one for name, one in msgspec.structs.asdict(change).items() if one is not None}
+        table, distributions = f"{key}.{self.way}", self.first.distributions
+        if "distribution" in new:
+            new["distribution"] = distributions.add(new["distribution"], f"{table}.distribution")
         own = {name: column[picked] for name, column in self.columns.items()}
-        channels = Channels.of(self.first.key[picked], own)
-        channels.check_bursts(lambda _: f"{key}.{self.way}.burst")
+        override(own, {name: np.full(len(picked), value, float) for name, value in new.items()})
+        own["loss"][reliable] = own["capacity"][reliable] = 0
+        for name, column in own.items():
+            self.columns[name][picked] = column
+        channels = Channels.of(self.first.key[picked], own, distributions)
+        channels.check(lambda _, name: f"{table}.{name}")
         self.fastest[picked] = np.minimum(self.fastest[picked], channels.delay)
         self.slowest[picked] = np.maximum(self.slowest[picked], channels.worst)
+        self.turn[picked] = np.maximum(self.turn[picked], channels.turn)
         return channels

@@ -21,10 +21,10 @@ A `Segment` says which inputs of a block lie side by side just as the lanes of a
 they can be read or paid as one vector. On an irregular graph, each input is looked up by itself,
 in tables that have a **slot** for each input of each agent.
 
-**Any other channel** has jitter or loss, will be changed by an intervention, or carries letters.
-It has a lane in a `ChannelGroup`, which draws the fates of sixteen messages at once
-(`channels.py`). Each message that survives is one event, and each such edge has its own place in
-`held`.
+**Any other channel** has jitter, loss or a capacity, will be changed by an intervention, or carries
+letters. It has a lane in a `ChannelGroup`, which draws the fates of sixteen messages at once
+(`channels.py`, and `extra_delay.py` for queues, distributions and order). Each message that
+survives is one event, and each such edge has its own place in `held`.
 
 For example, take 20 sensors, layers of 64 and 32, and an output, with every delay 1. The sensors
 are blocks 0 and 1, and the layers are blocks 2 to 5 and 6 to 7. When the first layer fires, its

@@ -12,8 +12,6 @@ from weightmax.jit.simd import LANES, bits, convert, put, where
 from weightmax.jit.structs import Int32, Ints, LaneFloats, LaneInts, LaneKeys, LaneLongs, Struct
 from weightmax.runtime.timing.channels import Channels
 
-LOST = -1
-
 
 class ChannelGroup(Struct):
     """Up to sixteen of one agent's channels: to its consumers, or for one vector of its inputs."""
@@ -42,11 +40,16 @@ class ChannelGroup(Struct):
     random: Int32
     bursty: Int32
     heavy_tailed: Int32
+    # For `extra_delay.py`
+    has_extra_delay: Int32
     in_order: Int32
+    limited: Int32
+    tabled: Int32
+    row: Int32
 
 
 @kernel
-def launch(group: ChannelGroup, lanes: int, now: int, travel: Ints) -> int:
+def launch(group: ChannelGroup, lanes: int, travel: Ints) -> int:
     """Send a message in each of `lanes`. Returns those that are lost, and fills in `travel`."""
     stream, ticks, lost = group.stream[:], group.delay[:], 0
     put(group.stream, lanes, skip(stream, 1))
@@ -62,11 +65,6 @@ def launch(group: ChannelGroup, lanes: int, now: int, travel: Ints) -> int:
             extra = where(1 << lane, int(late), extra)
         ticks += extra
     group.just_lost = group.just_lost & ~lanes | lost
-    if rarely(group.in_order != 0):
-        ordered, due = lanes & group.in_order & ~lost, convert(ticks, np.int64) + now
-        due = where(due < group.last_due[:], group.last_due[:], due)
-        put(group.last_due, ordered, due)
-        ticks = where(ordered, convert(due - now, np.int32), ticks)
     travel[:] = ticks
     return lost
 
@@ -93,7 +91,7 @@ def set_timing(groups: Any, places: NDArray[Any], channels: Channels, which: Any
     recovery = 1 / np.where(bursty, channels.burst[which], 1)
     numbers = {
         "delay": channels.delay[which],
-        "jitter": channels.jitter[which],
+        "jitter": channels.jitter[which] * (channels.distribution[which] == 0),
         "tail": tail,
         "loss": recovery * loss / np.where(bursty, 1 - loss, 1),
         "loss_after_loss": np.where(bursty, 1 - recovery, loss),
@@ -104,7 +102,6 @@ def set_timing(groups: Any, places: NDArray[Any], channels: Channels, which: Any
         "random": ~channels.steady[which],
         "bursty": bursty,
         "heavy_tailed": tail > 0,
-        "in_order": channels.in_order[which],
     }
     for name, column in flags.items():
         set_lanes(groups[name], places, column)

@@ -3,6 +3,7 @@
 from weightmax.agents.contract import Letters
 from weightmax.jit.structs import (
     Address,
+    Doubles,
     Float32,
     Floats,
     Int32,
@@ -157,6 +158,32 @@ class Fading(Struct):
     """By age, up to the lifetime."""
 
 
+class ExtraDelayRow(Struct):
+    """For one group of channels."""
+
+    turn: LaneDoubles
+    """The ticks for which a message occupies its channel."""
+    room: LaneDoubles
+    """The turns of a full queue."""
+    backlog: LaneDoubles
+    """From the tick `backlog_at` until the channel is free."""
+    backlog_at: LaneLongs
+    table: LaneInts
+    """Where in `ExtraDelay.tables` its own starts."""
+    cap: LaneInts
+
+
+class ExtraDelay(Struct):
+    """See `extra_delay.py`."""
+
+    add: Address
+    """Serves some `lanes` of a group, whose messages have just been launched; 0 if unused."""
+    lanes: int
+    rows: Table[ExtraDelayRow]
+    """Empty until some channel has a capacity or a distribution."""
+    tables: Doubles
+
+
 class Post(Struct):
     # One vector of messages that are being sent singly
     travel: LaneInts
@@ -236,3 +263,6 @@ class Post(Struct):
     next_letter: Ints
     free_letter: int
     grow_pools: Address
+
+    extra_delay: ExtraDelay
+    dropped: int

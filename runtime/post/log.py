@@ -2,7 +2,7 @@
 
 | kind | sender | receiver | due | number | value | cause |
 |---|---|---|---|---|---|---|
-| SPIKE | node | node | tick, or -1 if lost | spike | output | |
+| SPIKE | node | node | tick; -1 if lost, -2 if dropped | spike | output | |
 | REWARD | payer | payee | the same | receipt | amount | the payer's own spike |
 | RESET | world | node | tick | | | |
 | LETTER | node | node | the same | its number | first value | its width |

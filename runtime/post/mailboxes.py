@@ -3,8 +3,9 @@
 from weightmax.jit.compile import call, kernel
 from weightmax.jit.hints import count_bits, rarely
 from weightmax.jit.structs import doubled
+from weightmax.runtime.formats.trace_file import DROPPED, LOST
 from weightmax.runtime.post.calendar import longer_chain
-from weightmax.runtime.post.channels import LOST, ChannelGroup, launch
+from weightmax.runtime.post.channels import ChannelGroup, launch
 from weightmax.runtime.post.layout import Post
 
 
@@ -45,12 +46,19 @@ def grow_pools(post: Post) -> None:
 @kernel
 def send_singly(post: Post, group: ChannelGroup, lanes: int) -> int:
     """Returns the lanes whose messages will arrive, `post.travel` ticks from now."""
-    lost = launch(group, lanes, post.now, post.travel)
+    lost = launch(group, lanes, post.travel)
+    if rarely(group.has_extra_delay != 0):
+        post.extra_delay.lanes = lanes
+        call(post.extra_delay.add, post, group)
+        lanes = post.extra_delay.lanes
+        lost &= lanes
     post.lost += count_bits(lost)
     return lanes & ~lost
 
 
 @kernel
 def arrival(post: Post, group: ChannelGroup, lane: int) -> int:
-    """The tick at which a message that was just sent singly arrives, or LOST."""
+    """The tick at which a message that was just sent singly arrives, or LOST or DROPPED."""
+    if post.travel[lane] == DROPPED:
+        return DROPPED
     return LOST if group.just_lost >> lane & 1 else post.now + post.travel[lane]

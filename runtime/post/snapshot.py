@@ -17,7 +17,8 @@ Agents are named by their nodes, and edges by their place in `Edges`. A column i
 | `resets` | reset under way | due |
 | `wakes` | wake that the post owes an agent | due, node |
 
-`letters.values` has all the letters' values, end to end. The rest are single numbers.
+`letters.values` has all the letters' values, end to end. The rest are single numbers. Once any
+channel has a capacity or a distribution, both tables of channels have `backlog` and `backlog_at`.
 """
 
 from collections.abc import Mapping
@@ -33,15 +34,17 @@ from weightmax.jit.simd import LANES
 from weightmax.jit.structs import Longs, State, Struct, Table
 from weightmax.runtime.post.calendar import Due, Event, clear, pending, schedule
 from weightmax.runtime.post.channels import in_lanes, set_lanes
+from weightmax.runtime.post.extra_delay import rows_of
 from weightmax.runtime.post.layout import Batch, Post
 from weightmax.runtime.post.tick import schedule_alarm
 from weightmax.runtime.post.wiring import Numbers, Wiring, rank_among_equals, starts_of
 
 Tables = dict[str, dict[str, Any]]
 
-_COUNTS = ("now", "delivered", "lost", "expired", "firings")
+_COUNTS = ("now", "delivered", "lost", "dropped", "expired", "firings")
 _FLAGS = ("alarm", "spiked", "reset")
 _WAITING = ("label", "total", "messages", "ready_at")
+_BACKLOG = ("backlog", "backlog_at")
 _HEAD = ("link", "backward", "number", "width")
 
 
@@ -93,6 +96,8 @@ def take(post: Post, wiring: Wiring) -> State:
         tables[name] |= {
             key: groups[key][np.divmod(places, LANES)] for key in ("stream", "last_due")
         }
+        if len(rows := post.extra_delay.rows):
+            tables[name] |= {key: rows[key][rows_of(groups, places)] for key in _BACKLOG}
     state = {
         f"{name}.{key}": column for name, table in tables.items() for key, column in table.items()
     }
@@ -201,6 +206,7 @@ def empty_pools(post: Post, letter_width: int, batches: int = 0, letters: int = 
 def put_back(post: Post, wiring: Wiring, state: Mapping[str, Numbers]) -> None:
     """Raises `InputError` if the tables do not fit this post, which is then of no more use."""
     tables: Tables = {}
+    state = {"dropped": np.array(0), **state}  # A state from before there were queues lacks it.
     for key, column in state.items():
         name, _, column_name = key.partition(".")
         tables.setdefault(name, {})[column_name] = column
@@ -239,6 +245,8 @@ def _put_standing(post: Post, wiring: Wiring, tables: Tables) -> None:
         set_lanes(groups["just_lost"], places, tables[name]["just_lost"])
         for key in ("stream", "last_due"):
             groups[key][np.divmod(places, LANES)] = tables[name][key]
+        for key in _BACKLOG if len(post.extra_delay.rows) else ():
+            post.extra_delay.rows[key][rows_of(groups, places)] = tables[name][key]
 
 
 def _put_waiting(post: Post, wiring: Wiring, rows: dict[str, Any]) -> None:

@@ -24,10 +24,12 @@ from weightmax.jit.arena import aligned, aligned_zeros
 from weightmax.jit.simd import LANES, padded
 from weightmax.runtime.graph.paths import bounds
 from weightmax.runtime.post.channels import ChannelGroup, set_lanes, set_timing
+from weightmax.runtime.post.extra_delay import set_extra_delay
 from weightmax.runtime.post.fading import new_fading
 from weightmax.runtime.post.layout import (
     BIAS,
     FIRST_LINE,
+    ExtraDelay,
     Fading,
     Mailbox,
     Post,
@@ -183,7 +185,9 @@ class Wiring:
                 setattr(post, name, aligned(np.asarray(table, getattr(post, name).dtype)))
         post.first_group_place = FIRST_LINE + LANES * len(post.spike_lines)
         post.fading = self._fading(len(post.held))
-        post.boxes = self.boxes
+        post.boxes, post.extra_delay = self.boxes, ExtraDelay()
+        set_extra_delay(post, post.spike_groups, self.spike_channel, self.edges.spike)
+        set_extra_delay(post, post.reward_groups, self.reward_channel, self.edges.reward)
         return post
 
     def _mailboxes(self) -> dict[str, Any]:

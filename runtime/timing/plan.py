@@ -9,7 +9,8 @@ Every bound is a longest path over the forward edges, which form no cycle, and o
 
 1. **Waits.** A reactive neuron fires a `window` after a new spike, and a neuron `gather`s one
    firing's rewards before it pays. Each is the greatest spread + jitter on the channels concerned.
-   A clocked neuron waits for its next beat instead of a window.
+   A clocked neuron waits for its next beat instead of a window. Here and below, the longest wait
+   in a queue counts as jitter.
 
 2. **The step.** The `action_latency` is the longest path from a sensor to the world, where an edge
    counts its slowest spike and its target's wait. The derived step is that long. Outputs that
@@ -28,6 +29,7 @@ Every bound is a longest path over the forward edges, which form no cycle, and o
    with trip(world) = 0. `held` is how long the consumer can go on reading that spike. A consumer
    that fires once a step reads it within its window. Any other reads it until it is replaced, so
    for the longest gap between the supplier's firings, or until an active spike has faded away.
+   A full queue drops spikes for one turn at most, so on a channel with a capacity that is added.
 
 5. **The ledger** holds every firing that can fall within one round trip. On a clock that is
    trip / period, rounded up, plus one. A reactive neuron fires at most once in `window + 1` ticks,
@@ -127,10 +129,13 @@ class Delays(NamedTuple):
     slowest_spike: PerEdge
     fastest_reward: PerEdge
     slowest_reward: PerEdge
+    spike_turn: NDArray[np.float64]
+    """The longest for which a spike occupies its channel."""
 
     @classmethod
     def of(cls, edges: Edges) -> Self:
-        return cls(edges.spike.delay, edges.spike.worst, edges.reward.delay, edges.reward.worst)
+        spike, reward = edges.spike, edges.reward
+        return cls(spike.delay, spike.worst, reward.delay, reward.worst, spike.turn)
 
 
 class _Sizes(NamedTuple):
@@ -253,11 +258,11 @@ class _Planner:
         self.source, self.target = edges.source[self.forward], edges.target[self.forward]
 
         spike, reward = edges.spike, edges.reward
-        self.window = self._most(self.target, (spike.spread + spike.jitter)[self.forward])
+        self.window = self._most(self.target, (spike.spread + spike.variation)[self.forward])
         if timing.window is not None:
             self.window[:] = timing.window
         own = slice(len(topology.source))
-        self.gather = self._most(edges.source[own], (reward.spread + reward.jitter)[own])
+        self.gather = self._most(edges.source[own], (reward.spread + reward.variation)[own])
         if gather and timing.mode == "lockstep":
             raise InputError(
                 f"learning.gather = {gather}, but in lockstep a firing's rewards arrive together; "
@@ -295,7 +300,7 @@ class _Planner:
                     "timing.stragglers needs clocks to slow: set timing.mode to 'clocked'"
                 )
             return np.zeros(count), np.zeros(count)
-        by_depth = np.broadcast_to(timing.period, self.topology.depth.max())
+        by_depth = np.broadcast_to(timing.period, int(self.topology.depth.max()))
         period = by_depth[np.append(np.maximum(self.topology.depth - 1, 0), 0)].astype(float)
         for node, own in self.topology.node_attributes.get("period", {}).items():
             period[node] = own
@@ -325,9 +330,11 @@ class _Planner:
         # The longest between two firings. A window left open can put one off to its end.
         longest_gap = self.wait if self.clocked else step + span + self.wait * overlaps
         source, target = self.edges.source[self.spiking], self.edges.target[self.spiking]
-        held = np.maximum(longest_gap, self.lifetime)[source]
+        held = until_replaced = np.maximum(longest_gap, self.lifetime)[source]
         if not self.clocked:
             held = np.where(once[target] & (target < self.world), self.window[target], held)
+        if (turn := delays.spike_turn[self.spiking]).any():
+            held = np.where(turn > 0, until_replaced + np.ceil(turn) + self.window[target], held)
         # A clocked neuron reads its rewards only when it is about to fire.
         own_wait = self.gather + self.wait if self.clocked else self.gather
         there = delays.slowest_spike[self.spiking] + held
@@ -481,6 +488,8 @@ class _DeadlinePlanner(_Planner):
 
     def sizes(self, delays: Delays, latest: PerNode, step: int) -> _Sizes:
         there, late_wait = self._last_reads(delays, step), np.where(self.paid_after, step, 0)
+        if (turn := delays.spike_turn[self.spiking]).any():
+            there = there + step * np.ceil(turn / step).astype(np.int64) * (turn > step)
         planned = self._settled_for
         retimed = (delays.slowest_spike > planned.slowest_spike).any() or (
             delays.slowest_reward > planned.slowest_reward

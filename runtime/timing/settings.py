@@ -1,17 +1,20 @@
-"""Timing as users set it. Time is in whole ticks."""
+"""Timing as users set it. Time is in ticks, also where it was typed with a unit."""
 
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
+from weightmax.runtime.timing.units import Quantity
+
 LONGEST_DELAY = 1_000_000
 
-Ticks = Annotated[int, Meta(ge=1, le=LONGEST_DELAY)]
-ExtraTicks = Annotated[int, Meta(ge=0, le=LONGEST_DELAY)]
-StepTicks = Annotated[int, Meta(ge=1, le=100 * LONGEST_DELAY)]
-Period = Annotated[float, Meta(ge=1, le=LONGEST_DELAY)]
-Fade = Annotated[float, Meta(ge=0.1, le=1e4)]
+Ticks = Annotated[int, Meta(ge=1, le=LONGEST_DELAY), Quantity.TIME]
+ExtraTicks = Annotated[int, Meta(ge=0, le=LONGEST_DELAY), Quantity.TIME]
+StepTicks = Annotated[int, Meta(ge=1, le=100 * LONGEST_DELAY), Quantity.TIME]
+Period = Annotated[float, Meta(ge=1, le=LONGEST_DELAY), Quantity.TIME]
+Fade = Annotated[float, Meta(ge=0.1, le=1e4), Quantity.TIME]
+DistributionTable = Annotated[dict[str, Any], Quantity.DISTRIBUTION]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 
 
@@ -38,12 +41,18 @@ class ChannelTiming(Section, frozen=True):
     """From 1 up, the mean number of messages that are lost in a row."""
     in_order: bool = False
     """No message overtakes an earlier one."""
+    distribution: DistributionTable | None = None
+    """Of the jitter, in place of a uniform one. `jitter` is then its cap, or 0 to derive one."""
+    capacity: Annotated[float, Meta(ge=0, le=1e9), Quantity.RATE] = 0.0
+    """The messages that can set out in a tick; 0 for no limit."""
+    queue: Annotated[int, Meta(ge=0, le=1_000_000)] = 0
+    """The messages that can wait for their turn. Any more are dropped."""
 
 
 CHANNEL_FIELDS = {field.name: field for field in msgspec.structs.fields(ChannelTiming)}
 """Each has a `type`, which carries its limits, and a `default`."""
 
-NEEDS = {"tail": "jitter", "burst": "loss"}
+NEEDS = {"tail": "jitter", "burst": "loss", "queue": "capacity"}
 """The fields that only shape another, and do nothing where that one is 0."""
 
 ATTRIBUTE_PREFIXES = {"spike": "", "reward": "reward_"}
@@ -62,6 +71,8 @@ ChannelChange: Any = msgspec.defstruct(
 
 class Timing(Section, frozen=True):
     mode: Literal["reactive", "clocked", "lockstep"] = "reactive"
+    tick: str | None = None
+    """How long one lasts, such as "0.5 ms"."""
     step: StepTicks | None = None
     min_step: StepTicks = 1
     """A floor under the derived step. Presets use it, so that their step grows with the delays."""
@@ -75,6 +86,8 @@ class Timing(Section, frozen=True):
     slowdown: Annotated[float, Meta(ge=1, le=1000)] = 4.0
     spike: ChannelTiming = ChannelTiming()
     reward: ChannelTiming = ChannelTiming()
+    distributions: dict[str, DistributionTable] = {}
+    """By a name that edges can give."""
 
     @property
     def hidden_period(self) -> float:

@@ -92,6 +92,9 @@ ROUGH = {
     "tail": 0.5,
     "burst": 3,
     "in_order": True,
+    "distribution": "expon(scale=9)",
+    "capacity": 0.05,
+    "queue": 2,
 }
 
 
@@ -111,11 +114,14 @@ def test_every_field_acts_as_an_edge_attribute_as_it_does_as_a_setting(field, wa
         rows = logged(with_edge_column(name, ROUGH[field], {"timing": timing}), 40)
         return [row for row in rows[EventKind[way.upper()]] if "world" not in row]
 
-    others = {name: value for name, value in ROUGH.items() if name != field}
+    rival = "tail" if field == "distribution" else "distribution"
+    others = {name: value for name, value in ROUGH.items() if name not in (field, rival)}
     as_attribute = arrivals(prefix + field, {"step": 16, way: others})
     assert as_attribute != arrivals("comment", {"step": 16, way: others})
     own = with_edge_column(prefix + field, ROUGH[field], {f"timing.{way}": others}).blueprint
-    usual = with_edge_column("comment", "", {f"timing.{way}": ROUGH}).blueprint
+    usual = with_edge_column(
+        "comment", "", {f"timing.{way}": others | {field: ROUGH[field]}}
+    ).blueprint
     for name in CHANNEL_FIELDS:
         columns = (getattr(one.edges, way).columns[name][:14].tolist() for one in (own, usual))
         assert next(columns) == next(columns)
