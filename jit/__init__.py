@@ -10,6 +10,7 @@ it to the compiler whether a loop is vectorised. This package replaces them.
   fixed order, so every processor gives the same bits.
 - `compile` turns functions into machine code. A `kernel` is inlined where it is called, a
   `routine` is not, and an `Entry` has an address, by which Python or an engine calls it.
+  `machine_code` drives the compiler, and `cache` keeps what it makes.
 - `hints` has the loops of hot kernels: `span` for `range`, `vectors` for a range in sixteens and
   `set_bits` for the lanes of a set. `rarely(x)` is `x`, with a hint that it is seldom true.
 

@@ -1,4 +1,4 @@
-"""How kernels are compiled, cached and called. The only place that sets Numba's options.
+"""How kernels are declared and called.
 
 A `kernel` is a building block that other kernels inline. An `Entry` is a compiled function with an
 address, so that an engine can call code it knows nothing about; a `Callback` gives a Python
@@ -16,28 +16,34 @@ from typing import Any, get_type_hints
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic
 
 from weightmax.jit import cache
+from weightmax.jit.machine_code import (
+    MachineCode,
+    address_of,
+    compile_entry,
+    compiler_lock,
+    make_callable,
+)
 
 f32: Callable[[Any], float] = np.float32  # type: ignore[assignment]
 i32: Callable[[Any], int] = np.int32  # type: ignore[assignment]
 
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
 _log = logging.getLogger("weightmax.compiling")
 _raised = threading.local()
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Make `function` callable from compiled code, where it is inlined."""
-    options = {"forceinline": True, "no_cfunc_wrapper": True, **_OPTIONS}
-    return register_jitable(**options)(function)  # type: ignore[no-any-return]
+    make_callable(function, "alwaysinline")
+    return function
 
 
 def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that is left out of line, so that its caller's loop keeps its registers."""
-    options = {"forceinline": False, "no_cfunc_wrapper": True, **_OPTIONS}
-    return register_jitable(**options)(function)  # type: ignore[no-any-return]
+    make_callable(function, "noinline")
+    return function
 
 
 class Entry:
@@ -46,24 +52,24 @@ class Entry:
     def __init__(self, function: Callable[..., None]) -> None:
         self.function = function
         self.__doc__ = function.__doc__
-        self._code: cache.MachineCode | None = None
+        self._address = 0
 
     @functools.cached_property
     def address(self) -> int:
         # Several threads can be inside a cached property at once.
-        with cache.compiler_lock:
-            self._code = self._code or self._load_or_compile()
-            return self._code.address
+        with compiler_lock:
+            self._address = self._address or address_of(self._load_or_compile())
+            return self._address
 
-    def _load_or_compile(self) -> cache.MachineCode:
+    def _load_or_compile(self) -> MachineCode:
         structs = [hint for name, hint in get_type_hints(self.function).items() if name != "return"]
-        signature = numba.void(*(struct.pointer_type for struct in structs))
+        signature = tuple(struct.pointer_type for struct in structs)
         file = cache.file_for(self.function, signature)
         if file and (code := cache.load(file)):
             return code
         _log.info("compiling %s", self.function.__name__)
         with _jit_enabled():
-            code = cache.MachineCode.of(numba.cfunc(signature, **_OPTIONS)(self.function))
+            code = compile_entry(self.function, signature)
         if file:
             cache.save(file, code)
         return code
