@@ -13,6 +13,7 @@ version.
 
 import functools
 import hashlib
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable
@@ -56,8 +57,8 @@ def digest_of(sources: Iterable[Source]) -> str:
 
 def source_at(path: str) -> Source:
     text = b""
-    with suppress(OSError):
-        text = Path(path).read_bytes()
+    with suppress(OSError), open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        text = file.read()
     return Source(path, text, _first_texts.setdefault(path, text))
 
 
@@ -71,9 +72,11 @@ def product_files() -> list[str]:
     """Every source file of weightmax, in the same order whether installed or in a checkout."""
     files = {}
     for package in _PACKAGES:
-        folder = Path(cast(Any, spec_of(package)).origin).parent
-        for file in folder.rglob("*.py"):
-            files[".".join([package, *file.relative_to(folder).parts])] = str(file)
+        top = Path(cast(Any, spec_of(package)).origin).parent
+        for folder, inner, names in top.walk():  # `rglob` would take five times as long.
+            inner[:] = set(inner) - {"__pycache__"}
+            start = ".".join([package, *folder.relative_to(top).parts])
+            files |= {f"{start}.{n}": f"{folder}{os.sep}{n}" for n in names if n.endswith(".py")}
     return [files[name] for name in sorted(files) if is_product(name)]
 
 
