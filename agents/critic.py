@@ -34,16 +34,18 @@ from weightmax.agents.optimizer import (
 )
 from weightmax.agents.rng import key_for
 from weightmax.jit.compile import Entry, f32, kernel
-from weightmax.jit.hints import vectors
+from weightmax.jit.hints import halves, span, vectors
 from weightmax.jit.math import logistic, softplus
 from weightmax.jit.simd import (
     LANES,
     load,
+    load_half,
     padded,
     splat,
     store,
     times,
     total,
+    zeros_like,
 )
 from weightmax.jit.structs import Doubles, Float32, Floats, Ints, Struct, Table, onward
 
@@ -128,21 +130,25 @@ def _learn(me: CriticState, error: float, decay: float, now: int) -> None:
         layer = me.layers[depth]
         w, trace, slope, width = layer.weights, layer.trace, layer.slope, layer.width
         means, squares = layer.mean, layer.mean_square
+        units = me.layers[depth + 1].inputs if depth + 1 < me.depth else 1
         rates, epsilons = begin_step(layer, ALONE, now)
         rate, epsilon = rates[0], epsilons[0]
-        for row in range(layer.inputs + 1):
-            x, passed_down = layer.x[row], splat(f32(0))
-            for unit in vectors(width):
-                i = row * width + unit
-                passed_down += load(w, i) * load(slope, unit)
-                step = direction(means, squares, i, error * load(trace, i), epsilon)
-                store(w, i, load(w, i) + rate * step)
-                store(trace, i, flushed(decay * load(trace, i) + times(x, load(slope, unit))))
+        below = me.layers[max(depth - 1, 0)].slope
+        for row in span(0, layer.inputs + 1):
+            # By halves, as in a neuron.
+            x, passed_down = layer.x[row], zeros_like(load_half(slope, 0))
+            other = passed_down
+            for unit in halves(units):
+                i, own_slope = row * width + unit, load_half(slope, unit)
+                weight, z = load_half(w, i), load_half(trace, i)
+                passed_down, other = other, passed_down + weight * own_slope
+                store(w, i, weight + rate * direction(means, squares, i, error * z, epsilon))
+                store(trace, i, flushed(decay * z + times(x, own_slope)))
             if depth > 0 and row < layer.inputs:
-                me.layers[depth - 1].slope[row] *= total(passed_down)
+                below[row] *= total(passed_down + other)
         if depth > 0:
             for unit in range(layer.inputs, me.layers[depth - 1].width):
-                me.layers[depth - 1].slope[unit] = 0
+                below[unit] = 0
 
 
 @kernel

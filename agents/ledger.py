@@ -22,7 +22,7 @@ from weightmax.agents.credit import Firings, note_firing
 from weightmax.jit.arena import aligned_zeros
 from weightmax.jit.compile import f32, kernel
 from weightmax.jit.hints import rarely, set_bits, span, vectors
-from weightmax.jit.simd import LANES, load, scratch, splat, store, where
+from weightmax.jit.simd import LANES, load, scratch, store, where, zeros_like
 from weightmax.jit.structs import Floats, Ints, LaneFloats, LaneInts, onward
 
 type Inputs = tuple[Floats, int]
@@ -108,8 +108,12 @@ def find_trace(me: Ledger, entry: int, row: int) -> tuple[Floats, float]:
 @kernel
 def trace_at(me: Ledger, found: tuple[Floats, float], i: int) -> Any:
     """One vector of a trace, from input `i` on."""
-    kept, s = load(found[0], i), found[1]
-    return kept if me.keeps_traces else rule.trace(splat(f32(0)), 0, s, kept)
+    return as_trace(me, load(found[0], i), found[1])
+
+
+@kernel
+def as_trace(me: Ledger, kept: Any, s: float) -> Any:
+    return kept if me.keeps_traces else rule.trace(zeros_like(kept), 0, s, kept)
 
 
 @kernel
@@ -147,20 +151,25 @@ def _advance_traces(me: Ledger, lanes: int, inputs: Inputs, scores: Floats) -> N
 
 @kernel
 def _copy_inputs(me: Ledger, mail: Mail, lanes: int, x: Inputs) -> None:
-    copy, users = -1, me.users
+    copy, users, free, free_count = -1, me.users, me.free, me.free_count
     for lane in set_bits(lanes):
         retired, entry = me.retired[lane], me.newest[lane]
-        users[retired] -= 1
-        if users[retired] == 0:
-            me.free[me.free_count] = retired
-            me.free_count += 1
+        users[retired] = left = users[retired] - 1
+        free[free_count] = retired  # Whether it is now free is too hard to predict for a branch.
+        free_count += left == 0
         if copy < 0 or x[1]:
-            me.free_count -= 1
-            copy = me.free[me.free_count]
-            start, own = copy * me.width, lane * mail.stride
-            for i in vectors(me.width if keeps_values(me) else 0):
-                store(me.values, start + i, load(inputs_of(x, lane), i))
-            for i in vectors(me.width if me.keeps_receipts else 0):
-                store(me.receipts, start + i, load(mail.numbers, own + i))
+            free_count -= 1
+            copy = free[free_count]
+            _fill_copy(me, copy, inputs_of(x, lane), onward(mail.numbers, lane * mail.stride))
         users[copy] += 1
         me.retired[lane], me.copies[entry] = me.copies[entry], copy
+    me.free_count = free_count
+
+
+@kernel
+def _fill_copy(me: Ledger, copy: int, x: Floats, numbers: Ints) -> None:
+    values, receipts = onward(me.values, copy * me.width), onward(me.receipts, copy * me.width)
+    for i in vectors(me.width if keeps_values(me) else 0):
+        store(values, i, load(x, i))
+    for i in vectors(me.width if me.keeps_receipts else 0):
+        store(receipts, i, load(numbers, i))

@@ -41,6 +41,7 @@ from weightmax.agents.leak import Leak, integrate
 from weightmax.agents.ledger import (
     Inputs,
     allocate,
+    as_trace,
     find_trace,
     inputs_of,
     keeps_values,
@@ -69,22 +70,24 @@ from weightmax.agents.rng import draw
 from weightmax.agents.units import Choice, bernoulli, flip, signed
 from weightmax.jit.arena import aligned_zeros
 from weightmax.jit.compile import Entry, call, f32, kernel
-from weightmax.jit.hints import rarely, set_bits, span, vectors
+from weightmax.jit.hints import halves, rarely, set_bits, span, vectors
 from weightmax.jit.simd import (
+    HALF,
     LANES,
     bits,
     convert,
     gather,
     load,
+    load_half,
     magnitude,
     padded,
     put,
     scratch,
-    splat,
     store,
     times,
     totals,
     where,
+    zeros_like,
 )
 from weightmax.jit.structs import (
     Address,
@@ -262,7 +265,7 @@ def _pay(me: Neurons, mail: Mail, index: int, lanes: int) -> None:
 @kernel
 def _step_and_sum(me: Neurons, mail: Mail, lanes: int, x: Inputs) -> None:
     """A firing starts: step along G, and weigh the inputs."""
-    sums = scratch(np.float32, LANES)
+    sums = scratch(np.float32, HALF)
     rates, epsilons = scratch(np.float32, 1), scratch(np.float32, 1)
     rates[:], epsilons[:] = begin_step(me, lanes, mail.now)
     # The same step is compiled twice, so that the usual loop has no branches.
@@ -270,10 +273,10 @@ def _step_and_sum(me: Neurons, mail: Mail, lanes: int, x: Inputs) -> None:
     for row in span(0, me.rows):
         for lane in set_bits(usual):
             wx = _step_row(me, x, lane, row, rates[lane], epsilons[lane], usual=True)
-            store(sums, lane * LANES, wx)
+            store(sums, lane * HALF, wx)
         for lane in set_bits(lanes & ~usual):
             wx = _step_row(me, x, lane, row, rates[lane], epsilons[lane], usual=False)
-            store(sums, lane * LANES, wx)
+            store(sums, lane * HALF, wx)
         drive = where(lanes, totals(sums), 0.0) * me.inverse_temperature[:]
         stop(mail, lanes & ~bits(magnitude(drive) < TOO_LARGE), Status.DIVERGED)
         store(me.drive, row * LANES, drive)
@@ -285,30 +288,35 @@ def _step_and_sum(me: Neurons, mail: Mail, lanes: int, x: Inputs) -> None:
 def _step_row(
     me: Neurons, inputs: Inputs, lane: int, row: int, rate: float, epsilon: float, usual: bool
 ) -> Any:
-    """Returns `w·x` for the new weights, as a vector of partial sums."""
-    R, z = me.last_reward[lane], find_trace(me, me.last_entry[lane], row)
+    """Returns `w·x` for the new weights, as half a vector of partial sums.
+
+    Adam's root and division take most of a run's time, so the row goes by halves and spends few on
+    padding. Two sums take turns, which gives the order of a sum over whole vectors.
+    """
+    R, (kept, s) = me.last_reward[lane], find_trace(me, me.last_entry[lane], row)
     x, weight_decay = inputs_of(inputs, lane), me.weight_decay[lane]
-    start, wx = (lane * me.rows + row) * me.width, splat(f32(0))
+    start = (lane * me.rows + row) * me.width
     weights, earlier = onward(me.weights, start), onward(me.earlier_update, start)
     mean, mean_square = onward(me.mean, start), onward(me.mean_square, start)
-    for i in vectors(me.width):
-        w = load(weights, i)
-        G = rule.gradient(rule.update(R, trace_at(me, z, i)), w, weight_decay)
+    wx = other_wx = zeros_like(load_half(x, 0))
+    for i in halves(me.most_inputs + 1):
+        w = load_half(weights, i)
+        G = rule.gradient(rule.update(R, as_trace(me, load_half(kept, i), s)), w, weight_decay)
         if not usual and me.paid_twice >> lane & 1:
-            G += load(earlier, i)
-            store(earlier, i, 0.0)
+            G += load_half(earlier, i)
+            store(earlier, i, zeros_like(G))
         if usual or me.adam:
             G = direction(mean, mean_square, i, G, epsilon)
         elif me.tallying:
-            store(mean, i, load(mean, i) + G)
+            store(mean, i, load_half(mean, i) + G)
         if usual or not me.constrained:
             w += rate * G
         else:
-            w += rate * load(me.input_rates, lane * me.width + i) * G
-            w = where(w * load(me.input_signs, lane * me.width + i) < 0, 0.0, w)
+            w += rate * load_half(me.input_rates, lane * me.width + i) * G
+            w = where(w * load_half(me.input_signs, lane * me.width + i) < 0, 0.0, w)
         store(weights, i, w)
-        wx += w * load(x, i)
-    return wx
+        wx, other_wx = other_wx, wx + w * load_half(x, i)
+    return wx + other_wx
 
 
 @kernel

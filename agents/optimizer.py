@@ -10,7 +10,18 @@ import numpy as np
 from weightmax.agents.rng import uniform
 from weightmax.jit.compile import f32, kernel
 from weightmax.jit.hints import rarely
-from weightmax.jit.simd import bits, convert, load, magnitude, put, root, splat, store, times, where
+from weightmax.jit.simd import (
+    bits,
+    convert,
+    load_half,
+    magnitude,
+    put,
+    root,
+    splat,
+    store,
+    times,
+    where,
+)
 from weightmax.jit.structs import Floats, LaneDoubles, LaneFloats, Struct
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
@@ -97,9 +108,9 @@ def begin_step(me: Optimizer, lanes: int, now: int) -> tuple[Any, Any]:
 
 @kernel
 def direction(means: Floats, squares: Floats, i: int, gradient: Any, epsilon: float) -> Any:
-    """Update one vector of Adam's moments, and return where they point."""
-    mean = flushed(times(BETA1, load(means, i)) + (1 - BETA1) * gradient)
-    square = BETA2 * load(squares, i) + ((1 - BETA2) * gradient * gradient + _TINY)
+    """Update half a vector of Adam's moments, and return where they point."""
+    mean = flushed(times(BETA1, load_half(means, i)) + (1 - BETA1) * gradient)
+    square = BETA2 * load_half(squares, i) + ((1 - BETA2) * gradient * gradient + _TINY)
     store(means, i, mean)
     store(squares, i, square)
     return mean / (root(square) + epsilon)

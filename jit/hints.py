@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from weightmax.jit.simd import LANES, hidden_from_llvm
+from weightmax.jit.simd import HALF, LANES, hidden_from_llvm
 
 _I64 = ir.IntType(64)
 
@@ -69,6 +69,10 @@ def _vectors(typing: Any, size: Any) -> Any:
     return _Loop(LANES)(types.int64), _opener(lambda size: (_I64(0), size))
 
 
+def _halves(typing: Any, size: Any) -> Any:
+    return _Loop(HALF)(types.int64), _opener(lambda size: (_I64(0), size))
+
+
 def _set_bits(typing: Any, number: Any) -> Any:
     return _Loop(0)(types.int64), _opener(lambda number: (number, number))
 
@@ -98,6 +102,9 @@ span: Callable[[int, int], Iterator[int]] = intrinsic(_span)
 
 vectors: Callable[[int], Iterator[int]] = intrinsic(_vectors)
 """`range(0, size, LANES)`."""
+
+halves: Callable[[int], Iterator[int]] = intrinsic(_halves)
+"""`range(0, size, HALF)`."""
 
 set_bits: Callable[[int], Iterator[int]] = intrinsic(_set_bits)
 """The places of an integer's 1 bits, lowest first."""

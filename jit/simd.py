@@ -8,6 +8,7 @@ sum of two products, use `times` for one of them, or the compiler may pick eithe
 A set of lanes is an integer with lane 0 in its lowest bit. `bits` makes one from a comparison.
 
 Rows are padded to whole vectors, so no loop has a scalar tail and every sum has one fixed order.
+Where the work on padding is dear, `load_half` gives vectors of eight.
 """
 
 import operator
@@ -21,10 +22,9 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from weightmax.jit.pointers import ArrayPointer, as_read, labelled
 
-LANES = 16
+LANES, HALF = 16, 8
 
 _I1, _I32, _I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
-_INTS = ir.VectorType(_I32, LANES)
 
 
 def padded(size: Any) -> Any:
@@ -33,9 +33,9 @@ def padded(size: Any) -> Any:
 
 
 class _Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"lanes({dtype})")
+    def __init__(self, dtype: Any, count: int = LANES) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"lanes({dtype}, {count})")
 
 
 @register_model(_Vector)
@@ -43,7 +43,7 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: _Vector) -> None:
         stored = types.int32 if vector.dtype == types.boolean else vector.dtype
         element = manager.lookup(stored).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, LANES))
+        super().__init__(manager, vector, ir.VectorType(element, vector.count))
 
 
 def _builtin(define: Callable[..., Any]) -> Callable[..., Any]:
@@ -56,7 +56,8 @@ def _llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
 
 
 def _suffix(vector: _Vector) -> str:
-    return f"v{LANES}{'f' if vector.dtype in types.real_domain else 'i'}{vector.dtype.bitwidth}"
+    kind = "f" if vector.dtype in types.real_domain else "i"
+    return f"v{vector.count}{kind}{vector.dtype.bitwidth}"
 
 
 def _shuffle(builder: Any, one: Any, other: Any, order: Any) -> Any:
@@ -69,13 +70,14 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: _Vector) 
         return _converted(context, builder, value, kind.dtype, vector)
     scalar = context.cast(builder, value, kind, vector.dtype)
     empty = context.get_value_type(vector)(ir.Undefined)
-    return _shuffle(builder, builder.insert_element(empty, scalar, _I32(0)), empty, [0] * LANES)
+    first = builder.insert_element(empty, scalar, _I32(0))
+    return _shuffle(builder, first, empty, [0] * vector.count)
 
 
 def _converted(context: Any, builder: Any, value: Any, old: Any, vector: _Vector) -> Any:
     new, shape = vector.dtype, context.get_value_type(vector)
     if old == types.boolean != new:
-        value = builder.lshr(_opaque(context, builder, value), _INTS([31] * LANES))
+        value = builder.lshr(_opaque(context, builder, value), value.type([31] * vector.count))
         old = types.int32
     if value.type == shape:
         return value
@@ -133,9 +135,9 @@ def _mask(context: Any, builder: Any, lanes: Any, kind: Any) -> Any:
             short = context.cast(builder, lanes, kind, types.uint16)
             return builder.bitcast(short, ir.VectorType(_I1, LANES))
         copies = _spread(context, builder, lanes, kind, _Vector(types.int32))
-        to_sign = _INTS([31 - lane for lane in range(LANES)])
+        to_sign = copies.type([31 - lane for lane in range(LANES)])
         lanes = _opaque(context, builder, builder.shl(copies, to_sign))
-    return builder.icmp_signed("<", lanes, _INTS(None))
+    return builder.icmp_signed("<", lanes, lanes.type(None))
 
 
 # Arithmetic
@@ -146,7 +148,8 @@ def _operator(function: Any, on_floats: str, on_ints: str, symbol: str | None = 
         kinds = {kind for kind in (left, right) if isinstance(kind, _Vector)}
         if len(kinds) != 1:
             return None
-        return _Vector(types.boolean) if symbol else kinds.pop()
+        vector = kinds.pop()
+        return _Vector(types.boolean, vector.count) if symbol else vector
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = next(kind for kind in signature.args if isinstance(kind, _Vector))
@@ -155,7 +158,7 @@ def _operator(function: Any, on_floats: str, on_ints: str, symbol: str | None = 
         floating = vector.dtype in types.real_domain
         instruction = getattr(builder, on_floats if floating else on_ints)
         if symbol:
-            return builder.sext(instruction(symbol, *values), _INTS)
+            return builder.sext(instruction(symbol, *values), ir.VectorType(_I32, vector.count))
         if vector.dtype == types.boolean:
             values = [_opaque(context, builder, value) for value in values]
         return instruction(*values, flags=["contract"] if floating and function != times else [])
@@ -238,6 +241,11 @@ def splat(typing: Any, scalar: Any) -> Any:
 
 
 @_builtin
+def zeros_like(typing: Any, vector: Any) -> Any:
+    return vector(vector), lambda context, builder, signature, args: args[0].type(None)
+
+
+@_builtin
 def where(typing: Any, lanes: Any, chosen: Any, otherwise: Any) -> Any:
     """As `numpy.where`, given a comparison or a set of lanes. One choice may be a scalar."""
     vector = chosen if isinstance(chosen, _Vector) else otherwise
@@ -297,11 +305,11 @@ least = _halving(_lesser)
 
 @_builtin
 def totals(typing: Any, array: Any) -> Any:
-    """Lane i is the `total` of vector i of `array`, in 15 additions where those would take 64."""
+    """Lane i is the `total` of half i of `array`, in 7 additions where those would take 48."""
     vector = _Vector(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sums = [_load(context, builder, args[0], _I64(i * LANES), vector) for i in range(LANES)]
+        sums = [_load(context, builder, args[0], _I64(i * LANES), vector) for i in range(HALF)]
         while (half := len(sums) // 2) > 0:
             # Each vector holds several sums that are `len(sums)` wide. Halve those of two at once.
             low = [i for i in range(2 * LANES) if i % len(sums) < half]
@@ -332,21 +340,26 @@ def _store(context: Any, builder: Any, array: Any, start: Any, vector: _Vector, 
     labelled(builder, builder.store(value, place, align=4), vector.dtype)
 
 
-@_builtin
-def load(typing: Any, array: Any, start: Any) -> Any:
-    """`array[start : start + LANES]`."""
-    vector = _Vector(array.dtype)
-
+def _loader(count: int) -> Callable[..., Any]:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _load(context, builder, args[0], args[1], vector)
+        return _load(context, builder, args[0], args[1], signature.return_type)
 
-    return vector(array, types.int64), emit
+    return _builtin(
+        lambda typing, array, start: (_Vector(array.dtype, count)(array, types.int64), emit)
+    )
+
+
+load = _loader(LANES)
+"""`array[start : start + LANES]`."""
+
+load_half = _loader(HALF)
+"""`array[start : start + HALF]`. It serves for arithmetic, but not with a set of lanes."""
 
 
 @_builtin
 def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
-    """`array[start : start + LANES] = value`, a vector or a scalar."""
-    vector = _Vector(array.dtype)
+    """Write a vector or a half from `array[start]` on. A scalar stands for a whole vector."""
+    vector = _Vector(array.dtype, getattr(value, "count", LANES))
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         spread = _spread(context, builder, args[2], value, vector)

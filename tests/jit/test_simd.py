@@ -8,7 +8,18 @@ import numpy as np
 import pytest
 
 from weightmax.jit.compile import Entry
-from weightmax.jit.simd import LANES, bits, convert, load_lanes, put, totals, where
+from weightmax.jit.simd import (
+    HALF,
+    LANES,
+    bits,
+    convert,
+    load_half,
+    load_lanes,
+    put,
+    store,
+    totals,
+    where,
+)
 from weightmax.jit.structs import Floats, LaneDoubles, LaneFloats, LaneInts, Struct
 
 
@@ -20,6 +31,7 @@ class Case(Struct):
     counted: LaneInts
     loaded: LaneFloats
     sums: LaneFloats
+    halved: LaneFloats
     lanes: int
     found: int
     rows: Floats
@@ -32,6 +44,8 @@ def exercise(me: Case) -> None:
     me.counted[:] = convert(either, np.int32)
     me.loaded[:] = load_lanes(me.rows, 3, me.lanes, -1.0)
     me.sums[:] = totals(me.rows)
+    half = load_half(me.rows, 5)
+    store(me.halved, 2, where(half < 0, 0.0, half * 2))
     put(me.wide, me.lanes, me.n[:])
 
 
@@ -39,7 +53,7 @@ def exercise(me: Case) -> None:
 def test_masks_and_sums(seed):
     random = np.random.default_rng(seed)
     x, wide = random.normal(size=(2, LANES)).astype(np.float32)
-    n, rows = random.integers(-1, 2, LANES), random.integers(-99, 99, (LANES, LANES))
+    n, rows = random.integers(-1, 2, LANES), random.integers(-99, 99, (LANES, HALF))
     some, powers = random.random(LANES) < 0.5, 1 << np.arange(LANES)
     case = Case(x=x, n=n, wide=wide, rows=rows, lanes=int(some @ powers))
     exercise(case)
@@ -49,6 +63,7 @@ def test_masks_and_sums(seed):
     assert case.chosen.tolist() == np.where(either, x, 7).tolist()
     assert case.loaded.tolist() == np.where(some, rows.ravel()[3:19], -1).tolist()
     assert case.sums.tolist() == rows.sum(1).tolist()
+    assert case.halved.tolist() == [0, 0, *(2 * rows.ravel()[5:13].clip(0)), *[0] * 6]
     assert case.wide.tolist() == np.where(some, n, wide).tolist()
 
 
