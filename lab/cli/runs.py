@@ -36,7 +36,11 @@ lazy from weightmax import evaluation, running
 lazy from weightmax.building import notes
 lazy from weightmax.building.assembly import check_agents
 lazy from weightmax.building.blueprint import blueprint_of
+lazy from weightmax.building.channel_notes import distributions_described
 lazy from weightmax.config.loading import flat, load_settings, parse_changes
+lazy from weightmax.config.settings import Settings
+lazy from weightmax.config.validation import quantity_at
+lazy from weightmax.runtime.timing.units import Quantity, TickLength
 lazy from weightmax.simulation import Simulation
 lazy from weightmax.storage import run_folder
 
@@ -62,17 +66,22 @@ def describe(
     settings = msgspec.to_builtins(blueprint.settings, enc_hook=str)
     for table in notes.unused(blueprint.settings).keys() & settings.keys():
         del settings[table]
+    tick, rows = TickLength.of(blueprint.settings.timing.tick), {}
+    for key, value in flat(settings):
+        rows[key] = "auto" if value is None else json.dumps(value, ensure_ascii=False)
+        rows[key] += tick.beside(value, quantity_at(key, Settings)) if tick else ""
     print("Settings")
-    print_rows(
-        {
-            key: "auto" if value is None else json.dumps(value, ensure_ascii=False)
-            for key, value in flat(settings)
-        },
-        "  ",
-    )
+    print_rows(rows, "  ")
+    sizes = blueprint.sizes()
+    for name in [name for name in sizes if name.startswith("ticks")]:
+        sizes[name] = f"{sizes[name]:,}{tick.beside(sizes[name], Quantity.TIME)}"
     print("\nSizes and latencies")
-    print_rows(blueprint.sizes(), "  ")
-    for note in notes.beforehand(blueprint):
+    print_rows(sizes, "  ")
+    said = notes.beforehand(blueprint)
+    if lines := [line for line in distributions_described(blueprint) if line not in said]:
+        print("\nDistributions of delay")
+        print(*(printable(f"  {line}") for line in lines), sep="\n")
+    for note in said:
         print(printable(f"\nNote: {note}"))
 
 

@@ -125,11 +125,12 @@ def stats(
     imports: Imports = None,
 ) -> None:
     """Traffic, latency, loss, staleness, misplaced credit and earnings."""
-    found = _open(source, steps, agents=agents or None).stats(None, agents or None)
+    trace = _open(source, steps, agents=agents or None)
+    found = trace.stats(None, agents or None)
     if as_json:
         print_json(vars(found) | {"misplaced_share": found.misplaced_share})
     else:
-        _print(stats_lines(found, top))
+        _print(stats_lines(found, top, trace.tick_length))
 
 
 def why(

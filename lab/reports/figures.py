@@ -179,7 +179,7 @@ def effect(points: Sequence[PointResult], axes: Sequence[SweepAxis], column: str
     def draw(panel: Axes, shown: list[PointResult]) -> tuple[str, str]:
         name = across.name
         if across.is_on_a_scale:
-            name += plots.scale_to(panel, across.levels)
+            name += plots.scale_to(panel, across.values)
         else:
             name += ", not to scale" if across.is_numeric else ""
             plots.name_ticks(panel.xaxis, across.names)
@@ -215,7 +215,7 @@ def _draw_means(
     dodge: tuple[int, int],
     style: dict[str, Any],
 ) -> None:
-    x = [point.place[across.key] for point in line]
+    x = [across.values[across.index(point)] for point in line]
     if not across.is_on_a_scale:
         x = [across.index(point) for point in line]
         style = style | {"linestyle": ""}

@@ -8,7 +8,10 @@ from functools import partial
 from pathlib import PureWindowsPath
 from typing import Any
 
+from weightmax.config.settings import Settings
+from weightmax.config.validation import quantity_at
 from weightmax.escaping import visible
+from weightmax.runtime.timing.units import SECONDS, Quantity, TickLength, in_seconds
 from weightmax.sweeps.design import text_of
 
 _NAMES = {
@@ -16,6 +19,10 @@ _NAMES = {
     r"timing\.(spike|reward)\.loss": r"\1 loss (probability per hop)",
     r"timing\.(spike|reward)\.burst": r"\1 loss burst (messages)",
     r"timing\.(spike|reward)\.tail": r"\1 jitter's tail (exponent)",
+    r"timing\.(spike|reward)\.capacity": r"\1 capacity (messages a tick)",
+    r"timing\.(spike|reward)\.queue": r"\1 queue (messages)",
+    r"timing\.(spike|reward)\.distribution(.*)": r"\1 distribution\2",
+    r"timing\.tick": "length of a tick",
     r"timing\.step": "step length (ticks)",
     r"timing\.min_step": "shortest step (ticks)",
     r"timing\.window": "firing window (ticks)",
@@ -24,6 +31,7 @@ _NAMES = {
     r"timing\.stragglers": "stragglers (share of hidden neurons)",
     r"timing\.slowdown": "stragglers' slowdown (factor)",
     r"learning\.gather": "gathering time (ticks)",
+    r"network\.fade": "fading time (ticks)",
     r"learning\.ledger": "ledger size (firings)",
     r"learning\.trace_decay": "trace decay (factor per firing)",
     r"learning\.credit": "credit assignment",
@@ -41,18 +49,48 @@ _NAMES = {
     r"env\.id": "environment",
     r"(?:network|interventions|env\.options)\.(.+)": r"\1",
 }
+_TICKS = re.compile(r"(?<=\()(ticks|messages a tick)")
 # A whole value, or one in an unlabelled point's "key = value, key = value".
 _FILE = re.compile(r"(?:^|(?<== ))[^,=]*[/\\][^,=/\\]+\.[A-Za-z]\w{0,7}(?=$|, )")
 _KEY = re.compile(r"(?:^|(?<=, ))[a-z]+(\.\w+)+(?= = )")
 
 
-def axis_name(key: str) -> str:
-    """`timing.reward.delay` becomes "reward delay (ticks per hop)"."""
+def axis_name(key: str, unit: str | None = None) -> str:
+    """`timing.reward.delay` becomes "reward delay (ticks per hop)", or has `unit` for the ticks."""
     for pattern, name in _NAMES.items():
         if found := re.fullmatch(pattern, key):
             key = found.expand(name)
             break
-    return visible(re.sub(r"[._]", " ", key))
+    name = visible(re.sub(r"[._]", " ", key))
+    if unit is None:
+        return name
+    return _TICKS.sub(unit, name) if _TICKS.search(name) else f"{name} ({unit})"
+
+
+def in_real_units(key: str, levels: list[Any], tick: TickLength) -> tuple[list[Any], str | None]:
+    """A setting's values in one unit, such as ms or Hz, and that unit; None if they have none."""
+    quantity = quantity_at(key, Settings)
+    is_rate = quantity is Quantity.RATE
+
+    def seconds(level: Any) -> Any:
+        if type(level) in (int, float) and tick.seconds and quantity:
+            return level / tick.seconds if is_rate else level * tick.seconds
+        return in_seconds(level, Quantity.RATE if is_rate else Quantity.TIME)
+
+    items = [item for level in levels for item in (level if isinstance(level, list) else [level])]
+    if not (known := [each for each in map(seconds, items) if each is not None]):
+        return levels, None
+    unit, per_second = ("Hz", 1.0) if is_rate else TickLength(SECONDS["s"]).unit_for(max(known))
+
+    def shown(level: Any) -> Any:
+        if isinstance(level, list):
+            return list(map(shown, level))
+        if (amount := seconds(level)) is None:
+            return f"{level} ticks" if type(level) in (int, float) else level
+        number = float(f"{amount * per_second:.12g}")
+        return int(number) if number.is_integer() else number
+
+    return list(map(shown, levels)), unit
 
 
 def shortened(name: str) -> str:
@@ -69,11 +107,18 @@ def value_names(values: Sequence[Any]) -> list[str]:
         shorter = [_FILE.sub(partial(_file_name, folders), text) for text in texts]
         counts = Counter(shorter)
         names = [new if counts[new] == 1 else old for new, old in zip(shorter, names, strict=True)]
-    names = [_KEY.sub(lambda found: axis_name(found[0]), name) for name in names]
+    names = [_KEY.sub(_key_name, name) for name in names]
     names = [textwrap.fill(visible(name), 21, max_lines=5, placeholder="…") for name in names]
     if len(set(names)) < len(names):
         return [f"{number}: {name}" for number, name in enumerate(names, 1)]
     return names
+
+
+def _key_name(found: re.Match[str]) -> str:
+    """Without the ticks, if the value after it has a unit of its own."""
+    name = axis_name(found[0])
+    has_unit = re.match(r" = \W*[\d.]+ ?[^\W\deE]", found.string[found.end() :].replace("/", ""))
+    return name.rpartition(" (")[0] if has_unit and _TICKS.search(name) else name
 
 
 def _file_name(folders: int, found: re.Match[str]) -> str:

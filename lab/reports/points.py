@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from weightmax.intervals import Interval, interval
 from weightmax.measures import STEPS_PER_EPISODE, Measure, measure_of
 from weightmax.plots import fit_a_scale
-from weightmax.reports.labels import axis_name, value_names
-from weightmax.reports.settings import Setup
+from weightmax.reports.labels import axis_name, in_real_units, value_names
+from weightmax.reports.settings import Setup, shared_tick
 from weightmax.sweeps import Run, Sweep
 from weightmax.sweeps.results import PlannedPoint
 
@@ -22,23 +22,26 @@ class SweepAxis:
     key: str
     levels: list[Any]
     """Numbers in rising order, then anything else in the order given."""
+    values: list[Any]
+    """The levels as they are shown: in `unit`, if they are real times or rates."""
+    unit: str | None = None
 
     @property
     def is_numeric(self) -> bool:
-        return all(map(_is_number, self.levels))
+        return all(map(_is_number, self.values))
 
     @cached_property
     def is_on_a_scale(self) -> bool:
         """Whether its levels are drawn at their true places, and so may be joined by a line."""
-        return self.is_numeric and fit_a_scale(self.levels)
+        return self.is_numeric and fit_a_scale(self.values)
 
     @property
     def name(self) -> str:
-        return axis_name(self.key)
+        return axis_name(self.key, self.unit)
 
     @cached_property
     def names(self) -> list[str]:
-        return value_names(self.levels)
+        return value_names(self.values)
 
     @cached_property
     def _indices(self) -> dict[str, int]:
@@ -135,9 +138,13 @@ def axes_of(points: Sequence[PointResult]) -> list[SweepAxis]:
     axes = []
     for key in points[0].place if points else ():
         levels = list({repr(point.place[key]): point.place[key] for point in points}.values())
-        others = [level for level in levels if not _is_number(level)]
         if len(levels) > 1:
-            axes.append(SweepAxis(key, [*sorted(filter(_is_number, levels)), *others]))
+            values, unit = in_real_units(key, levels, shared_tick([one.setup for one in points]))
+            rank = [value if _is_number(value) else np.inf for value in values]
+            order = np.argsort(rank, kind="stable")
+            axes.append(
+                SweepAxis(key, [levels[i] for i in order], [values[i] for i in order], unit)
+            )
     return sorted(axes, key=lambda axis: (not axis.is_numeric, -len(axis.levels)))
 
 

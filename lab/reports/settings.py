@@ -14,9 +14,11 @@ from weightmax.building.notes import unused
 from weightmax.config.graph_source import GraphSource
 from weightmax.config.loading import flat, load_settings
 from weightmax.config.settings import Settings
+from weightmax.config.validation import quantity_at
 from weightmax.measures import GRID, MULTIPLEXER, SUPERVISED
 from weightmax.reports.page import ReportPage
 from weightmax.runtime.timing.settings import NEEDS
+from weightmax.runtime.timing.units import NO_LENGTH, TickLength
 from weightmax.sweeps.design import label_of, plain, text_of
 
 GRAPH_OBJECT = "the graph object"
@@ -150,6 +152,12 @@ def setting_text(value: Any) -> str:
     )
 
 
+def shared_tick(setups: Sequence[Setup]) -> TickLength:
+    """It has no length unless all have the same."""
+    ticks = {TickLength.of(text) for text in {one.inputs.get("timing.tick") for one in setups}}
+    return ticks.pop() if len(ticks) == 1 else NO_LENGTH
+
+
 def _is_setting(key: str) -> bool:
     return key == "start_from" or key.partition(".")[0] in Settings.__struct_fields__
 
@@ -164,20 +172,20 @@ def add_settings(page: ReportPage, setups: Sequence[Setup], skip: Sequence[str] 
     recorded = all(setup.derived for setup in setups)
     were_derived = {key for setup in setups for key in setup.derived}
     values = {key: value for setup in setups for key, value in setup.applied.items()}
+    tick = shared_tick(setups)
     for key, value in values.items():
-        default = defaults.get(key)
+        default, text = defaults.get(key), setting_text(value)
+        text += tick.beside(value, quantity_at(key, Settings)) if tick else ""
         if key in skip or value is None:
             continue
         if not _is_setting(key):
-            facts.append([key, setting_text(value)])
+            facts.append([key, text])
         elif key in were_derived:
-            derived.append([key, setting_text(value)])
+            derived.append([key, text])
         elif value == default:
-            usual.append([key, setting_text(value)])
+            usual.append([key, text])
         else:
-            changed.append(
-                [key, setting_text(value), "not set" if default is None else text_of(default)]
-            )
+            changed.append([key, text, "not set" if default is None else text_of(default)])
     for heading, columns, rows in [
         ("Different from the defaults", ["setting", "value", "default"], changed),
         ("Derived from the others", ["setting", "value"], derived),

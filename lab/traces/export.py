@@ -1,8 +1,8 @@
 """Writing events for other tools, a piece at a time: as Parquet, as CSV, or for Perfetto.
 
-Perfetto's protobuf trace gets a track for each agent and a flow arrow for each message, with one
-tick shown as one microsecond. Numbers are written as varints of a fixed width, which protobuf
-allows, so that all the packets of one shape are built as the rows of one byte array.
+Perfetto's protobuf trace gets a track for each agent and a flow arrow for each message, with a
+tick of no length shown as a microsecond. Numbers are written as varints of a fixed width, which
+protobuf allows, so that all the packets of one shape are built as the rows of one byte array.
 """
 
 import tempfile
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from weightmax.agents.errors import InputError
 from weightmax.escaping import no_formula
 from weightmax.runtime.formats.archive import replacing
+from weightmax.runtime.timing.units import SECONDS, TickLength
 
 SUFFIXES = (".parquet", ".csv", ".pftrace")
 
@@ -28,7 +29,7 @@ def check_target(path: Path) -> None:
         raise InputError(f"{path} already exists, and is never overwritten")
 
 
-def export(batches: Iterable[pl.DataFrame], names: list[str], path: Path) -> int:
+def export(batches: Iterable[pl.DataFrame], names: list[str], path: Path, tick: TickLength) -> int:
     check_target(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     count = 0
@@ -46,7 +47,7 @@ def export(batches: Iterable[pl.DataFrame], names: list[str], path: Path) -> int
             case ".parquet":
                 _write_parquet(counted(), path.parent, file)
             case _:
-                write_perfetto(counted(), names, file)
+                write_perfetto(counted(), names, file, tick)
     return count
 
 
@@ -120,11 +121,11 @@ def _track(uuid: int, name: str, *more: Field) -> Field:
     return _nested(_PACKET, described, _number(_SEQUENCE, 1))
 
 
-def _instants(name: str, ticks: pl.Series, agents: pl.Series, *more: Field) -> Field:
+def _instants(name: str, nanoseconds: pl.Series, agents: pl.Series, *more: Field) -> Field:
     track = _number(_TRACK, agents.to_physical().to_numpy().astype(np.int64) + _FIRST_TRACK)
     event = _nested(_TRACK_EVENT, _number(_TYPE, _INSTANT), track, _text(_NAME, name), *more)
     return _nested(
-        _PACKET, _number(_TIMESTAMP, ticks.to_numpy() * 1000), event, _number(_SEQUENCE, 1)
+        _PACKET, _number(_TIMESTAMP, nanoseconds.to_numpy()), event, _number(_SEQUENCE, 1)
     )
 
 
@@ -165,13 +166,18 @@ def _packets(events: pl.DataFrame) -> Iterable[Field]:
         yield _instants(f"sends {kind}s", alike["tick"], alike["sender"], flows)
 
 
-def write_perfetto(batches: Iterable[pl.DataFrame], names: Sequence[str], file: BinaryIO) -> None:
+def write_perfetto(
+    batches: Iterable[pl.DataFrame], names: Sequence[str], file: BinaryIO, tick: TickLength
+) -> None:
     file.write(_track(_ROOT, "agents", _number(_CHILD_ORDERING, _EXPLICIT_ORDER)).tobytes())
     for node, name in enumerate(names):
         place = _number(_PARENT, _ROOT), _number(_RANK, node)
         file.write(_track(node + _FIRST_TRACK, name, *place).tobytes())
-    written = 0
+    each = (tick.seconds or SECONDS["us"]) / SECONDS["ns"]
+    written, in_nanoseconds = 0, (pl.col("tick", "arrives") * float(each)).round().cast(pl.Int64)
     for events in batches:
-        numbered = events.with_columns(flow=pl.int_range(pl.len()) + written + 1)
+        if (events.select(pl.max_horizontal("tick", "arrives").max()).item() or 0) * each >= 2**63:
+            raise InputError("Perfetto cannot show times beyond 292 years; export a table instead")
+        numbered = events.with_columns(in_nanoseconds, flow=pl.int_range(pl.len()) + written + 1)
         file.writelines(packets.tobytes() for packets in _packets(numbered))
         written += len(events)

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
 from weightmax.escaping import visible
 from weightmax.formatting import text_table
+from weightmax.runtime.timing.units import TickLength
 from weightmax.traces.diff import Comparison
 from weightmax.traces.selection import overlap, spelled
 from weightmax.traces.stats import Stats, quantiles
@@ -49,24 +51,31 @@ def events_lines(events: pl.DataFrame) -> Iterator[str]:
     return table(events.select(*shown.split(), "letter", values))
 
 
-def stats_lines(stats: Stats, top: int) -> Iterator[str]:
-    sent = pl.col("sent")
+def _times(title: str, histogram: pl.DataFrame, tick: TickLength) -> Iterator[str]:
+    times = quantiles(histogram).rename({"age": "age of"}, strict=False)
+    unit, each = tick.unit_for(max(histogram["ticks"], default=0))
+    yield f"\n{title}, in {unit}"
+    yield from table(times.with_columns(cs.numeric() * each) if tick else times, "  ")
+
+
+def stats_lines(stats: Stats, top: int, tick: TickLength) -> Iterator[str]:
+    sent, dropped = pl.col("sent"), pl.when(pl.col("dropped").sum() > 0).then("dropped")
     yield "Traffic"
     yield from table(
         stats.traffic.with_columns(
             (sent / max(stats.steps, 1)).alias("per step"),
             (100 * pl.col("lost") / sent).alias("lost %"),
+            dropped,
+            (100 * dropped / sent).alias("dropped %"),
         ),
         "  ",
     )
     if stats.traffic["expired"].sum():
         yield "  expired rewards are among the delivered: they came too late to be learned from"
     yield f"  {stats.firings:,} firings, the sensors' included"
-    yield "\nLatency, in ticks"
-    yield from table(quantiles(stats.latency), "  ")
+    yield from _times("Latency", stats.latency, tick)
     if stats.overtaken is not None:
-        yield "\nStaleness, in ticks"
-        yield from table(quantiles(stats.staleness).rename({"age": "age of"}), "  ")
+        yield from _times("Staleness", stats.staleness, tick)
         yield f"  {stats.overtaken:,} spikes were overtaken by a newer one, and never read"
     if stats.misplaced_share is not None:
         yield "\nCredit"

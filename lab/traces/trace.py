@@ -103,7 +103,7 @@ class Trace(Reader):
             InputError: The file exists, or its name has another ending.
         """
         expect("path", path, str | os.PathLike, "the path of a new file")
-        return export(self.scan(steps, agents, kinds), self.names, Path(path))
+        return export(self.scan(steps, agents, kinds), self.names, Path(path), self.tick_length)
 
     def weights(self) -> pl.DataFrame:
         """Each edge's weight and eligibility trace, at every snapshot."""

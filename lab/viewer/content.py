@@ -33,6 +33,7 @@ def content_of(shown: Shown) -> dict[str, Any]:
         notes.insert(0, f"The trace holds only {filters}, so causes are not followed.")
     return {
         **{name: about[name] for name in _FROM_THE_HEADER.split()},
+        "tickSeconds": float(trace.tick_length.seconds or 0),
         "seed": str(about["seed"]),
         "weightRows": about.get("rows"),
         "attributes": list(about.get("attributes", {}).items()),

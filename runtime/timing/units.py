@@ -135,11 +135,11 @@ class TickLength:
 
     def beside(self, value: Any, quantity: Quantity | None) -> str:
         """What to put after a setting's value, such as ` (3 ms)`; nothing if that says no more."""
-        values = value if isinstance(value, list | tuple) else [value]
+        values = value if isinstance(value, list | tuple) and value else [value]
         if self.seconds is None or not all(type(each) in (int, float) and each for each in values):
             return ""
         if quantity is Quantity.RATE:
-            return f" ({value / self.seconds:.6g} Hz)" if type(value) is float else ""
+            return f" ({float(value / self.seconds):.6g} Hz)"
         return f" ({', '.join(map(self.text, values))})" if quantity is Quantity.TIME else ""
 
 

@@ -13,6 +13,7 @@ import {
   FIRING,
   keepsAll,
   LETTER,
+  momentAt,
   REWARD,
   run,
   sources,
@@ -82,7 +83,7 @@ function summary(scene, time, agent) {
 
     parts.push(
       paragraph(
-        `last fired ${rounded(scene.value[firing])}${chance} at tick ${whole(scene.tick[firing])}`,
+        `last fired ${rounded(scene.value[firing])}${chance} at ${momentAt(scene.tick[firing])}`,
       ),
     );
   }

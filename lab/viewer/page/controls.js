@@ -4,7 +4,7 @@ import { button, byId, element, paragraph } from "./elements.js";
 import { filtersOf } from "./filters.js";
 import { agentsMatching, GROUPINGS } from "./groups.js";
 import { interventions } from "./interventions.js";
-import { agents, run, sources, stepAt, world } from "./run.js";
+import { agents, durationOf, momentAt, realTime, run, sources, stepAt, world } from "./run.js";
 import {
   arrange,
   choose,
@@ -33,6 +33,7 @@ export function writeHeader() {
     run.mode,
     neurons && `${run.credit} credit`,
     `${counted(run.step_ticks, "tick")} a step`,
+    realTime && `${durationOf(1)} a tick`,
     `seed ${run.seed}`,
   ];
   document.title = byId("title").textContent = byId("title").title = run.title || "A weightmax run";
@@ -62,7 +63,7 @@ export function openControls({ scene, place }) {
 }
 
 export function drawControls({ time, playing, filter, arrangement, selected, notice }) {
-  byId("clock").textContent = `step ${whole(stepAt(time))} · tick ${whole(Math.floor(time))}`;
+  byId("clock").textContent = `step ${whole(stepAt(time))} · ${momentAt(Math.floor(time))}`;
   byId("slider").value = time;
   byId("play").setAttribute("aria-label", playing ? "Pause" : "Play");
   if (byId("filter").value !== filter.name) byId("filter").value = filter.name;

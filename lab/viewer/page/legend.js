@@ -119,7 +119,7 @@ function sections(scene) {
     ],
     "Sequence chart and raster": [
       [stripe(colour.spike), "a message, from its sender's lane to its receiver's"],
-      [stripe(colour.gain, TROUBLE_DASHES), "one that is lost, expires or is wrongly credited"],
+      [stripe(colour.gain, TROUBLE_DASHES), "one that is lost, dropped, expired or wrongly credited"],
       [stripe(colour.faint), "a reset: an episode starts"],
       [dot({ style: colour.ink, shape: circle }, 1, 2.4), "a firing above 0"],
       [dot(LOOKS.reset, 0.6, 2.4), "a firing of 0 or less"],

@@ -48,7 +48,10 @@ export function drawMessage(pen, { style, shape }, alpha, x, y, radius) {
   fill(pen, style, alpha, () => shape(pen, x, y, radius));
 }
 
-/** A cross for a lost message, an hourglass for an expired one, a box for one wrongly credited. */
+/**
+ * A cross for a lost message, a funnel for a dropped one, an hourglass for an expired one, and a
+ * box for one wrongly credited.
+ */
 export function drawTrouble(pen, trouble, x, y, size) {
   const [left, right, top, bottom] = [x - size, x + size, y - size, y + size];
   const corners = {
@@ -58,6 +61,12 @@ export function drawTrouble(pen, trouble, x, y, size) {
       [x, y],
       [right, top],
       [left, bottom],
+    ],
+    dropped: [
+      [left, top],
+      [right, top],
+      [x, bottom],
+      [left, top],
     ],
     expired: [
       [left, top],

@@ -2,7 +2,7 @@
 
 import { causesOf, consequencesOf, contribution } from "./causes.js";
 import { button, element, heading, paragraph, title } from "./elements.js";
-import { LETTER, RESET, REWARD, run, SPIKE } from "./run.js";
+import { LETTER, momentAt, realTime, RESET, REWARD, run, SPIKE } from "./run.js";
 import { weighs } from "./snapshots.js";
 import { choose } from "./state.js";
 import { fieldList, largestFirst, messageColumn, messageItem, table } from "./tables.js";
@@ -22,17 +22,19 @@ export function messageDetails({ scene, selected: { chain } }) {
   }[scene.kind[row]];
   const trouble = {
     lost: "lost on the way",
+    dropped: "dropped: its channel's queue was full",
     expired: "expired: it came too late to be credited",
     "wrongly credited": `credited to the wrong firing: spike ${whole(scene.credited[row])}`,
   }[scene.troubleOf(row)];
-  const arrival = scene.isLost(row) ? "" : `, arrives at ${whole(scene.endOf(row))}`;
+  const end = (realTime ? momentAt : whole)(scene.endOf(row));
+  const arrival = scene.isLost(row) ? "" : `, arrives at ${end}`;
   const [from, to] = [scene.sender[row], scene.receiver[row]].map((agent) =>
     button("link", () => choose({ agent }), run.names[agent]),
   );
   return [
     title(scene.describe(row)),
     element("p", "", from, " → ", to, ` · ${about}`),
-    paragraph(`sent at tick ${whole(scene.tick[row])}${arrival}`),
+    paragraph(`sent at ${momentAt(scene.tick[row])}${arrival}`),
     paragraph(trouble ?? "", "alert"),
     ...(scene.kind[row] === LETTER ? letterValues(scene, row) : []),
     ...linkTable("Causes", scene, causesOf(scene, row), chain.causes),

@@ -5,7 +5,17 @@ import { filtersOf } from "./filters.js";
 import { attributesOf } from "./groups.js";
 import { effectOf, interventions, momentOf, picksNeurons } from "./interventions.js";
 import { moneyColour } from "./marks.js";
-import { agents, keepsAll, REWARD, run, shortName, sources, targets } from "./run.js";
+import {
+  agents,
+  durationOf,
+  keepsAll,
+  realTime,
+  REWARD,
+  run,
+  shortName,
+  sources,
+  targets,
+} from "./run.js";
 import { chooseNext, notInPage, sceneHolding, setFilter, state } from "./state.js";
 import { agentItem, largestFirst, table } from "./tables.js";
 import { counted, whole } from "./words.js";
@@ -80,11 +90,14 @@ export function searchResults({ selected: { found } }) {
   ];
 }
 
+const inRealTime = (key, ticks) =>
+  realTime && ["delay", "spread", "jitter"].includes(key) ? ` (${durationOf(ticks)})` : "";
+
 export function interventionDetails({ selected: { intervention } }) {
   const { name, step, tick, picked, weight, inferred } = intervention;
   const timings = ["spike", "reward"].flatMap((way) =>
     Object.entries(intervention[way] ?? {}).map(
-      ([key, value]) => `${way} ${key} becomes ${JSON.stringify(value)}`,
+      ([key, value]) => `${way} ${key} becomes ${JSON.stringify(value)}${inRealTime(key, value)}`,
     ),
   );
   const remarks = [

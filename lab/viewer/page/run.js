@@ -1,7 +1,7 @@
 // The run as Python wrote it: its agents, its edges, and what its trace has kept.
 
 import { bisect, indexed, range, typical } from "./numbers.js";
-import { shortened } from "./words.js";
+import { shortened, whole } from "./words.js";
 
 export const run = JSON.parse(document.getElementById("content").textContent);
 export const [SPIKE, REWARD, RESET, LETTER, FIRING] = [0, 1, 2, 3, 4];
@@ -35,6 +35,17 @@ export const usualNameLength = typical(
   0.9,
 );
 export const stepAt = (time) => Math.floor(time / run.step_ticks);
+
+const UNITS = Object.entries({ s: 1, ms: 1e-3, µs: 1e-6, ns: 1e-9 });
+const fitting = UNITS.find(([, seconds]) => run.tickSeconds >= seconds / 100) ?? UNITS.at(-1);
+/** If a tick has a length, the unit that times are shown in, and the ticks in one of those. */
+export const realTime = run.tickSeconds > 0 && {
+  unit: fitting[0],
+  ticks: fitting[1] / run.tickSeconds,
+};
+export const durationOf = (ticks) => `${whole(ticks / realTime.ticks)} ${realTime.unit}`;
+export const momentAt = (tick) =>
+  realTime ? `${durationOf(tick)} (tick ${whole(tick)})` : `tick ${whole(tick)}`;
 
 /** By edge. Edges are sorted by target and then source. */
 export const [sources, targets] = await Promise.all([run.sources, run.targets].map(unpack));

@@ -18,10 +18,10 @@ import {
 import { Snapshots } from "./snapshots.js";
 import { rounded, signed, whole } from "./words.js";
 
-const [DELIVERED, LOST, EXPIRED] = [0, 1, 2];
+const [DELIVERED, LOST, EXPIRED, DROPPED] = [0, 1, 2, 4];
 
 /** What can go wrong with a message. */
-export const TROUBLES = ["lost", "expired", "wrongly credited"];
+export const TROUBLES = ["lost", "dropped", "expired", "wrongly credited"];
 
 /** Each letter has the name that its sender gives to letters of its length. */
 export const LETTER_NAMES = [...new Set([...run.letters.map(({ name }) => name), "letter"])];
@@ -81,13 +81,14 @@ export class Scene {
     );
   }
 
+  /** Whether it never arrives. */
   isLost(row) {
-    return this.fate[row] === LOST;
+    return this.fate[row] === LOST || this.fate[row] === DROPPED;
   }
 
   /** One of `TROUBLES`, or undefined. */
   troubleOf(row) {
-    if (this.isLost(row)) return "lost";
+    if (this.isLost(row)) return this.fate[row] === LOST ? "lost" : "dropped";
     if (this.fate[row] === EXPIRED) return "expired";
     return this.misplaced[row] ? "wrongly credited" : undefined;
   }

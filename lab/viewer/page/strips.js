@@ -6,7 +6,7 @@ import { isShown } from "./filters.js";
 import { conditionAt, interventions } from "./interventions.js";
 import { circle, drawTrouble, INTERVENTION_DASHES, lookOf, TROUBLE_DASHES } from "./marks.js";
 import { clamp, largest, nearest, roundNumbers, sum, thinned } from "./numbers.js";
-import { FIRING, keepsAll, LETTER, RESET, run, usualNameLength, world } from "./run.js";
+import { FIRING, keepsAll, LETTER, realTime, RESET, run, usualNameLength, world } from "./run.js";
 import { whole } from "./words.js";
 
 const MOST_LINES = 5000;
@@ -136,9 +136,11 @@ class Strip extends Panel {
   }
 
   drawAxis(pen) {
-    const [unit, name] = this.span >= 1.5 * run.step_ticks ? [run.step_ticks, "step"] : [1, "tick"];
+    let [unit, name] = this.span >= 1.5 * run.step_ticks ? [run.step_ticks, "step"] : [1, "tick"];
+    if (realTime) [unit, name] = [realTime.ticks, realTime.unit];
+    const [from, to] = [this.from / unit, (this.from + this.span) / unit];
     const count = Math.max((this.right - this.left) / 75, 2.6); // so one round number is in view
-    for (const number of roundNumbers(this.from / unit, (this.from + this.span) / unit, count, 1)) {
+    for (const number of roundNumbers(from, to, count, realTime ? 1 / unit : 1)) {
       const x = this.x(number * unit);
       line(pen, colour.line, 1, 1, [x, this.top, x, this.bottom + 3]);
       const half = pen.measureText(whole(number)).width / 2;

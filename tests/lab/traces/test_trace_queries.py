@@ -37,7 +37,7 @@ def test_a_step_of_a_small_run_reads_as_derived_by_hand():
         (86, "credit", None, "a", 4, None, 86),
     ]
     stats = trace.stats("10:20")
-    assert stats.traffic.rows() == [("spike", 50, 50, 0, 0, 0), ("reward", 20, 20, 0, 0, 0)]
+    assert stats.traffic.rows() == [("spike", 50, 50, *[0] * 4), ("reward", 20, 20, *[0] * 4)]
     assert stats.latency.rows() == [("spike", 2, 50), ("reward", 3, 20)]
     # `out` fires at tick 4 of a step and is paid at 3 of the next; `a` at 2 and 6.
     assert stats.staleness.rows() == [
@@ -321,6 +321,25 @@ def test_parquet_and_csv_hold_the_events(monkeypatch):
     assert_frame_equal(pl.read_csv("events.csv", schema=events.schema), events)
     assert "never overwritten" in cli("trace", "export", trace.path, "events.csv").err
     assert "must end in" in cli("trace", "export", trace.path, "events.xlsx").err
+
+
+def test_perfetto_shows_a_tick_as_long_as_it_is():
+    def times(name, changes):
+        weightmax.run("mux6", {"episodes": 2} | changes, out=name, trace=True)
+        weightmax.load_trace(name).export(f"{name}.pftrace")
+        packets = protos.Trace.FromString(Path(f"{name}.pftrace").read_bytes()).packet
+        return sorted(packet.timestamp for packet in packets)
+
+    assert times("real", {"timing.tick": "0.5 ms"}) == [500 * one for one in times("plain", {})]
+
+
+def test_diff_tells_a_dropped_message_from_a_lost_one():
+    full = {"timing.spike.capacity": 0.025, "timing.step": 16}
+    weightmax.run("mux6", {"episodes": 5, "timing.spike.loss": 1} | full, out="dropped")
+    weightmax.run("mux6", {"episodes": 5, "timing.spike.loss": 1}, out="all lost")
+    difference = weightmax.diff_runs("all lost", "dropped").difference
+    assert difference.columns == ["fate"]
+    assert difference.events["fate"].to_list() == ["lost", "dropped"]
 
 
 def test_perfettos_own_schema_reads_the_export(monkeypatch):

@@ -180,3 +180,17 @@ def test_traces_of_version_1_show_a_letters_first_value(visit):
     page.click("#next")
     assert table(page, "Values") == {"value 0": [0.5]}
     assert "holds only the first" in page.inner_text("#inspector")
+
+
+def test_a_dropped_message_is_told_from_a_lost_one_and_times_are_real(visit):
+    jam = {"capacity": "60 Hz", "queue": 1, "loss": 0.2}
+    changes = {"network.hidden": [3, 2], "episodes": 20}
+    changes["timing"] = {"tick": "0.5 ms", "step": "4 ms", "spike": jam}
+    result = weightmax.run("mux6", changes, out="run", trace={"steps": "all"})
+    page = visit(weightmax.view("run", steps="0:21"), "#tick=50")
+    assert page.inner_text("#clock") == "step 6 · 25 ms (tick 50)"
+    for fate in ("lost", "dropped"):
+        assert f"{fate} spikes ({result.messages[fate]})" in page.inner_text("#filter")
+    page.select_option("#filter", "dropped spikes")
+    page.keyboard.press("n")
+    assert "queue was full" in page.inner_text("#inspector")
