@@ -312,3 +312,13 @@ def test_links_and_images_resolve(page):
 @every_page
 def test_installing_takes_a_path_since_no_index_has_the_name(page):
     assert not re.search(r"(install|add) ['\"`]?weightmax\b(?! @)|weightmax\[\w+\]`", text_of(page))
+
+
+@pytest.mark.slow
+def test_the_congested_example_drops_about_a_quarter_of_a_neurons_spikes():
+    printed, _ = follow("channels.md")
+    assert "cap of 60 ticks" in printed[0] and "dropped %" in printed[-1]
+    spikes = weightmax.load_trace("runs/congested", steps="100:110").events(kinds="spike")
+    hidden = spikes.filter(spikes["sender"].cast(str).str.starts_with("h"))
+    assert (hidden["fate"] == "dropped").mean() == pytest.approx(0.25, abs=0.04)
+    assert (hidden["arrives"] - hidden["tick"]).max() == 1 + 32

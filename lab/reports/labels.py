@@ -70,7 +70,8 @@ def axis_name(key: str, unit: str | None = None) -> str:
 def in_real_units(key: str, levels: list[Any], tick: TickLength) -> tuple[list[Any], str | None]:
     """A setting's values in one unit, such as ms or Hz, and that unit; None if they have none."""
     quantity = quantity_at(key, Settings)
-    is_rate = quantity is Quantity.RATE
+    if is_rate := quantity is Quantity.RATE:
+        levels = ["no limit" if level == 0 else level for level in levels]
 
     def seconds(level: Any) -> Any:
         if type(level) in (int, float) and tick.seconds and quantity:

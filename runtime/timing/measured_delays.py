@@ -1,6 +1,8 @@
 """Reading a file of measured delays: one on each line, or one column of a table."""
 
 import re
+from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,8 @@ from weightmax.envs.text.tables import TOTALS, DataTable, is_number
 from weightmax.runtime.timing.units import SECONDS, Quantity, TickLength, in_seconds, split_unit
 
 _NAMES_DELAYS = re.compile(r"delay|latenc|rtt|^lag|^roundtrip")
+_COMMENT = re.compile(r"^[#%]([^A-Z]|$)")
+"""Not a spreadsheet's error, such as `#N/A`."""
 _COUNTS = ("count", "counts", "frequency", "freq", "probability", "weight", "n")
 _ADVICE = "Name the column of delays, as in {file = 'pings.csv', column = 'time'}"
 
@@ -27,7 +31,7 @@ def read_delays(
     def wanted(key: str) -> bool:
         return key == key_of(column) if column else bool(_NAMES_DELAYS.search(key))
 
-    table = _one_column(file) or file.under_header(lambda keys: any(map(wanted, keys)))
+    table = _one_column(file, wanted) or file.under_header(lambda keys: any(map(wanted, keys)))
     if table is None:
         raise file.no_header(f"the column {column!r}" if column else "a column of delays", _ADVICE)
     names = table.cells.columns
@@ -46,33 +50,30 @@ def read_delays(
     return _in_ticks(table, chosen[0], unit, tick)
 
 
-def _one_column(file: TableFile) -> DataTable | None:
-    """None if the rows have several cells. The last line of words above them is their name."""
+def _one_column(file: TableFile, wanted: Callable[[str], bool]) -> DataTable | None:
+    """None unless each row is one cell, below either a `wanted` name or nothing but comments."""
     text = pl.col("text").str.strip_chars().str.strip_chars_end(",;\t").str.strip_chars('"')
     rows = pl.DataFrame({"text": file.text.split("\n")}).select(text).with_row_index("line", 1)
-    rows = rows.filter(pl.col("text") != "")
+    rows = rows.filter(pl.col("text") != "", ~pl.col("text").str.contains("^sep=.?$"))
+    # pandas and R write row numbers in a first column that has no name.
+    if len(rows) and re.fullmatch(r'"*[,;\t][^,;\t]+', rows["text"][0]):
+        rows = rows.with_columns(pl.col("text").str.replace(r'^\d*"*[,;\t]"?', ""))
     top = rows["text"].head(len(file.top)).to_list()
-    first = next((i for i, cell in enumerate(top) if is_number(cell) or in_seconds(cell)), None)
-    above = [line.lstrip("#% ") for line in top[:first] if not line.startswith("sep=")]
-    if header := re.fullmatch(r'"*[,;\t]"?([^,;\t]+)', top[0] if top else ""):
-        # pandas and R write row numbers in a first column that has no name.
-        first, above = 1, [header[1]]
-        rows = rows.with_columns(pl.col("text").str.replace(r'^\d+"?[,;\t]', ""))
-    if first is None:
+    above = list(takewhile(lambda cell: not is_number(cell) and in_seconds(cell) is None, top))
+    if len(above) == len(top):
         return None
-    name = above[-1] if above else "delay"
-    rows = rows[first:].filter(~pl.col("text").str.contains("^[#%]( |$)"), pl.col("text") != name)
-    # `3,5` may be two cells, unless the one name above it says otherwise.
-    is_named = above and _NAMES_DELAYS.search(key_of(name)) and not re.search("[,;\t]", name)
-    if rows["text"].str.contains(r"^\d+,[\d.]+$").any() and not is_named:
+    plain = [line for line in above if not _COMMENT.match(line)]
+    names = [line for line in plain or above if wanted(key_of(line)) or split_unit(line)[1]]
+    if (plain and not names) or (plain and re.search("[,;\t]", names[-1])):
         return None
-    table = DataTable(
-        str(file.path), rows.select(pl.col("text").alias(name)), rows["line"].to_numpy()
-    )
-    # A line that begins with a digit is no title, so it would have been left out in silence.
-    if damaged := [line for line in top[:first][-1:] if re.match(r"[-+\d.]\S*$", line)]:
-        raise InputError(f"{file.path} begins with {damaged[0]!r:.80}; expected a number or a name")
-    return table
+    name = names[-1] if names else "delay"
+    # Whatever else follows the name is a delay, or is refused as a damaged one.
+    rows = rows[above.index(name) if plain else 0 :]
+    rows = rows.filter(~pl.col("text").str.contains(_COMMENT.pattern), pl.col("text") != name)
+    if not plain and rows["text"].str.contains(r"^\d+,[\d.]+$").any():
+        return None  # `3,5` may be two cells, unless one name stands above it.
+    cells = rows.select(pl.col("text").alias(name.lstrip("#% ")))
+    return DataTable(str(file.path), cells, rows["line"].to_numpy())
 
 
 def _in_ticks(
