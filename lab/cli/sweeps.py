@@ -36,11 +36,12 @@ def _option(metavar: str, text: str) -> Any:
 
 
 def _items(text: str) -> list[str]:
-    """Split at the commas that are outside brackets, braces and quotes."""
+    """Split at the commas outside brackets, braces, quotes and calls such as `f(a=1,b=2)`."""
     items, depth = [""], 0
     for token in re.findall(r""""(?:\\.|[^"\\])*"|'[^']*'|.""", text, re.DOTALL):
         depth += (token in ("[", "{")) - (token in ("]", "}"))
-        if token == "," and depth == 0:
+        in_call = "(" in items[-1].rpartition(")")[2] and "=" in items[-1]
+        if token == "," and depth == 0 and not in_call:
             items.append("")
         else:
             items[-1] += token

@@ -52,11 +52,24 @@ def load_settings(experiment: Experiment, changes: Changes | None = None) -> Set
         >>> weightmax.load_settings("mux6", {"timing.reward.delay": 8}).timing.reward.delay
         8
     """
+    table = as_typed(experiment, changes)
+    try:
+        settings = _checked(table)
+    except InputError as error:
+        if isinstance(experiment, str | os.PathLike) and _refusal_of(experiment) == str(error):
+            raise InputError(f"{experiment}: {error}") from None
+        raise
+    if isinstance(experiment, Settings):
+        _check_same_tick(experiment.timing.tick, settings.timing.tick)
+    return settings
+
+
+def as_typed(experiment: Experiment, changes: Changes | None) -> dict[str, Any]:
+    """The experiment with its changes as one table, unchecked, in which times keep their units."""
     check_changes(changes)
     table = _table(experiment)
-    named = isinstance(experiment, str | os.PathLike)
     # A table or `Settings` may have come out of someone else's run folder.
-    trust(table if named else None)
+    trust(table if isinstance(experiment, str | os.PathLike) else None)
     trust(changes)
     for key, value in (changes or {}).items():
         if isinstance(value, Mapping) and not value:
@@ -64,15 +77,7 @@ def load_settings(experiment: Experiment, changes: Changes | None = None) -> Set
         if value is None:
             check_key(key, Settings)
         _assign(table, key.split("."), value)
-    try:
-        settings = _checked(table)
-    except InputError as error:
-        if named and _refusal_of(experiment) == str(error):
-            raise InputError(f"{experiment}: {error}") from None
-        raise
-    if isinstance(experiment, Settings):
-        _check_same_tick(experiment.timing.tick, settings.timing.tick)
-    return settings
+    return table
 
 
 def _checked(table: dict[str, Any]) -> Settings:

@@ -11,7 +11,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from weightmax.agents.errors import InputError
-from weightmax.config.loading import Changes, Experiment, check_changes, load_settings
+from weightmax.config.loading import Changes, Experiment, as_typed, check_changes, load_settings
+from weightmax.config.settings import Settings
 from weightmax.config.validation import expect
 from weightmax.interrupts import raising_on_terminate
 from weightmax.sweeps import folder as folders
@@ -112,9 +113,12 @@ def sweep(
     seeds = seeds_of(seeds, base.seed)
     design = points_of(vary, points, len(seeds))
     named = isinstance(experiment, str | os.PathLike)
+    # `base` holds its times in ticks, so another tick must start from the times as they were typed.
+    retick = any("timing.tick" in point.changes for point in design)
+    retick &= not isinstance(experiment, Settings)
     study = Study(
         name=Path(experiment).stem if named else base.env.id or "sweep",  # type: ignore[arg-type]
-        base=base,
+        base=as_typed(experiment or {}, changes) if retick else base,
         analyze=analyze,
         engine=engine,
         payload=Payload.of(env),

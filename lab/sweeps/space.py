@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from weightmax.agents.errors import InputError
-from weightmax.config.loading import flat, load_settings
-from weightmax.config.settings import Settings
+from weightmax.config.loading import Experiment, flat, load_settings
 from weightmax.sweeps.design import GRAPH, Point, joined, plain, points_of, text_of
 from weightmax.sweeps.ranges import Range, Span, has_range, is_number
 
@@ -23,7 +22,7 @@ class Space:
     spans: list[Span] = field(default_factory=list)
 
     @classmethod
-    def of(cls, tune: Mapping[str, Any], base: Settings, point: Point) -> Space:
+    def of(cls, tune: Mapping[str, Any], base: Experiment, point: Point) -> Space:
         """The settings of `base` at any one `point` tell which ranges are of whole numbers."""
         space = cls()
         for key, values in tune.items():
@@ -37,7 +36,7 @@ class Space:
                 raise InputError("graph objects can be varied, but not tuned")
         return space
 
-    def _add_ranges(self, key: str, value: Any, base: Settings, point: Point) -> None:
+    def _add_ranges(self, key: str, value: Any, base: Experiment, point: Point) -> None:
         items = {None: value} if isinstance(value, Range) else dict(enumerate(value))
         ranges = {item: each for item, each in items.items() if has_range(each)}
         if not all(isinstance(each, Range) for each in ranges.values()):
@@ -117,7 +116,7 @@ class Space:
         return choice
 
 
-def values_of(base: Settings, point: Point) -> dict[str, Any]:
+def values_of(base: Experiment, point: Point) -> dict[str, Any]:
     """Every setting at a point, by dotted key. Raises `InputError` if one is not allowed."""
     changes = {key: value for key, value in point.changes.items() if key != GRAPH}
     return dict(flat(plain(load_settings(base, changes))))

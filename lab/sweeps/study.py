@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from weightmax.agents.errors import InputError
-from weightmax.config.loading import flat, load_settings
-from weightmax.config.settings import Settings
+from weightmax.config.loading import Experiment, flat, load_settings
 from weightmax.escaping import quoted
 from weightmax.interrupts import Terminated
 from weightmax.storage.run_folder import Folder, claim, working_in
@@ -40,7 +39,7 @@ class Study:
     """
 
     name: str
-    base: Settings
+    base: Experiment
     analyze: bool
     engine: str
     payload: Payload
@@ -95,7 +94,9 @@ class Study:
                     )
                 raise
             simulation.blueprint.env.close()
-            values = dict(flat(plain(settings)))
+            # A distribution that was given as text has become a table, with keys of its own.
+            texts = {key: value for key, value in changes.items() if isinstance(value, str)}
+            values = texts | dict(flat(plain(settings)))
             manifest.add(
                 point.place | {key: values.get(key) for key in changed},
                 self.payload.add_point(settings, graph) | how,

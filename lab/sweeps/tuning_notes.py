@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from weightmax.agents.errors import InputError
-from weightmax.config.settings import Settings
+from weightmax.config.loading import Experiment
 from weightmax.sweeps.design import Point
 from weightmax.sweeps.ranges import is_number
 from weightmax.sweeps.results import Trial
@@ -16,7 +16,7 @@ _NEAR = 0.1
 
 
 def notes_on(
-    trials: Sequence[Trial], space: Space, base: Settings, chosen: Point, measure: str
+    trials: Sequence[Trial], space: Space, base: Experiment, chosen: Point, measure: str
 ) -> Iterator[str]:
     """`trials` are those of one point, and `chosen` is that point with its winner's values."""
     winner = next(trial for trial in trials if trial.won)

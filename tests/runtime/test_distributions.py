@@ -17,6 +17,7 @@ import weightmax
 from weightmax.building.blueprint import blueprint_of
 from weightmax.building.notes import beforehand
 from weightmax.storage import checkpoints, run_folder
+from weightmax.sweeps.jobs import Payload
 
 SMALL = {"network.hidden": [3, 2], "episodes": 60, "timing.step": 16}
 
@@ -215,6 +216,27 @@ def test_a_stored_run_needs_no_file_outside_its_folder():
     Path("run/inputs/delays-1/late.csv").write_text("1\n")
     with pytest.raises(weightmax.InputError, match=r"late\.csv is damaged"):
         weightmax.evaluate("run")
+
+
+def test_a_sweep_hashes_its_file_of_delays_and_gives_each_run_a_copy(monkeypatch):
+    def swept():
+        vary = "timing.reward.distribution=delays.csv,gamma(a=2,scale=9)"
+        options = ["--set", "episodes=40", "--seeds", 1, "--workers", 1, "--out", "sweep"]
+        return cli("sweep", "mux6", "--vary", vary, *options)
+
+    def without_the_original(*arguments):
+        Path("delays.csv").unlink(missing_ok=True)
+        return copied(*arguments)
+
+    Path("delays.csv").write_text("1\n30\n")
+    alone = weightmax.run("mux6", {"episodes": 40, "timing.reward.distribution": "delays.csv"})
+    copied = Payload.with_copied_files
+    monkeypatch.setattr(Payload, "with_copied_files", without_the_original)
+    assert swept().status == 0
+    table = weightmax.load_sweep("sweep").table
+    assert table["fingerprint"][0] == alone.fingerprint and table["messages_dropped"].sum() == 0
+    Path("delays.csv").write_text("2\n30\n")
+    assert "distribution.file is content with hash" in swept().err
 
 
 @pytest.mark.slow

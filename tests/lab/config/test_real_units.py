@@ -165,6 +165,15 @@ def test_commands_show_real_time():
     assert latency[latency.index("reward") + 1] == "3"
 
 
+def test_a_sweep_over_the_tick_keeps_the_real_times():
+    real = SMALL | TICK | {"timing.step": "8 ms"}
+    sweep = weightmax.sweep(
+        "mux6", real, vary={"timing.tick": ["2 ms", "1 ms"]}, seeds=1, workers=1
+    )
+    assert [point.inputs["timing.step"] for point in sweep.planned] == [4, 8]
+    assert axes_of(results_by_point(sweep))[0].values == [1, 2]
+
+
 def test_an_axis_is_in_real_time_however_its_values_were_typed():
     vary = {"timing.reward.delay": ["2 ms", 5, "100 us"]}
     sweep = weightmax.sweep("mux6", SMALL | TICK, vary=vary, seeds=1, workers=1)
