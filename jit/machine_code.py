@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 from numba import types
-from numba.core import codegen, compiler
+from numba.core import codegen, compiler, typed_passes, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
@@ -22,6 +22,8 @@ from numba.extending import lower_builtin, type_callable
 
 compiler_lock: Any = global_compiler_lock
 """LLVM serves one thread at a time, whether for us or for another user of Numba."""
+
+_ANY_ARGUMENTS = types.VarArg(types.Any)
 
 
 class MachineCode(NamedTuple):
@@ -45,6 +47,17 @@ class _Translation(codegen.JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
+class _Pipeline(compiler.Compiler):  # type: ignore[misc]
+    """Without two slow passes that serve closures and NumPy's arrays, which kernels do not have."""
+
+    def define_pipelines(self) -> list[Any]:
+        (pipeline,) = super().define_pipelines()
+        unneeded = untyped_passes.InlineClosureLikes, typed_passes.NopythonRewrites
+        pipeline.passes = [each for each in pipeline.passes if each[0] not in unneeded]
+        pipeline.finalize()
+        return [pipeline]
+
+
 def _translate(function: Callable[..., Any], arguments: tuple[Any, ...], returns: Any) -> Any:
     """An entry says what it `returns`, and gets a wrapper that C can call."""
     flags, context = compiler.Flags(), cpu_target.target_context
@@ -52,7 +65,7 @@ def _translate(function: Callable[..., Any], arguments: tuple[Any, ...], returns
     flags.no_cfunc_wrapper, flags.nrt, flags.error_model = returns is None, False, "numpy"
     library = _Translation(context.codegen(), function.__qualname__)
     return compiler.compile_extra(
-        context.typing_context, context, function, arguments, returns, flags, {}, library
+        context.typing_context, context, function, arguments, returns, flags, {}, library, _Pipeline
     )
 
 
@@ -75,7 +88,7 @@ def make_callable(function: Callable[..., Any], attribute: str) -> None:
         return context.call_internal(builder, result.fndesc, signature, arguments)
 
     type_callable(function)(lambda context: typer)
-    lower_builtin(function, types.VarArg(types.Any))(emit)
+    lower_builtin(function, _ANY_ARGUMENTS)(emit)
 
 
 def compile_entry(function: Callable[..., None], arguments: tuple[Any, ...]) -> MachineCode:

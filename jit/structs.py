@@ -7,6 +7,8 @@ lane fields. Those hold a number for each lane of a vector, and come first so as
 """
 
 import ctypes
+import functools
+from annotationlib import get_annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import (
     Annotated,
@@ -17,7 +19,6 @@ from typing import (
     SupportsIndex,
     get_args,
     get_origin,
-    get_type_hints,
     overload,
 )
 
@@ -68,21 +69,23 @@ class Struct:
     _arrays: ClassVar[dict[str, np.dtype[Any]]]
     _nested: ClassVar[set[str]]
     _numbers: ClassVar[list[str]]
+    _hints: ClassVar[dict[str, Any]] = {}
     lane_fields: ClassVar[list[str]]
 
     def __init_subclass__(cls) -> None:
-        hints = get_type_hints(cls, include_extras=True)
-        names = [name for base in cls.__bases__ if base is not Struct for name in _names(base)]
-        names += [name for name in cls.__annotations__ if name not in names]
-        cls.lane_fields = [name for name in names if "lanes" in get_args(hints[name])]
-        names.sort(key=lambda name: name not in cls.lane_fields)
+        bases: Any = cls.__bases__
+        hints = {name: hint for base in bases for name, hint in base._hints.items()}
+        hints |= get_annotations(cls, eval_str=True)
+        cls.lane_fields = [name for name in hints if "lanes" in get_args(hints[name])]
+        names = sorted(hints, key=lambda name: name not in cls.lane_fields)
+        cls._hints = {name: hints[name] for name in names}
         cls._arrays, cls._nested, cls._numbers = {}, set(), []
         stored, seen = zip(*(cls._declare(name, hints[name]) for name in names), strict=True)
         size = np.dtype(list(zip(names, stored, strict=True)), align=True).itemsize
         size += -size % CACHE_LINE if cls.lane_fields else 0
         layout: Any = {"names": names, "formats": stored, "itemsize": size}
         cls.dtype = np.dtype(layout, align=True, metadata={"numbers": cls._numbers})
-        header = [(name, np.ctypeslib.as_ctypes_type(cls.dtype[name])) for name in names]
+        header = [(name, _c_type(cls.dtype[name])) for name in names]
         cls._header_type = type(cls.__name__, (ctypes.Structure,), {"_fields_": header})
         fields = {
             name: Field(getattr(cls._header_type, name).offset, kind, name in cls.lane_fields)
@@ -105,10 +108,10 @@ class Struct:
             return np.uint64, hint.pointer_type
         dtype, *marks = get_args(hint)[1:] or [hint]
         if marks == ["lanes"]:
-            return (dtype, LANES), ArrayPointer(from_dtype(np.dtype(dtype)))
+            return (dtype, LANES), _pointer_to(dtype)
         if marks == ["array"]:
             cls._arrays[name] = np.dtype(dtype)
-            return np.uint64, ArrayPointer(from_dtype(np.dtype(dtype)))
+            return np.uint64, _pointer_to(dtype)
         if hint != Address:
             cls._numbers.append(name)
         return dtype, from_dtype(np.dtype(dtype))
@@ -191,8 +194,13 @@ class Struct:
         return views
 
 
-def _names(struct: Any) -> list[str]:
-    return list(struct.dtype.names)
+# Every start declares some 750 fields, of a few types.
+_c_type = functools.cache(np.ctypeslib.as_ctypes_type)
+
+
+@functools.cache
+def _pointer_to(dtype: Any) -> ArrayPointer:
+    return ArrayPointer(from_dtype(np.dtype(dtype)))
 
 
 def bookmark(structs: Iterable[Struct]) -> Callable[[], None]:

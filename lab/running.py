@@ -16,15 +16,15 @@ from weightmax.config.validation import expect
 from weightmax.envs.hosted import Env
 from weightmax.interrupts import deferred_interrupt
 from weightmax.results import Result, Weights
-from weightmax.runtime.formats import archive
 from weightmax.simulation import Simulation
-from weightmax.storage import checkpoints, identity, run_folder
-from weightmax.storage.checkpoints import Checkpoint
-from weightmax.traces import Recorder, ReplayCheckpointer, Selection
-from weightmax.traces.replay_checkpoints import stored_hashes
 lazy from weightmax.progress import progress_bar
 lazy from weightmax.reports import kept_current
+lazy from weightmax.runtime.formats import archive
 lazy from weightmax.runtime.graph.convert import Graph
+lazy from weightmax.storage import checkpoints, identity, run_folder
+lazy from weightmax.storage.checkpoints import Checkpoint
+lazy from weightmax.traces import Recorder, ReplayCheckpointer, Selection
+lazy from weightmax.traces.replay_checkpoints import stored_hashes
 
 Tracing = bool | Mapping[str, Any] | None
 
