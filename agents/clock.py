@@ -10,7 +10,7 @@ from weightmax.agents.contract import NONE, CompiledAgent, Mail, Place, set_alar
 from weightmax.agents.rng import Stream, draw, key_for, uniform
 from weightmax.jit.compile import kernel
 from weightmax.jit.hints import rarely, set_bits
-from weightmax.jit.simd import bits, convert, put, where
+from weightmax.jit.simd import bits, convert, put, where, whole_part
 from weightmax.jit.structs import LaneDoubles, LaneInts, LaneKeys, Struct
 
 LONGEST_POISSON_GAP = 8
@@ -81,7 +81,7 @@ def _beat(me: Clock, mail: Mail, lanes: int) -> None:
             beat = where(beat < mail.now + 1, beat + me.gap[:], beat)
     beat = where(beat < mail.now + 1, mail.now + 1, beat)
     put(me.next_beat, lanes, beat)
-    set_alarm(mail, lanes, beat)
+    set_alarm(mail, lanes, whole_part(beat))
 
 
 def skip_missed_beats(me: Clock, earliest: int, lane: int = 0) -> int:

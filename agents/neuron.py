@@ -70,7 +70,7 @@ from weightmax.agents.rng import draw
 from weightmax.agents.units import Choice, bernoulli, flip, signed
 from weightmax.jit.arena import aligned_zeros
 from weightmax.jit.compile import Entry, call, f32, kernel
-from weightmax.jit.hints import halves, rarely, set_bits, span, vectors
+from weightmax.jit.hints import halves, prefetch, rarely, set_bits, span, vectors
 from weightmax.jit.simd import (
     HALF,
     LANES,
@@ -254,6 +254,8 @@ def _pay(me: Neurons, mail: Mail, index: int, lanes: int) -> None:
     for lane in set_bits(lanes):
         R, entry, owed = me.last_reward[lane], me.last_entry[lane], amounts_of(mail, index, lane)
         mail.payments[index].receipts_row[lane] = me.copies[entry]
+        for i in vectors(me.most_inputs):  # The post will want them next, and they may be old.
+            prefetch(me.receipts, me.copies[entry] * me.width + i)
         if me.pays_squares:
             w, z = onward(me.weights, lane * me.width), find_trace(me, entry, 0)
             for i in vectors(me.most_inputs):

@@ -1,4 +1,4 @@
-"""Loops, bit counts and branch hints for hot kernels.
+"""Loops, bit counts and hints to the processor, for hot kernels.
 
 Most of our loops go round between one and five times. LLVM would unroll a `range` for thousands,
 and getting in and out of that costs more than the loop, so these keep their cursor from its sight.
@@ -13,7 +13,8 @@ from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from weightmax.jit.simd import HALF, LANES, hidden_from_llvm
+from weightmax.jit.pointers import offset
+from weightmax.jit.simd import HALF, LANES, call_llvm, hidden_from_llvm
 
 _I64 = ir.IntType(64)
 
@@ -90,11 +91,22 @@ def _count_bits(typing: Any, number: Any) -> Any:
 
 def _rarely(typing: Any, condition: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        shape = ir.FunctionType(args[0].type, [args[0].type] * 2)
-        expect = cgutils.get_or_insert_function(builder.module, shape, "llvm.expect.i1")
-        return builder.call(expect, [args[0], cgutils.false_bit])
+        return call_llvm(builder, "expect.i1", args[0].type, args[0], cgutils.false_bit)
 
     return types.boolean(types.boolean), emit
+
+
+def _prefetch(typing: Any, array: Any, index: Any) -> Any:
+    signature, locate = offset(typing, array, index)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        place = locate(context, builder, signature, args)
+        # It is data that will be read, and is wanted in the nearest cache.
+        given = [builder.bitcast(place, cgutils.voidptr_t), *map(ir.IntType(32), (0, 3, 1))]
+        call_llvm(builder, "prefetch.p0", ir.VoidType(), *given)
+        return place
+
+    return signature, emit
 
 
 span: Callable[[int, int], Iterator[int]] = intrinsic(_span)
@@ -117,3 +129,6 @@ count_bits: Callable[[int], int] = intrinsic(_count_bits)
 
 rarely: Callable[[bool], bool] = intrinsic(_rarely)
 """The condition itself, with a hint that it seldom holds."""
+
+prefetch: Callable[[Any, int], Any] = intrinsic(_prefetch)
+"""Have `array[index]` brought into the cache, without waiting. It may lie outside the array."""

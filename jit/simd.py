@@ -50,7 +50,7 @@ def _builtin(define: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(define)  # type: ignore[no-any-return]
 
 
-def _llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
+def call_llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
     shape = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}"), args)
 
@@ -210,7 +210,7 @@ def _emit_convert(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 def _elementwise(name: str) -> Callable[..., Any]:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _llvm(builder, f"{name}.{_suffix(signature.args[0])}", args[0].type, args[0])
+        return call_llvm(builder, f"{name}.{_suffix(signature.args[0])}", args[0].type, args[0])
 
     return _builtin(lambda typing, vector: (vector(vector), emit))
 
@@ -228,6 +228,20 @@ def bits_as_floats(typing: Any, ints: Any) -> Any:
         return builder.bitcast(args[0], context.get_value_type(signature.return_type))
 
     return _Vector(types.float32)(ints), emit
+
+
+@_builtin
+def whole_part(typing: Any, doubles: Any) -> Any:
+    """As int64, of numbers from 0 to 2^52. Without AVX-512, `convert` goes lane by lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        # From 2^52 on, a double's low bits count whole numbers.
+        shape, offset = ir.VectorType(_I64, LANES), args[0].type([2.0**52] * LANES)
+        whole = call_llvm(builder, f"floor.{_suffix(doubles)}", offset.type, args[0])
+        moved = builder.bitcast(builder.fadd(whole, offset), shape)
+        return builder.sub(moved, builder.bitcast(offset, shape))
+
+    return _Vector(types.int64)(doubles), emit
 
 
 @_builtin
@@ -268,7 +282,7 @@ def bits(typing: Any, comparison: Any) -> Any:
             return builder.zext(builder.bitcast(chosen, ir.IntType(LANES)), _I64)
         signs = _opaque(context, builder, args[0])
         floats = _halves(builder, builder.bitcast(signs, ir.VectorType(ir.FloatType(), LANES)))
-        low, high = (_llvm(builder, "x86.avx.movmsk.ps.256", _I32, half) for half in floats)
+        low, high = (call_llvm(builder, "x86.avx.movmsk.ps.256", _I32, half) for half in floats)
         high = builder.shl(hidden_from_llvm(builder, high, "r"), _I32(LANES // 2))
         return builder.zext(builder.or_(low, high), _I64)
 
@@ -393,7 +407,7 @@ def load_lanes(typing: Any, array: Any, start: Any, lanes: Any, otherwise: Any) 
         mask = _mask(context, builder, args[2], lanes)
         rest = _spread(context, builder, args[3], otherwise, vector)
         name = f"masked.load.{_suffix(vector)}.p0"
-        return _llvm(builder, name, rest.type, place, _I32(4), mask, rest)
+        return call_llvm(builder, name, rest.type, place, _I32(4), mask, rest)
 
     return vector(array, types.int64, lanes, otherwise), emit
 

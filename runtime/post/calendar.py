@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from weightmax.agents.contract import NEVER
 from weightmax.jit.compile import call, kernel, routine
-from weightmax.jit.hints import lowest_bit, rarely
+from weightmax.jit.hints import lowest_bit, prefetch, rarely
 from weightmax.jit.structs import Address, Float32, Int32, Ints, Longs, Struct, Table, doubled
 
 PAGE = 64
@@ -84,6 +84,7 @@ def schedule(calendar: Calendar, tick: int, kind: int, target: int, number: int)
     if rarely(place & (PAGE - 1) == 0):
         place = _open_page(calendar, queue)
     calendar.tails[queue] = place + 1
+    prefetch(calendar.events, place + 4)  # the next line of the cache
     event = calendar.events[place]
     event.target, event.number = target, number
     return event

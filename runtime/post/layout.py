@@ -125,18 +125,19 @@ class Segment(Struct):
 
 
 class Waiting(Struct):
-    """The rewards that wait under one label, which is NONE once they have been read."""
+    """The rewards that wait under one label, as a link in their payee's queue."""
 
     total: float
     ready_at: int
     label: Int32
     messages: Int32
+    next: Int32
+    previous: Int32
 
 
 class Queue(Struct):
-    """One agent's ring in `Post.waiting`, in the order in which it will be read."""
+    """See `waiting.py`. It has `mask + 1` places in the index, and at most as many links."""
 
-    head: Int32
     count: Int32
     start: Int32
     mask: Int32
@@ -188,7 +189,6 @@ class Post(Struct):
     # One vector of messages that are being sent singly
     travel: LaneInts
     amounts: LaneFloats
-    labels: LaneInts
 
     now: int
     status: int
@@ -253,7 +253,7 @@ class Post(Struct):
     """In `held`."""
     waiting: Table[Waiting]
     waiting_index: Ints
-    """Where in its ring a label was last put, by the label's low bits."""
+    free_waiting: int
 
     # Pools, chained by `next_x`, in which place 0 is never handed out
     batches: Table[Batch]

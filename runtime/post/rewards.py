@@ -2,16 +2,16 @@
 
 Rewards that wait under one label are summed. While a lane has one such sum, it lies in the block's
 mailbox, where sixteen are handled at once. With more labels, or rewards that travel singly, the
-lane uses its queue until that is empty again.
+lane uses its queue (`waiting.py`) until that is empty again.
 """
 
 from typing import Any
 
 import numpy as np
 
-from weightmax.agents.contract import NEVER, NONE, Mail, Payment, amounts_of
+from weightmax.agents.contract import NONE, Mail, Payment, amounts_of
 from weightmax.jit.compile import i32, kernel, routine
-from weightmax.jit.hints import lowest_bit, rarely, set_bits, span, vectors
+from weightmax.jit.hints import lowest_bit, prefetch, rarely, set_bits, span, vectors
 from weightmax.jit.simd import (
     LANES,
     bits,
@@ -21,14 +21,20 @@ from weightmax.jit.simd import (
     put,
     scratch,
     splat,
+    store,
     total,
     where,
 )
-from weightmax.jit.structs import Ints, onward
-from weightmax.runtime.post.calendar import Due, Event, schedule
-from weightmax.runtime.post.layout import Batch, Mailbox, Post, Queue, RewardLine, Segment, Waiting
+from weightmax.jit.structs import Floats, Ints, Table, onward
+from weightmax.runtime.post.calendar import Due, Event, release_page, schedule, take_page
+from weightmax.runtime.post.layout import Batch, Mailbox, Post, RewardLine, Segment
 from weightmax.runtime.post.mailboxes import new_batch, release_batch, send_singly, wake
 from weightmax.runtime.post.message_log import log_expired, log_single_rewards, log_steady_rewards
+from weightmax.runtime.post.waiting import drop_oldest, enqueue, index_of, oldest
+
+_VECTORS = 4
+"""Rewards are worked out for this many vectors, and only then gone through one by one. The
+processor then guesses wrongly at the end of one loop and not of four. Their set fits an int64."""
 
 # Sending
 
@@ -40,8 +46,8 @@ def send_payment(post: Post, block: int, mail: Mail, index: int) -> None:
         log_steady_rewards(post, block, mail, index)
     for segment in span(box.first_pay, box.end_pay):
         _pay_segment(post, post.pays[segment], mail, index)
-    for lane in set_bits(payment.lanes & box.pays_by_slot):
-        _pay_by_slot(post, box, mail, index, lane)
+    if payment.lanes & box.pays_by_slot:
+        _pay_by_slot(post, box, mail, index)
     for lane in set_bits(payment.lanes & box.pays_singly):
         _pay_singly(post, block, mail, index, lane)
 
@@ -65,7 +71,7 @@ def _open_batch(post: Post, line: RewardLine) -> Batch:
     return post.batches[line.batch]
 
 
-@routine
+@kernel
 def _send_apart(post: Post, line: RewardLine, lane: int, label: int, amount: float) -> None:
     """A batch has room for one label in each lane, so a reward with another travels singly."""
     payee = line.block * LANES + lane
@@ -119,49 +125,64 @@ def _segment_amounts(
 
 
 @routine
-def _pay_by_slot(post: Post, box: Mailbox, mail: Mail, index: int, lane: int) -> None:
-    payment, first = mail.payments[index], box.first_slot + lane * box.width
-    amounts, receipts = amounts_of(mail, index, lane), _receipts(payment, mail, lane)
-    pay_to, lines, hops = (
-        onward(post.pay_to, first),
-        post.reward_lines,
-        splat(i32(payment.hops[lane])),
-    )
-    owed, labels = scratch(np.float32, 1), scratch(np.int32, 1)
-    for start in vectors(box.inputs):
-        amount, receipt = (
-            load(amounts, start) * load(post.gains, first + start),
-            load(receipts, start),
-        )
-        owed[:], labels[:] = amount, receipt if post.by_receipt else hops
-        sent = _worth_sending(box, amount, receipt) & bits(load(pay_to, start) != NONE)
-        for i in set_bits(sent):
-            line, payee = lines[pay_to[start + i] >> 4], pay_to[start + i] & 15
-            batch, label = _open_batch(post, line), labels[i]
-            messages = batch.messages[payee]
-            if rarely(messages * (batch.number[payee] ^ label) != 0):  # one branch, not two
-                _send_apart(post, line, payee, label, owed[i])
-            else:
-                batch.value[payee] += owed[i]
-                batch.number[payee], batch.messages[payee] = label, messages + 1
+def _pay_by_slot(post: Post, box: Mailbox, mail: Mail, index: int) -> None:
+    places, labels = scratch(np.int32, _VECTORS), scratch(np.int32, _VECTORS)
+    owed, payment = scratch(np.float32, _VECTORS), mail.payments[index]
+    sent = at = 0
+    for lane in set_bits(payment.lanes & box.pays_by_slot):
+        amounts, receipts = amounts_of(mail, index, lane), _receipts(payment, mail, lane)
+        for start in vectors(box.inputs):
+            slot, receipt = box.first_slot + lane * box.width + start, load(receipts, start)
+            amount, place = load(amounts, start) * load(post.gains, slot), load(post.pay_to, slot)
+            sent |= (_worth_sending(box, amount, receipt) & bits(place != NONE)) << at
+            store(places, at, place)
+            store(labels, at, receipt if post.by_receipt else splat(i32(payment.hops[lane])))
+            store(owed, at, amount)
+            at += LANES
+            if at == _VECTORS * LANES:
+                _add_to_batches(post, sent, places, labels, owed)
+                sent = at = 0
+    _add_to_batches(post, sent, places, labels, owed)
+
+
+@kernel
+def _add_to_batches(post: Post, sent: int, places: Ints, labels: Ints, owed: Floats) -> None:
+    for i in set_bits(sent):
+        line, payee = post.reward_lines[places[i] >> 4], places[i] & 15
+        batch, label = _open_batch(post, line), labels[i]
+        messages = batch.messages[payee]
+        if rarely(messages * (batch.number[payee] ^ label) != 0):  # one branch, not two
+            _send_apart(post, line, payee, label, owed[i])
+        else:
+            batch.value[payee] += owed[i]
+            batch.number[payee], batch.messages[payee] = label, messages + 1
 
 
 @routine
 def _pay_singly(post: Post, block: int, mail: Mail, index: int, lane: int) -> None:
     box, payment, payer = post.boxes[block], mail.payments[index], block * LANES + lane
     amounts, receipts = amounts_of(mail, index, lane), _receipts(payment, mail, lane)
+    first, end = post.first_reward_group[payer], post.first_reward_group[payer + 1]
+    payees, labels = scratch(np.int32, _VECTORS), scratch(np.int32, _VECTORS)
+    travel, owed = scratch(np.int32, _VECTORS), scratch(np.float32, _VECTORS)
     calendar, now = post.calendar, post.now
-    for which in span(post.first_reward_group[payer], post.first_reward_group[payer + 1]):
-        group = post.reward_groups[which]
-        gain, receipt = group.gain[:], load(receipts, group.start)
-        post.amounts[:] = load(amounts, group.start) * gain
-        post.labels[:] = receipt if post.by_receipt else splat(i32(payment.hops[lane]))
-        sent = group.open & bits(gain != 0) & _worth_sending(box, post.amounts[:], receipt)
-        for i in set_bits(send_singly(post, group, sent)):
-            payee, due = group.receiver[i], now + post.travel[i]
-            schedule(calendar, due, Due.REWARD, payee, post.labels[i]).value = post.amounts[i]
-        if rarely(post.log.on):
-            log_single_rewards(post, payer, group, sent, payment, receipts)
+    while first < end:
+        arriving = 0
+        for which in span(first, min(first + _VECTORS, end)):
+            group, at = post.reward_groups[which], (which - first) * LANES
+            gain, receipt = group.gain[:], load(receipts, group.start)
+            post.amounts[:] = amount = load(amounts, group.start) * gain
+            sent = group.open & bits(gain != 0) & _worth_sending(box, amount, receipt)
+            arriving |= send_singly(post, group, sent) << at
+            store(payees, at, group.receiver[:])
+            store(labels, at, receipt if post.by_receipt else splat(i32(payment.hops[lane])))
+            store(travel, at, post.travel[:])
+            store(owed, at, amount)
+            if rarely(post.log.on):
+                log_single_rewards(post, payer, group, sent, payment, receipts)
+        for i in set_bits(arriving):
+            schedule(calendar, now + travel[i], Due.REWARD, payees[i], labels[i]).value = owed[i]
+        first += _VECTORS
 
 
 # Arriving
@@ -202,15 +223,42 @@ def deliver_rewards(post: Post, event: Event) -> None:
 
 
 @kernel
-def deliver_reward(post: Post, event: Event) -> None:
-    post.delivered += 1
-    _add_to_queue(post, event.target, event.number, np.float64(event.value), 1)
+def deliver_single_rewards(post: Post) -> None:
+    while True:
+        start, end = take_page(post.calendar, post.now, Due.REWARD)
+        if end == 0:
+            return
+        post.delivered += end - start
+        for i in set_bits(_add_known(post, onward(post.calendar.events, start), end - start)):
+            event = post.calendar.events[start + i]  # Scheduling may have moved the events.
+            _add_to_queue(post, event.target, event.number, np.float64(event.value), 1)
+        release_page(post.calendar, start)
+
+
+@kernel
+def _add_known(post: Post, events: Table[Event], count: int) -> int:
+    """Add up those of a page's rewards whose labels are waiting, and return the set of the rest.
+
+    Whether a label is new cannot be predicted, so there is no branch on it. A reward with a new
+    label is added to its payee's own link, whose sum nobody reads.
+    """
+    links, rest = scratch(np.int32, _VECTORS), (2 << count - 1) - 1
+    for i in span(0, count):
+        links[i] = index_of(post, events[i].target, events[i].number)[0]
+        prefetch(post.waiting, links[i])
+    for i in span(0, count):
+        waiting = post.waiting[links[i]]
+        if rarely((waiting.label - NONE) * (waiting.label ^ events[i].number) != 0):  # one branch
+            break  # This label will take another's place in the index, so now the order matters.
+        waiting.total += events[i].value
+        waiting.messages += 1
+        rest ^= (waiting.label != NONE) << i
+    return rest
 
 
 @kernel
 def _add_to_queue(post: Post, payee: int, label: int, amount: float, messages: int) -> None:
-    queue = post.queues[payee]
-    waiting = post.waiting[post.waiting_index[queue.start + (label & queue.mask)]]
+    waiting = post.waiting[index_of(post, payee, label)[0]]
     if waiting.label == label:
         waiting.total += amount
         waiting.messages += messages
@@ -228,9 +276,8 @@ def _file_new_label(post: Post, payee: int, label: int, amount: float, messages:
             box.messages[lane] += messages
             return
         earlier_label, earlier_amount = box.label[lane], box.total[lane]
-        _append(post, queue, earlier_label, earlier_amount, box.messages[lane], box.ready_at[lane])
+        enqueue(post, payee, earlier_label, earlier_amount, box.messages[lane], box.ready_at[lane])
         box.paid &= ~bit
-        box.queued |= bit
     too_old = _too_old(post, label, box.newest_spike[lane], box.memory[lane])
     if rarely(too_old or box.silent & bit != 0 or queue.count > queue.mask):
         post.expired += messages
@@ -238,9 +285,7 @@ def _file_new_label(post: Post, payee: int, label: int, amount: float, messages:
             log_expired(post, payee, label, amount)
         return
     ready_at = _ready_at(post, payee, label)
-    _append(post, queue, label, amount, messages, ready_at)
-    box.queued |= bit
-    box.ready_at[lane] = _oldest(post, queue).ready_at
+    enqueue(post, payee, label, amount, messages, ready_at)
     if not box.patient & bit:
         _wake_at(post, block, bit, ready_at)
 
@@ -266,33 +311,6 @@ def _wake_at(post: Post, block: int, lanes: int, tick: int) -> None:
         schedule(post.calendar, tick, Due.WAKE, block, lanes)
 
 
-@kernel
-def _append(
-    post: Post, queue: Queue, label: int, amount: float, messages: int, ready_at: int
-) -> None:
-    """Behind those that will be ready no later."""
-    place = queue.start + (queue.head + queue.count & queue.mask)
-    for turn in span(0, queue.count):
-        before = queue.start + (queue.head + queue.count - 1 - turn & queue.mask)
-        moved = post.waiting[before]
-        if moved.ready_at <= ready_at:
-            break
-        _put(post, queue, place, moved.label, moved.total, moved.messages, moved.ready_at)
-        place = before
-    queue.count += 1
-    _put(post, queue, place, label, amount, messages, ready_at)
-
-
-@kernel
-def _put(
-    post: Post, queue: Queue, place: int, label: int, amount: float, messages: int, ready_at: int
-) -> None:
-    post.waiting_index[queue.start + (label & queue.mask)] = place
-    waiting = post.waiting[place]
-    waiting.label, waiting.total = label, amount
-    waiting.messages, waiting.ready_at = messages, ready_at
-
-
 # Being read
 
 
@@ -315,29 +333,23 @@ def collect_rewards(post: Post, block: int, lanes: int, mail: Mail) -> None:
 def _collect_queues(post: Post, block: int, lanes: int, mail: Mail) -> None:
     box = post.boxes[block]
     for lane in set_bits(lanes):
-        queue, count = post.queues[block * LANES + lane], 0
-        while queue.count and _oldest(post, queue).ready_at <= post.now:
+        payee, count = block * LANES + lane, 0
+        while oldest(post, payee).ready_at <= post.now:
             if count == mail.reward_count:
                 mail.rewards[count].lanes = mail.payments[count].lanes = 0
                 mail.reward_count += 1
             mail.rewards[count].lanes |= 1 << lane
             # By label, because the order of arrival in a tick depends on what travelled together.
-            waiting, place = _oldest(post, queue), count
+            waiting, place = oldest(post, payee), count
             while place > 0 and mail.rewards[place - 1].label[lane] > waiting.label:
                 last = mail.rewards[place - 1]
                 _write(mail, place, lane, last.label[lane], last.total[lane], last.messages[lane])
                 place -= 1
             _write(mail, place, lane, waiting.label, waiting.total, waiting.messages)
-            waiting.label = NONE
-            queue.head, queue.count = queue.head + 1 & queue.mask, queue.count - 1
+            drop_oldest(post, payee)
             count += 1
-        box.ready_at[lane] = _oldest(post, queue).ready_at if queue.count else NEVER
-        box.queued &= ~((queue.count == 0) << lane)
-
-
-@kernel
-def _oldest(post: Post, queue: Queue) -> Waiting:
-    return post.waiting[queue.start + queue.head]
+        box.ready_at[lane] = oldest(post, payee).ready_at
+        box.queued &= ~((post.queues[payee].count == 0) << lane)
 
 
 @kernel

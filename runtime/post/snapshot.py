@@ -31,13 +31,14 @@ from weightmax.agents.errors import InputError
 from weightmax.jit.compile import Entry
 from weightmax.jit.hints import span
 from weightmax.jit.simd import LANES
-from weightmax.jit.structs import Longs, State, Struct, Table
+from weightmax.jit.structs import Ints, Longs, State, Struct, Table
 from weightmax.runtime.post.calendar import Due, Event, clear, pending, schedule
 from weightmax.runtime.post.channels import in_lanes, set_lanes
 from weightmax.runtime.post.extra_delay import rows_of
-from weightmax.runtime.post.layout import Batch, Post
+from weightmax.runtime.post.layout import Batch, Post, Waiting
 from weightmax.runtime.post.tick import schedule_alarm
-from weightmax.runtime.post.wiring import Numbers, Wiring, rank_among_equals, starts_of
+from weightmax.runtime.post.waiting import empty_queues, enqueue
+from weightmax.runtime.post.wiring import Numbers, Wiring, starts_of
 
 Tables = dict[str, dict[str, Any]]
 
@@ -158,10 +159,15 @@ def _value_places(post: Post, letters: Numbers, widths: Numbers) -> Numbers:
 
 
 def _take_waiting(post: Post) -> dict[str, Any]:
-    queues, (block, lane) = post.queues, _members(post.boxes["paid"])
-    owner = np.repeat(np.arange(len(queues)), queues["count"])
-    turn = queues["head"][owner] + rank_among_equals(owner) & queues["mask"][owner]
-    place = queues["start"][owner] + turn
+    counts, (block, lane) = post.queues["count"], _members(post.boxes["paid"])
+    owner = np.repeat(np.arange(len(counts)), counts)
+    place, link = np.zeros_like(owner), np.flatnonzero(counts)
+    row = starts_of(counts)[link]
+    while len(link):  # One more link of every queue that has not come round to its beginning.
+        link = post.waiting["next"][link]
+        link, row = link[link >= len(counts)], row[link >= len(counts)]
+        place[row] = link
+        row += 1
     columns = {
         name: np.append(post.boxes[name][block, lane], post.waiting[name][place])
         for name in _WAITING
@@ -185,6 +191,19 @@ def _schedule_all(post: Post, given: _Events) -> None:
         event = given.events[i]
         copy = schedule(post.calendar, given.due[i], given.kind, event.target, event.number)
         copy.extra, copy.value = event.extra, event.value
+
+
+class _Sums(Struct):
+    count: int
+    payees: Ints
+    sums: Table[Waiting]
+
+
+@Entry
+def _enqueue_all(post: Post, given: _Sums) -> None:
+    for i in span(0, given.count):
+        one = given.sums[i]
+        enqueue(post, given.payees[i], one.label, one.total, one.messages, one.ready_at)
 
 
 @Entry
@@ -250,18 +269,14 @@ def _put_standing(post: Post, wiring: Wiring, tables: Tables) -> None:
 
 
 def _put_waiting(post: Post, wiring: Wiring, rows: dict[str, Any]) -> None:
-    boxes, queues = post.boxes, post.queues
-    order = np.argsort(wiring.address[rows["node"]], kind="stable")
-    owner = wiring.address[rows["node"]][order]
-    turn, start, mask = rank_among_equals(owner), queues["start"][owner], queues["mask"][owner]
-    _require(turn <= mask, "too many rewards are waiting")
-    boxes["paid"] = boxes["queued"] = queues["head"] = 0
-    queues["count"], post.waiting["label"] = np.bincount(owner, minlength=len(queues)), NONE
-    for name in _WAITING:
-        post.waiting[name][start + turn] = rows[name][order]
-    post.waiting_index[start + (rows["label"][order] & mask)] = start + turn
-    set_lanes(boxes["queued"], owner, True)
-    boxes["ready_at"][np.divmod(owner[turn == 0], LANES)] = rows["ready_at"][order][turn == 0]
+    payees = wiring.address[rows["node"]]
+    counts = np.bincount(payees, minlength=len(post.queues))
+    _require(counts <= post.queues["mask"] + 1, "too many rewards are waiting")
+    _require(rows["label"] > NONE, "a reward's label")
+    post.boxes["paid"] = post.boxes["queued"] = 0
+    empty_queues(post)
+    sums = Waiting.table(len(payees), **{name: rows[name] for name in _WAITING})
+    _enqueue_all(post, _Sums(count=len(payees), payees=payees, sums=sums))
 
 
 def _batches(due: Numbers, target: Numbers, lane: Numbers) -> tuple[Numbers, Numbers]:

@@ -95,9 +95,7 @@ def read_inputs(post: Post, box: Mailbox, lanes: int, mail: Mail) -> None:
         for lane in set_bits(lanes):
             _read_by_slot(post, box, lane, mail)
     else:
-        _read_segments(post, box, lanes, post.held, mail.values)
-        if box.numbers:
-            _read_segments(post, box, lanes, post.held_numbers, mail.numbers)
+        _read_segments(post, box, lanes, mail)
     if rarely(box.fades):
         post.fading.lanes = lanes
         call(post.fading.read, post, box, mail)
@@ -106,12 +104,15 @@ def read_inputs(post: Post, box: Mailbox, lanes: int, mail: Mail) -> None:
 
 
 @kernel
-def _read_segments(post: Post, box: Mailbox, lanes: int, held: Any, rows: Any) -> None:
+def _read_segments(post: Post, box: Mailbox, lanes: int, mail: Mail) -> None:
     for index in span(box.first_read, box.end_read):
         segment = post.reads[index]
-        found, start, width = load(held, segment.target), segment.start, box.width
+        values, numbers = load(post.held, segment.target), load(post.held_numbers, segment.target)
         for lane in set_bits(lanes & segment.lanes):
-            put(onward(rows, lane * width + start), segment.masks[lane], found)
+            start, inputs = lane * box.width + segment.start, segment.masks[lane]
+            put(onward(mail.values, start), inputs, values)
+            if box.numbers:
+                put(onward(mail.numbers, start), inputs, numbers)
 
 
 @kernel

@@ -22,8 +22,8 @@ from weightmax.runtime.post.mailboxes import wake
 from weightmax.runtime.post.message_log import log_credits, log_resets
 from weightmax.runtime.post.rewards import (
     collect_rewards,
-    deliver_reward,
     deliver_rewards,
+    deliver_single_rewards,
     send_payment,
 )
 from weightmax.runtime.post.spikes import deliver_spike, deliver_spikes, read_inputs, send_spikes
@@ -45,7 +45,7 @@ def deliver_until_due(post: Post, until: int) -> int:
         _deliver(post, Due.ALARM, _ring)
         _deliver(post, Due.SPIKES, deliver_spikes)
         _deliver(post, Due.REWARDS, deliver_rewards)
-        _deliver(post, Due.REWARD, deliver_reward)
+        deliver_single_rewards(post)
         _deliver(post, Due.SPIKE, deliver_spike)
         _deliver(post, Due.LETTER, deliver_letter)
         _deliver(post, Due.RESET, _deliver_reset)
@@ -87,8 +87,11 @@ def _ring(post: Post, event: Event) -> None:
 @kernel
 def schedule_alarm(post: Post, block: int) -> None:
     """Make sure of an event no later than the block's first alarm, or the calendar's last tick."""
-    box = post.boxes[block]
-    first = least(box.alarm_at[:])
+    box, soonest = post.boxes[block], post.now + 1
+    if box.next_alarm == soonest:
+        return
+    # Finding the least is slow, and in a block of clocks some lane is nearly always due next.
+    first = soonest if bits(box.alarm_at[:] == soonest) else least(box.alarm_at[:])
     tick = min(first, post.now + post.calendar.mask)
     if first != NEVER and tick < box.next_alarm:
         box.next_alarm = tick

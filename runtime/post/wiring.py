@@ -37,8 +37,8 @@ from weightmax.runtime.post.layout import (
     RewardLine,
     Segment,
     SpikeLine,
-    Waiting,
 )
+from weightmax.runtime.post.waiting import empty_queues
 from weightmax.runtime.timing.channels import Channels
 from weightmax.runtime.timing.edges import Edges
 
@@ -186,6 +186,7 @@ class Wiring:
         post.first_group_place = FIRST_LINE + LANES * len(post.spike_lines)
         post.fading = self._fading(len(post.held))
         post.boxes, post.extra_delay = self.boxes, ExtraDelay()
+        empty_queues(post)
         set_extra_delay(post, post.spike_groups, self.spike_channel, self.edges.spike)
         set_extra_delay(post, post.reward_groups, self.reward_channel, self.edges.reward)
         return post
@@ -216,11 +217,7 @@ class Wiring:
         queues = Queue.table(len(sizes), start=starts_of(sizes), mask=sizes - 1)
         for name in ("first_wake", "paid_after"):
             queues[name] = self._by_address(self._by_node(name)).ravel()
-        return {
-            "queues": queues,
-            "waiting": Waiting.table(sizes.sum(), label=NONE),
-            "waiting_index": np.repeat(starts_of(sizes), sizes),
-        }
+        return {"queues": queues}
 
     def _fading(self, places: int) -> Fading:
         fades = {port.fade for port in self.ports.values()} - {0}
@@ -373,14 +370,15 @@ class Wiring:
 
         block, lane = np.divmod(self.address[payer], LANES)
         start = self._place[paid] - bit
-        pays = self._segments("pay", _PAY_COST, block, lane, bit, start, line, gain)
+        cost = np.where(boxes["exact"], NEVER, _PAY_COST)  # A segment cannot send zeros.
+        pays = self._segments("pay", cost, block, lane, bit, start, line, gain)
         boxes["pays_by_slot"] = self._lanes_among(payer) * (boxes["first_pay"] == boxes["end_pay"])
         return {"reward_lines": lines, "pay_to": pay_to, "gains": gains, "pays": pays}
 
     def _segments(
         self,
         name: str,
-        cost: float,
+        cost: float | Numbers,
         block: Numbers,
         lane: Numbers,
         bit: Numbers,
@@ -401,8 +399,6 @@ class Wiring:
         visit, visits = _distinct(segment, lane)
         work = np.bincount(np.append(block[rows], block[visits]), minlength=len(self.blocks))
         worth = cost * work <= counts + 1
-        if name == "pay":  # A segment sends no zeros.
-            worth &= ~self.boxes["exact"]
         kept, visited = worth[block[rows]], worth[block[visits]]
         rows, visits, masks = rows[kept], visits[visited], _lane_sets(visit, bit)[visited]
         place = (np.cumsum(kept) - 1)[segment[visits]]

@@ -19,8 +19,9 @@ from weightmax.jit.simd import (
     store,
     totals,
     where,
+    whole_part,
 )
-from weightmax.jit.structs import Floats, LaneDoubles, LaneFloats, LaneInts, Struct
+from weightmax.jit.structs import Floats, LaneDoubles, LaneFloats, LaneInts, LaneLongs, Struct
 
 
 class Case(Struct):
@@ -31,6 +32,8 @@ class Case(Struct):
     counted: LaneInts
     loaded: LaneFloats
     sums: LaneFloats
+    beats: LaneDoubles
+    ticks: LaneLongs
     halved: LaneFloats
     lanes: int
     found: int
@@ -46,6 +49,7 @@ def exercise(me: Case) -> None:
     me.sums[:] = totals(me.rows)
     half = load_half(me.rows, 5)
     store(me.halved, 2, where(half < 0, 0.0, half * 2))
+    me.ticks[:] = whole_part(me.beats[:])
     put(me.wide, me.lanes, me.n[:])
 
 
@@ -56,7 +60,9 @@ def test_masks_and_sums(seed):
     n, rows = random.integers(-1, 2, LANES), random.integers(-99, 99, (LANES, HALF))
     some, powers = random.random(LANES) < 0.5, 1 << np.arange(LANES)
     case = Case(x=x, n=n, wide=wide, rows=rows, lanes=int(some @ powers))
+    case.beats = beats = [0, 0.999, 1, 2.5, 2**52 - 0.5, *2 ** random.uniform(0, 52, LANES - 5)]
     exercise(case)
+    assert case.ticks.tolist() == [int(beat) for beat in beats]
     either = (x > 0) & (n != 0) | (wide < -1)
     assert case.found == either @ powers
     assert case.counted.tolist() == either.astype(int).tolist()
