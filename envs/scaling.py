@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 
-from weightmax.envs.spaces import unscaled_sensors
+from weightmax.envs.spaces import one_hot_heights, unscaled_sensors
 from weightmax.jit.compile import kernel
 from weightmax.jit.structs import Doubles, Floats, State, Struct, onward
 
@@ -21,6 +21,8 @@ class Scaling(Struct):
     sensors: int
     learning: bool
     """Otherwise the statistics stay as they are."""
+    heights: Floats
+    """What multiplies each reading."""
     # Running statistics of the observations. Row 0 is the mean and row 1 the variance.
     normalizing: bool
     unscaled: Doubles
@@ -45,6 +47,7 @@ class Scales:
     """How the world is to scale what it passes on. `Scaling` explains the fields."""
 
     normalizing: bool
+    scales_one_hots: bool
     rounds_first: bool
     return_size: float
     discount: float
@@ -52,9 +55,11 @@ class Scales:
 
 
 def scaling_fields(space: Space[Any], scales: Scales) -> dict[str, Any]:
-    unscaled = unscaled_sensors(space)
-    return vars(scales) | {
+    unscaled, fields = unscaled_sensors(space), dict(vars(scales))
+    heights = one_hot_heights(space) if fields.pop("scales_one_hots") else np.ones(len(unscaled))
+    return fields | {
         "sensors": len(unscaled),
+        "heights": heights,
         "unscaled": unscaled,
         "statistics": np.zeros((2, len(unscaled))),
         "observed": [0],
@@ -77,7 +82,7 @@ def sense(me: Scaling, observation: Doubles, readings: Floats) -> bool:
     """Fill `readings` from the observation, and say whether they are all finite."""
     finite = True
     for i in range(me.sensors):
-        readings[i] = observation[i]
+        readings[i] = observation[i] * me.heights[i]
         finite &= math.isfinite(readings[i])
     if me.normalizing and finite:
         means, variances = me.statistics, onward(me.statistics, me.sensors)

@@ -113,6 +113,16 @@ def unscaled_sensors(space: Space[Any]) -> NDArray[np.bool_]:
     return ~(np.isin(flat.low, (-1, 0)) & (flat.high == 1))  # type: ignore[no-any-return]
 
 
+def one_hot_heights(space: Space[Any]) -> Numbers:
+    """By sensor, √n in a one-hot of n values, which gives it a mean square of 1; elsewhere 1."""
+    if (parts := _parts(space)) is not None:
+        return np.concatenate([one_hot_heights(part) for part in parts.values()])
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+        return np.sqrt(np.repeat(counts, counts), dtype=np.float64)
+    return np.ones(sensor_count(space))
+
+
 def observation_writer(
     space: Space[Any], row: Numbers, subject: str = "the observation"
 ) -> Callable[[Any], None]:

@@ -268,6 +268,7 @@ class World(CompiledAgent):
             self.hosted.replay(state)
 
     def _views(self) -> State:
-        """Of the recent actions, all but the readings follows from the settings."""
-        views = {name: view for name, view in self.me.views().items() if "recent." not in name}
+        """Without the heights, and the tables for the recent actions: the settings give those."""
+        views = self.me.views()
+        views = {name: views[name] for name in views if not name.startswith(("heights", "recent."))}
         return views | ({"recent_actions": self.me.recent.readings} if self.me.recent.count else {})

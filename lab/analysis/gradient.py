@@ -145,7 +145,7 @@ def updates_and_gradients(
     changes = _REINFORCE | {"learning.baseline": not settings.learning.critic}
     # A reset also clears a leaky neuron's inputs. If the run has none, the trace must fade instead.
     changes["learning.resets"] = resets = settings.learning.resets or not leaky
-    discount = settings.learning.discount
+    discount = settings.learning.discount or 0.0
     if getattr(blueprint.env.unwrapped, "one_step", False):
         discount = 1.0 if resets else 0.5
     with _simulation(result, blueprint, seed, changes, without=("rate", *_RULES)) as team:

@@ -287,9 +287,10 @@ class _AgentMaker:
             remembered=self.settings.network.recent_actions or 0,
             scales=Scales(
                 normalizing=bool(learning.normalize),
+                scales_one_hots=bool(learning.scale_one_hots),
                 rounds_first=self.settings.compatibility == "0.1.0",
                 return_size=learning.return_size or 0.0,
-                discount=learning.discount,
+                discount=learning.discount or 0.0,
                 subtracts_mean=bool(learning.baseline and not learning.critic),
             ),
             learning=not learning.frozen,
@@ -299,6 +300,7 @@ class _AgentMaker:
         learning, critic = self.settings.learning, self.settings.critic
         if not learning.critic:
             return None
+        assert learning.discount is not None and critic.td_lambda is not None
         rates = by_depth("critic.rate", critic.rate, len(critic.hidden) + 1)
         ends = by_depth("critic.rate_end", critic.rate_end, len(rates))
         return Critic(
@@ -311,6 +313,6 @@ class _AgentMaker:
             payees=len(self.blueprint.edges.payees),
             discount=learning.discount,
             trace_decay=learning.discount * critic.td_lambda,
-            lookahead=critic.lookahead,
+            lookahead=self.blueprint.edges.lookahead,
             step=self.plan.step,
         )

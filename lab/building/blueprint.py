@@ -254,7 +254,7 @@ def _planned(
         critic=bool(learning.critic),
         pay_everyone=rule.broadcasts,
         feedback_discount=0 if learning.horizon == 0 else learning.feedback_discount,
-        lookahead=settings.critic.lookahead if learning.critic else 0,
+        lookahead=(learning.critic and settings.critic.lookahead) or 0,
     )
     timeline = timeline_of(settings.interventions, topology, edges, timing, settings.seed)
     plan = plan_of(

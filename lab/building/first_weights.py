@@ -15,6 +15,7 @@ from weightmax.agents.errors import InputError
 from weightmax.agents.optimizer import first_weights
 from weightmax.agents.rng import Stream, key_for
 from weightmax.building.blueprint import Blueprint
+from weightmax.config.defaults import by_depth
 
 type Row = NDArray[np.float32]
 
@@ -27,6 +28,8 @@ class FirstWeights:
         self.keys = keys
         self.rows, settings = blueprint.rows, blueprint.settings
         self.rows_at_depth = np.bincount(topology.depth, self.rows)
+        layers = int(topology.depth.max())
+        self.by_depth = by_depth("network.weight_scale", settings.network.weight_scale, layers)
         self.signs, fixed = topology.signs, topology.marked("fixed")
         self.signed = bool(self.signs.any())
         self.given = topology.edge_attributes.get("initial_weight")
@@ -76,6 +79,7 @@ class FirstWeights:
         drawn = first_weights(keys.reshape(-1, inputs + 1), int(self.rows_at_depth[depth]))
         weights: Row = drawn.reshape(keys.shape)
         own = weights[..., :-1]
+        own *= self.by_depth[depth - 1]
         if self.scales is not None:
             own *= self.scales[edges]
         if self.given is not None:

@@ -160,7 +160,8 @@ class Cnr(Rule):
     makes_neurons = False
     section = "cnr"
     ignores = (
-        *(f"network.{name}" for name in ("hidden", "unit", "spikes", "fade", "recent_actions")),
+        *(f"network.{name}" for name in ("hidden", "unit", "spikes", "fade")),
+        *(f"network.{name}" for name in ("weight_scale", "recent_actions")),
         *(f"learning.{name}" for name in ("rate", "optimizer", "discount", "spike_budget")),
         *_NEURON_NUMBERS,
     )
@@ -170,7 +171,7 @@ class Cnr(Rule):
         if settings.network.recent_actions:
             raise InputError(f"{self.subject} has no use for network.recent_actions; leave it out")
         self._check_spaces(env)
-        for name in ("critic", "normalize", "baseline", "payment"):
+        for name in ("critic", "normalize", "scale_one_hots", "baseline", "payment"):
             if getattr(learning, name):
                 raise InputError(f"{self.subject} has no use for learning.{name}; leave it out")
         if cnr.plain is None:

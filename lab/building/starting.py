@@ -30,7 +30,9 @@ def with_units_of(settings: Settings, result: Result) -> Settings:
         last_logit=last_logit,
         recent_actions=learned_in.recent_actions or 0,
     )
-    return replace(settings, network=network)
+    scaled = bool(result.settings.learning.scale_one_hots)
+    learning = with_defaults(settings.learning, scale_one_hots=scaled)
+    return replace(settings, network=network, learning=learning)
 
 
 def carried_over(

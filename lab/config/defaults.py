@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from weightmax.agents.errors import InputError
 from weightmax.config.settings import Settings
 from weightmax.envs.hosted import Env
-from weightmax.envs.spaces import actions_of
+from weightmax.envs.spaces import actions_of, continuous_sensors, one_hot_heights
 from weightmax.runtime.graph.topology import Topology
 from weightmax.runtime.timing.settings import Section
 
@@ -38,10 +38,19 @@ def _steep(first: float, second: float, layers: int) -> tuple[float, ...]:
     return (first, *_falling(second, second / 10, layers - 1))
 
 
+def _shaped(first: float, between: float, last: float, layers: int) -> tuple[float, ...]:
+    """By depth. With no hidden layer, the outputs take the `first` value."""
+    values = (first, *[between] * (layers - 2), last)[:layers]
+    return tuple(float(f"{value:.3g}") for value in values)
+
+
 def resolved(settings: Settings, env: Env, topology: Topology) -> Settings:
-    """`settings` with the derived values that docs/settings.md describes."""
+    """`settings` with the derived values that docs/settings.md describes.
+
+    The special cases come first, since a value stays once it is filled in.
+    """
     one_step = getattr(env.unwrapped, "one_step", False)
-    layers = int(topology.depth.max())
+    layers, choices = int(topology.depth.max()), actions_of(env.action_space).choices
     network = with_defaults(settings.network, last_logit="learned")
     learning = with_defaults(
         settings.learning,
@@ -49,17 +58,24 @@ def resolved(settings: Settings, env: Env, topology: Topology) -> Settings:
         resets=not one_step,
         normalize=not getattr(env.unwrapped, "scaled", False),
     )
-    # Among many choices a reward says little. Hidden spikes must then be centred, and without a
-    # critic so must the reward, or the network settles on a few choices before it has tried all.
-    many = network.last_logit == "learned" and max(actions_of(env.action_space).choices) > 2
     if network.spikes == "active":
         fade = min(settings.timing.hidden_period, 1e4)
         network = with_defaults(network, unit="bernoulli", fade=fade)
+    settings = replace(settings, network=network, learning=learning)
+    current, may_be_signed = settings.compatibility is None, not topology.signs.any()
+    cyclic = topology.starts_cyclic and current
+    scaled = learning.critic and learning.normalize
+    if scaled and current and may_be_signed and not cyclic and network.spikes == "all":
+        settings = _for_control(settings, env, topology)
+    network, learning, critic = settings.network, settings.learning, settings.critic
+
+    # Among many choices a reward says little. Hidden spikes must then be centred, and without a
+    # critic so must the reward, or the network settles on a few choices before it has tried all.
+    many = network.last_logit == "learned" and max(choices) > 2
     # Spikes are centred in a graph with cycles too. But a sign would mean nothing on one of -1.
-    cyclic = topology.starts_cyclic and settings.compatibility is None
-    centred = (many or cyclic) and not topology.signs.any()
-    network = with_defaults(network, unit="signed" if centred else "bernoulli")
-    if topology.cyclic and settings.compatibility is None:
+    unit = "signed" if (many or cyclic) and may_be_signed else "bernoulli"
+    network = with_defaults(network, unit=unit, noise=0.3, weight_scale=1.0)
+    if topology.cyclic and current:
         # A one-step task has nothing to remember.
         learning = with_defaults(learning, feedback_rate=0.3, horizon=0 if one_step else 8)
     if cyclic and not learning.critic:
@@ -72,17 +88,68 @@ def resolved(settings: Settings, env: Env, topology: Topology) -> Settings:
         learning,
         baseline=False,
         entropy=0.0,
-        return_size=30.0 if learning.critic and learning.normalize else 0.0,
+        discount=0.98,
+        scale_one_hots=False,
+        return_size=30.0 if scaled else 0.0,
         rate=_steep(3e-2, 3e-4, layers) if learning.critic else _falling(1e-2, 1e-4, layers),
+        rate_end=1.0,
     )
-    critic = settings.critic
     if cyclic and learning.critic:
         # At its first rate, the critic goes on unsettling a policy that has already succeeded.
         critic = with_defaults(critic, rate_end=0.02, rate_steps=60_000)
-    critic = with_defaults(critic, rate=_steep(2e-2, 2e-5, len(critic.hidden) + 1), rate_end=1.0)
+    rate = _steep(2e-2, 2e-5, len(critic.hidden) + 1)
+    critic = with_defaults(critic, rate=rate, rate_end=1.0, td_lambda=0.8, lookahead=0)
     if settings.episodes is None and settings.steps is None:
         # A number of longer episodes could be over in a blink, or never end.
         settings = with_defaults(settings, **{"episodes" if one_step else "steps": 200_000})
+    return replace(settings, network=network, learning=learning, critic=critic)
+
+
+def _for_control(settings: Settings, env: Env, topology: Topology) -> Settings:
+    """The defaults with a critic, scaled inputs and no cycles. docs/results.md has their record.
+
+    A one-hot of n values shows each about once in n steps, while a bias learns at every step. So
+    an action that is wrong in most states would be ruled out in all, before the few in which it is
+    right had been seen. With the one-hot raised to √n and the rates lowered, a state's own weights
+    still learn quickly, and what all states share learns slowly.
+    """
+    space, layers = env.observation_space, int(topology.depth.max())
+    height = float(one_hot_heights(space).max())
+    one_hot = height > 1 and not continuous_sensors(space).any()
+    learning = with_defaults(settings.learning, scale_one_hots=one_hot)
+    rates, critic_rate, entropy, lookahead = (0.035, 4e-4, 2.7e-4), 0.04, 0.05, 8
+    if one_hot and learning.scale_one_hots:
+        rates = (0.014 / height, 1e-3 / height**2, 1e-3 / height**2)
+        critic_rate, entropy, lookahead = critic_rate / height, 0.2, 0
+    elif topology.action_sensors:
+        rates, lookahead = (0.01, 4e-4, 1e-3), 0
+    output_scale = 1.6
+    if not any(actions_of(env.action_space).choices):
+        # No bonus could raise an amount's noise, and large first weights would hold it at a bound.
+        entropy, lookahead, output_scale = 0.0, 0, 0.2
+    if learning.credit == "trace":
+        lookahead = 0  # A payment that had waited would go to the wrong firing.
+    scales = _shaped(2, 5, output_scale, layers) if layers > 1 else output_scale
+    network = with_defaults(settings.network, unit="signed", noise=0.4, weight_scale=scales)
+    learning = with_defaults(
+        learning,
+        rate=_shaped(*rates, layers),
+        rate_end=0.15,
+        discount=0.995,
+        return_size=55.0,
+        entropy=entropy,
+    )
+    critic = with_defaults(
+        settings.critic,
+        rate=_shaped(critic_rate, 5e-6, 1e-4, len(settings.critic.hidden) + 1),
+        rate_end=0.1,
+        td_lambda=0.9,
+        lookahead=lookahead,
+    )
+    if learning.rate_end != 1:
+        learning = with_defaults(learning, rate_steps=500_000)
+    if critic.rate_end != 1:
+        critic = with_defaults(critic, rate_steps=500_000)
     return replace(settings, network=network, learning=learning, critic=critic)
 
 

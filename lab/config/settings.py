@@ -40,7 +40,8 @@ class Network(GraphSource, frozen=True):
     last_logit: Literal["learned", "zero"] | None = None
     deterministic: bool = False
     temperature: Scale | tuple[Scale, ...] = 1.0
-    noise: Scale | tuple[Scale, ...] = 0.3
+    noise: Scale | tuple[Scale, ...] | None = None
+    weight_scale: Scale | tuple[Scale, ...] | None = None
     spikes: Literal["all", "active"] = "all"
     fade: Fade | None = None
     leak: Fraction = 0.0
@@ -55,7 +56,7 @@ class Learning(Section, frozen=True):
     credit: Literal["receipt", "aligned", "trace"] = "receipt"
     trace_decay: Fraction = 0.0
     rate: Rate | tuple[Rate, ...] | None = None
-    rate_end: Rate | tuple[Rate, ...] = 1.0
+    rate_end: Rate | tuple[Rate, ...] | None = None
     rate_steps: Count | None = None
     optimizer: Literal["adam", "sgd"] = "adam"
     weight_decay: Rate = 0.0
@@ -71,9 +72,10 @@ class Learning(Section, frozen=True):
     ledger: Count | None = None
     gather: ExtraTicks | None = None
     critic: bool | None = None
-    discount: Fraction = 0.98
+    discount: Fraction | None = None
     resets: bool | None = None
     normalize: bool | None = None
+    scale_one_hots: bool | None = None
     return_size: Annotated[float, Meta(ge=0, le=1e6)] | None = None
     frozen: bool = False
 
@@ -83,8 +85,8 @@ class Critic(Section, frozen=True):
     rate: Rate | tuple[Rate, ...] | None = None
     rate_end: Rate | tuple[Rate, ...] | None = None
     rate_steps: Count | None = None
-    td_lambda: Fraction = 0.8
-    lookahead: Annotated[int, Meta(ge=0, le=1000)] = 0
+    td_lambda: Fraction | None = None
+    lookahead: Annotated[int, Meta(ge=0, le=1000)] | None = None
 
 
 class Cnr(Section, frozen=True):

@@ -170,8 +170,12 @@ def settings(folder: Path, record: Record, changes: Changes | None = None) -> Se
         stored = load_settings({"compatibility": "0.1.0"} | record.settings)
     except InputError as error:
         raise InputError(f"{folder / 'run.json'} is damaged, or too new: {error}") from None
-    # A run that was stored without this key had none, however late its actions were.
-    stored = replace(stored, network=with_defaults(stored.network, recent_actions=0))
+    # A run that was stored without these keys had none of what they add.
+    stored = replace(
+        stored,
+        network=with_defaults(stored.network, recent_actions=0, weight_scale=1.0),
+        learning=with_defaults(stored.learning, scale_one_hots=False),
+    )
     options = dict(stored.env.options)
     if record.own_options:
         options |= archive.load(folder / "options.msgpack.zst", _OPTIONS, VERSION)

@@ -270,7 +270,7 @@ def test_settings_that_cannot_work_are_refused_by_name(changes, message):
     [
         ("a", {"unit": "tanh"}, {}, "node 'a'.*'tanh'"),
         ("out", {"unit": "signed"}, {}, "node 'out'.*3 actions"),
-        ("a", {"rate_end": 0.1}, {}, "node 'a'.*learning.rate_steps"),
+        ("a", {"rate_end": 0.1}, {"learning.critic": False}, "node 'a'.*learning.rate_steps"),
         ("a", {"unit": "gaussian"}, {"learning.rule": "backprop"}, "'backprop'.*node 'a'"),
     ],
     ids=str,

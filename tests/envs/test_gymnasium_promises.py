@@ -60,7 +60,7 @@ def test_the_environments_that_are_made_are_closed_and_those_passed_are_not(monk
     weightmax.resume("run")
     weightmax.evaluate(result)
     weightmax.load_policy(result)
-    for wrong in ({"learning.rate_end": 0.5}, {"network.unit": "none"}):
+    for wrong in ({"learning.rate_end": 0.5, "learning.critic": False}, {"network.unit": "none"}):
         with pytest.raises(weightmax.InputError):
             weightmax.run(settings, wrong)
     assert Counted.open == 0

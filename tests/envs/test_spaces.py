@@ -13,7 +13,11 @@ from probes import Wiretap
 import weightmax
 from weightmax import InputError, Simulation
 
-SMALL = {"network": {"hidden": [12]}, "learning": {"rate": 0.01}, "critic": {"rate": 0.003}}
+SMALL = {
+    "network": {"hidden": [12], "unit": "bernoulli", "noise": 0.3},
+    "learning": {"rate": 0.01},
+    "critic": {"rate": 0.003},
+}
 ONE = spaces.Box(-1, 1, (1,))
 
 

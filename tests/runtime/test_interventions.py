@@ -198,7 +198,8 @@ def test_both_engines_intervene_alike(mode):
 
 def test_an_intervention_comes_at_the_very_end_of_its_episode():
     lesion = {"action": "silence", "episode": 2, "neurons": "out0"}
-    experiment = {"env": {"id": "CartPole-v1"}, "episodes": 4, "interventions": {"a": lesion}}
+    env = {"id": "CartPole-v1", "options": {"max_episode_steps": 40}}
+    experiment = {"env": env, "episodes": 4, "interventions": {"a": lesion}}
     run = weightmax.Simulation(experiment, {"network.hidden": [3]})
     fired = [tick for tick, name, *_ in logged(run, 300)[EventKind.FIRING] if name == "out0"]
     assert len(fired) == run.lengths[:2].sum()
