@@ -17,7 +17,6 @@ from numba import types
 from numba.core import codegen, compiler, typed_passes, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
-from numba.core.runtime import rtsys
 from numba.extending import lower_builtin, type_callable
 
 compiler_lock: Any = global_compiler_lock
@@ -102,19 +101,33 @@ def compile_entry(function: Callable[..., None], arguments: tuple[Any, ...]) -> 
             own.linkage = "internal"
     passes, builder = library.codegen._module_pass_manager()
     passes.run(module, builder)
-    object_file = library.codegen._tm.emit_object(module)
+    object_file = _machine_and_engine()[0].emit_object(module)
     return MachineCode(object_file, symbol, not library.has_dynamic_globals)
 
 
 def address_of(code: MachineCode) -> int:
     """Load it into this process, for good."""
-    context = cpu_target.target_context
-    if b"NRT_" in code.object_file:  # It names Numba's allocator, which is slow to set up.
-        rtsys.initialize(context)
-    engine = context.codegen()._engine._ee
+    _, engine = _machine_and_engine()
     engine.add_object_file(llvm.ObjectFileRef.from_data(code.object_file))
     engine.finalize_object()
     return int(engine.get_function_address(code.symbol))
+
+
+@functools.cache
+def _machine_and_engine() -> tuple[Any, Any]:
+    """What writes machine code, and what loads it.
+
+    Numba's loader may put code far from its constants, so on x86 each use of one takes a second
+    instruction. llvmlite's own memory manager keeps them together. That is tested on Linux only.
+    """
+    system, model, features = processor()
+    if not (system.startswith("x86_64") and "linux" in system):
+        numbas = cpu_target.target_context.codegen()
+        return numbas._tm, numbas._engine._ee
+    machine = llvm.Target.from_triple(system).create_target_machine(
+        model, features, opt=3, reloc="pic", codemodel="small", jit=True
+    )
+    return machine, llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine, use_lmm=True)
 
 
 def processor() -> tuple[str, str, str]:
