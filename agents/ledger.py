@@ -108,12 +108,12 @@ def find_trace(me: Ledger, entry: int, row: int) -> tuple[Floats, float]:
 @kernel
 def trace_at(me: Ledger, found: tuple[Floats, float], i: int) -> Any:
     """One vector of a trace, from input `i` on."""
-    return as_trace(me, load(found[0], i), found[1])
+    return as_trace(me.keeps_traces, load(found[0], i), found[1])
 
 
 @kernel
-def as_trace(me: Ledger, kept: Any, s: float) -> Any:
-    return kept if me.keeps_traces else rule.trace(zeros_like(kept), 0, s, kept)
+def as_trace(keeps_traces: bool, kept: Any, s: float) -> Any:
+    return kept if keeps_traces else rule.trace(zeros_like(kept), 0, s, kept)
 
 
 @kernel

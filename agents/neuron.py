@@ -268,17 +268,18 @@ def _pay(me: Neurons, mail: Mail, index: int, lanes: int) -> None:
 def _step_and_sum(me: Neurons, mail: Mail, lanes: int, x: Inputs) -> None:
     """A firing starts: step along G, and weigh the inputs."""
     sums = scratch(np.float32, HALF)
-    rates, epsilons = scratch(np.float32, 1), scratch(np.float32, 1)
+    steps = rates, epsilons = scratch(np.float32, 1), scratch(np.float32, 1)
     rates[:], epsilons[:] = begin_step(me, lanes, mail.now)
-    # The same step is compiled twice, so that the usual loop has no branches.
+    # The same step is compiled three times, so that the usual loops have no branches.
     usual = lanes & ~me.paid_twice if me.adam and not me.constrained else 0
+    traced = usual if me.keeps_traces else 0
     for row in span(0, me.rows):
-        for lane in set_bits(usual):
-            wx = _step_row(me, x, lane, row, rates[lane], epsilons[lane], usual=True)
-            store(sums, lane * HALF, wx)
+        for lane in set_bits(traced):
+            _step_row(me, x, lane, row, steps, sums, usual=True, keeps_traces=True)
+        for lane in set_bits(usual & ~traced):
+            _step_row(me, x, lane, row, steps, sums, usual=True, keeps_traces=False)
         for lane in set_bits(lanes & ~usual):
-            wx = _step_row(me, x, lane, row, rates[lane], epsilons[lane], usual=False)
-            store(sums, lane * HALF, wx)
+            _step_row(me, x, lane, row, steps, sums, usual=False, keeps_traces=me.keeps_traces)
         drive = where(lanes, totals(sums), 0.0) * me.inverse_temperature[:]
         stop(mail, lanes & ~bits(magnitude(drive) < TOO_LARGE), Status.DIVERGED)
         store(me.drive, row * LANES, drive)
@@ -288,22 +289,29 @@ def _step_and_sum(me: Neurons, mail: Mail, lanes: int, x: Inputs) -> None:
 
 @kernel
 def _step_row(
-    me: Neurons, inputs: Inputs, lane: int, row: int, rate: float, epsilon: float, usual: bool
-) -> Any:
-    """Returns `w·x` for the new weights, as half a vector of partial sums.
+    me: Neurons,
+    inputs: Inputs,
+    lane: int,
+    row: int,
+    steps: tuple[Floats, Floats],
+    sums: Floats,
+    usual: bool,
+    keeps_traces: bool,
+) -> None:
+    """Leaves `w·x` for the new weights in `sums`, as half a vector of partial sums.
 
     Adam's root and division take most of a run's time, so the row goes by halves and spends few on
     padding. Two sums take turns, which gives the order of a sum over whole vectors.
     """
     R, (kept, s) = me.last_reward[lane], find_trace(me, me.last_entry[lane], row)
     x, weight_decay = inputs_of(inputs, lane), me.weight_decay[lane]
-    start = (lane * me.rows + row) * me.width
+    rate, epsilon, start = steps[0][lane], steps[1][lane], (lane * me.rows + row) * me.width
     weights, earlier = onward(me.weights, start), onward(me.earlier_update, start)
     mean, mean_square = onward(me.mean, start), onward(me.mean_square, start)
     wx = other_wx = zeros_like(load_half(x, 0))
     for i in halves(me.most_inputs + 1):
-        w = load_half(weights, i)
-        G = rule.gradient(rule.update(R, as_trace(me, load_half(kept, i), s)), w, weight_decay)
+        w, z = load_half(weights, i), as_trace(keeps_traces, load_half(kept, i), s)
+        G = rule.gradient(rule.update(R, z), w, weight_decay)
         if not usual and me.paid_twice >> lane & 1:
             G += load_half(earlier, i)
             store(earlier, i, zeros_like(G))
@@ -318,7 +326,7 @@ def _step_row(
             w = where(w * load_half(me.input_signs, lane * me.width + i) < 0, 0.0, w)
         store(weights, i, w)
         wx, other_wx = other_wx, wx + w * load_half(x, i)
-    return wx + other_wx
+    store(sums, lane * HALF, wx + other_wx)
 
 
 @kernel

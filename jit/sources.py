@@ -70,7 +70,7 @@ def is_product(module: str) -> bool:
 @functools.cache
 def product_files() -> list[str]:
     """Every source file of weightmax, in the same order whether installed or in a checkout."""
-    files = {}
+    files: dict[str, str] = {}
     for package in _PACKAGES:
         top = Path(cast(Any, spec_of(package)).origin).parent
         for folder, inner, names in top.walk():  # `rglob` would take five times as long.

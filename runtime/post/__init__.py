@@ -26,6 +26,8 @@ letters. It has a lane in a `ChannelGroup`, which draws the fates of sixteen mes
 (`channels.py`, and `extra_delay.py` for queues, distributions and order). Each message that
 survives is one event, and each such edge has its own place in `held`.
 
+Rewards that have arrived wait for their payee, summed by label (`rewards.py`, `waiting.py`).
+
 For example, take 20 sensors, layers of 64 and 32, and an output, with every delay 1. The sensors
 are blocks 0 and 1, and the layers are blocks 2 to 5 and 6 to 7. When the first layer fires, its
 2,048 spikes are 4 batches. A tick later they are stored in 4 rows of `held`, and wake blocks 6 and
