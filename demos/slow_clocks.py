@@ -59,6 +59,6 @@ def main(out: Path, full: bool) -> None:
         >>> slow_clocks.main(Path("slow-clocks"), full=False)
     """
     if full:
-        compare(out, [1, 2, 4, 12, 32, 96], seeds=5, changes={})
+        compare(out, [1, 4, 12, 32, 96], seeds=5, changes={})
     else:
         compare(out, [1, 4, 12, 96], seeds=3, changes={"steps": 60_000})

@@ -74,7 +74,7 @@ def resolved(settings: Settings, env: Env, topology: Topology) -> Settings:
     many = network.last_logit == "learned" and max(choices) > 2
     # Spikes are centred in a graph with cycles too. But a sign would mean nothing on one of -1.
     unit = "signed" if (many or cyclic) and may_be_signed else "bernoulli"
-    network = with_defaults(network, unit=unit, noise=0.3, weight_scale=1.0)
+    network = with_defaults(network, unit=unit, weight_scale=1.0)
     if topology.cyclic and current:
         # A one-step task has nothing to remember.
         learning = with_defaults(learning, feedback_rate=0.3, horizon=0 if one_step else 8)
@@ -123,19 +123,19 @@ def _for_control(settings: Settings, env: Env, topology: Topology) -> Settings:
         critic_rate, entropy, lookahead = critic_rate / height, 0.2, 0
     elif topology.action_sensors:
         rates, lookahead = (0.01, 4e-4, 1e-3), 0
-    output_scale = 1.6
+    output_scale, discount, td_lambda = 1.6, 0.995, 0.9
     if not any(actions_of(env.action_space).choices):
         # No bonus could raise an amount's noise, and large first weights would hold it at a bound.
-        entropy, lookahead, output_scale = 0.0, 0, 0.2
+        entropy, lookahead, output_scale, discount, td_lambda = 0.0, 0, 0.2, 0.99, 0.8
     if learning.credit == "trace":
         lookahead = 0  # A payment that had waited would go to the wrong firing.
     scales = _shaped(2, 5, output_scale, layers) if layers > 1 else output_scale
-    network = with_defaults(settings.network, unit="signed", noise=0.4, weight_scale=scales)
+    network = with_defaults(settings.network, unit="signed", weight_scale=scales)
     learning = with_defaults(
         learning,
         rate=_shaped(*rates, layers),
         rate_end=0.15,
-        discount=0.995,
+        discount=discount,
         return_size=55.0,
         entropy=entropy,
     )
@@ -143,7 +143,7 @@ def _for_control(settings: Settings, env: Env, topology: Topology) -> Settings:
         settings.critic,
         rate=_shaped(critic_rate, 5e-6, 1e-4, len(settings.critic.hidden) + 1),
         rate_end=0.1,
-        td_lambda=0.9,
+        td_lambda=td_lambda,
         lookahead=lookahead,
     )
     if learning.rate_end != 1:

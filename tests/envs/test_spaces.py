@@ -14,7 +14,7 @@ import weightmax
 from weightmax import InputError, Simulation
 
 SMALL = {
-    "network": {"hidden": [12], "unit": "bernoulli", "noise": 0.3},
+    "network": {"hidden": [12], "unit": "bernoulli"},
     "learning": {"rate": 0.01},
     "critic": {"rate": 0.003},
 }
