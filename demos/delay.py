@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import weightmax
-from weightmax import plots
+from weightmax import Range, plots
 from weightmax.demos._shared import MEAN_RETURN, MULTIPLEXER_RETURNS, intervals_explained
 
 METHODS = [
@@ -19,10 +19,7 @@ METHODS = [
 ]
 # The presets' rates were chosen for Weight Maximization, so the baseline also gets its own.
 BASELINE = {"label": "global, own rates", "learning.rule": "global-reinforce"}
-BASELINE_RATES = {
-    "mux6": [(0.03, 0.03, 0.01), (0.06, 0.03, 0.01), (0.06, 0.01, 0.03)],
-    "paper-cartpole": [(0.06, 0.006, 0.006), (0.06, 0.002, 0.02), (0.2, 0.02, 0.006)],
-}
+BASELINE_RATES = [Range(0.01, 0.3), Range(1e-4, 0.1), Range(1e-5, 0.1)]
 POSSIBLE_RETURNS = {"mux6": MULTIPLEXER_RETURNS, "paper-cartpole": (0, 500)}
 
 
@@ -34,13 +31,18 @@ class Study(NamedTuple):
     changes: dict[str, Any]
     timings: list[dict[str, Any]]
     decays: tuple[float, ...]
+    trials: int
+    """For the baseline's rates, at each timing."""
 
 
 def studies(full: bool) -> list[Study]:
+    trials = 24 if full else 8
+
     def rewards(name: str, title: str, axis: str, values: list[float]) -> Study:
         timings = [{"label": value, f"timing.reward.{name}": value} for value in values]
         decays = (0, 0.5, 0.8, 0.9, 0.95) if full else (0, 0.5, 0.8)
-        return Study(name, title, axis, "mux6", {"timing.reward.delay": 16}, timings, decays)
+        changes = {"timing.reward.delay": 16}
+        return Study(name, title, axis, "mux6", changes, timings, decays, trials)
 
     # An observation takes four hops to come back as an action, and a step is four ticks.
     late = [{"label": steps, "timing.spike.delay": steps + 1} for steps in (0, 1, 2, 4, 8)]
@@ -50,7 +52,16 @@ def studies(full: bool) -> list[Study]:
         rewards("delay", "Late rewards", "delay in ticks a hop", [1, 4, 8, 16, 64, 256]),
         rewards("jitter", "Jittered rewards", "jitter in ticks a hop", [0, 4, 16, 64, 256]),
         rewards("loss", "Lost rewards", "share lost a hop", [0, 0.3, 0.6, 0.8, 0.9]),
-        Study("sensing", "Late senses", "delay in steps", "paper-cartpole", cartpole, late, decays),
+        Study(
+            "sensing",
+            "Late senses",
+            "delay in steps",
+            "paper-cartpole",
+            cartpole,
+            late,
+            decays,
+            trials,
+        ),
     ]
 
 
@@ -65,7 +76,8 @@ def measure(study: Study, out: Path, seeds: int, tune_seeds: int) -> list[weight
     )
     baseline = sweep(
         points={"method": [BASELINE], study.name: study.timings},
-        tune={"learning.rate": BASELINE_RATES[study.experiment]},
+        tune={"learning.rate": BASELINE_RATES},
+        trials=study.trials,
         out=out / f"{study.name}-own-rates",
     )
     return [*methods.split("method"), baseline]
