@@ -150,6 +150,8 @@ def _store_graph(folder: Path, topology: Topology) -> bool:
                 whole = False
     fields = ("names", "sensors", "outputs", "source", "target", "edge_attributes", "labels")
     stored = {name: getattr(topology, name) for name in fields} | {"node_attributes": attributes}
+    if topology.action_sensors:
+        stored["action_sensors"] = topology.action_sensors
     if topology.distributions:
         stored["distributions"] = list(topology.distributions)
     archive.save(folder / "graph.msgpack.zst", _GRAPH, VERSION, stored)

@@ -57,6 +57,11 @@ class Topology:
         """Which of `nodes` are action sensors."""
         return np.asarray((self.sensors - self.action_sensors <= nodes) & (nodes < self.sensors))
 
+    @property
+    def _short_cuts(self) -> NDArray[np.bool_]:
+        """Action sensors' edges. They must not bring forward what lies behind an output."""
+        return self.tells_actions(self.source)
+
     def marked(self, attribute: str, value: bool = True) -> NDArray[np.bool_]:
         """The edges whose attribute has that value."""
         if attribute not in self.edge_attributes:
@@ -66,7 +71,7 @@ class Topology:
     @cached_property
     def hops(self) -> NDArray[np.float64]:
         """The fewest from a sensor, before an intervention adds any edge; inf if there are none."""
-        own = ~self.marked("dormant")
+        own = ~self.marked("dormant") & ~self._short_cuts
         return fewest_hops(self.count, self.sensors, self.source[own], self.target[own])
 
     @cached_property
@@ -89,7 +94,7 @@ class Topology:
         def ends(edges: NDArray[np.bool_]) -> tuple[Indices, Indices]:
             return self.source[edges], self.target[edges]
 
-        own = ~feedback & ~added
+        own = ~feedback & ~added & ~self._short_cuts
         feedback[own] = by_rank(count, self.sensors, self.outputs, *ends(own)) & ~forward[own]
         own &= ~feedback
         if forward.any() and (closing := on_cycle(count, *ends(own)) & forward[own]).any():

@@ -149,3 +149,20 @@ def test_they_are_part_of_the_state():
 def test_cnr_refuses_them():
     with pytest.raises(InputError, match=r"no use for network\.recent_actions"):
         Simulation("cnr-open", {"network.recent_actions": 1})
+
+
+ON_A_GRAPH = {key: value for key, value in LATE.items() if key != "network.hidden"}
+
+
+def small_graph(*more):
+    graph = nx.DiGraph([*((f"s{i}", "a1") for i in range(4)), ("a1", "b"), ("b", "out"), *more])
+    graph.nodes["out"]["role"] = "output"
+    return graph
+
+
+def test_neurons_behind_an_output_keep_their_depths(tmp_path):
+    graph, rates = small_graph(("out", "c"), ("c", "b")), {"learning.rate": [0.01] * 5}
+    weightmax.run({}, ON_A_GRAPH | rates, graph=graph, out=tmp_path / "run")
+    topology = weightmax.load_run(tmp_path / "run").topology
+    depths = dict(zip(topology.names, topology.depth.tolist(), strict=True))
+    assert [depths[name] for name in ("action-1", "a1", "b", "c", "out")] == [0, 1, 2, 4, 5]
