@@ -15,7 +15,11 @@ from weightmax.agents.errors import InputError
 from weightmax.building.compatibility import translated, with_old_edges
 from weightmax.building.groups import groups_of
 from weightmax.building.network import check_forward_path, topology_of
-from weightmax.building.recent_actions import MOST_BY_DEFAULT, with_action_sensors
+from weightmax.building.recent_actions import (
+    MOST_BY_DEFAULT,
+    before_action_sensors,
+    with_action_sensors,
+)
 from weightmax.building.rules import Rule, rule_of
 from weightmax.config.defaults import (
     by_depth,
@@ -210,17 +214,20 @@ def _worked_out(settings: Settings, graph: Graph | Topology | None, env: Env) ->
     planned = partial(
         _planned, rule=rule, env=env, actions=actions, from_graph=from_graph, given=given
     )
-    # Only a plan shows how late the actions are, so a late network is planned a second time.
     sensing_none = replace(settings, network=with_defaults(settings.network, recent_actions=0))
-    blueprint = planned(sensing_none, topology)
+    if settings.network.recent_actions is not None or not remembers(settings, env):
+        return planned(sensing_none, topology)
+    # Only a plan shows how late the actions are, so a late network is planned a second time.
+    known = before_action_sensors(settings.interventions, topology.names)
+    blueprint = planned(replace(sensing_none, interventions=known), topology)
     late = min(blueprint.plan.steps_late, MOST_BY_DEFAULT)
-    if late and settings.network.recent_actions is None and _remembers(settings, env):
+    if late or known != settings.interventions:
         network = replace(settings.network, recent_actions=late)
         return planned(replace(settings, network=network), topology)
     return blueprint
 
 
-def _remembers(settings: Settings, env: Env) -> bool:
+def remembers(settings: Settings, env: Env) -> bool:
     """Whether a network senses its late actions by default. In a one-step task they are no use."""
     return settings.compatibility is None and not getattr(env.unwrapped, "one_step", False)
 

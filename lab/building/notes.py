@@ -18,10 +18,12 @@ from weightmax.agents.credit import Credit
 from weightmax.building.blueprint import Blueprint
 from weightmax.building.channel_notes import on_channels
 from weightmax.building.groups import plugins_of
+from weightmax.building.recent_actions import asks_for_actions
 from weightmax.building.rules import RULES, rule_of
 from weightmax.config.defaults import resolved
 from weightmax.config.settings import Settings
 from weightmax.envs.text.names import listing
+from weightmax.runtime.graph.selection import listed, matching
 from weightmax.runtime.timing.plan import outputs_are_slow
 from weightmax.runtime.timing.settings import ATTRIBUTE_PREFIXES, NEEDS
 
@@ -58,9 +60,25 @@ def beforehand(blueprint: Blueprint) -> list[str]:
             f"the network has {topology.action_sensors} more sensors, for its own late actions; "
             "network.recent_actions = 0 leaves them out"
         )
+    notes += _action_sensors_picked(blueprint)
     notes += [*topology.notes, *_cut_off_nodes(blueprint), *_left_to_own_agents(blueprint)]
     notes += on_channels(blueprint)
     return notes + _idle_settings(blueprint) + blueprint.rule.notes(blueprint.env)
+
+
+def _action_sensors_picked(blueprint: Blueprint) -> Iterator[str]:
+    """A pattern such as `a*` was probably written for the user's own nodes."""
+    topology = blueprint.topology
+    if not topology.action_sensors:
+        return
+    tells = topology.tells_actions(np.arange(topology.count))
+    for name, one in blueprint.settings.interventions.items():
+        key = f"interventions.{name}.source"
+        for item in [] if one.source is None else listed(one.source):
+            picked = np.flatnonzero(matching(key, item, topology.names, "node") & tells)
+            if len(picked) and not any(map(asks_for_actions, item.split(","))):
+                names = listing([topology.names[node] for node in picked])
+                yield f"{key} = {item!r} also matches action sensors: {names}"
 
 
 def _cut_off_nodes(blueprint: Blueprint) -> Iterator[str]:

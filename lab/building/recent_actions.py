@@ -1,15 +1,43 @@
 """Giving a network sensors for its own last actions, as `network.recent_actions` asks."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
+import msgspec
 import numpy as np
 
 from weightmax.envs.recent_actions import sensor_names, widths_of
 from weightmax.envs.spaces import Actions
+from weightmax.runtime.graph.selection import listed
 from weightmax.runtime.graph.topology import Topology, check_size
+from weightmax.runtime.interventions.settings import Intervention, Interventions
 
 MOST_BY_DEFAULT = 16
 """Lateness is counted by the worst jitter, which can be far beyond what is usual."""
+
+
+def asks_for_actions(pattern: str) -> bool:
+    """Whether a name or a pattern spells out the beginning of the action sensors' names."""
+    return pattern.lstrip("( ").startswith("action")
+
+
+def before_action_sensors(all_of: Interventions, names: Sequence[str]) -> dict[str, Intervention]:
+    """The interventions without those of their sources that only action sensors could match."""
+
+    def is_known(item: str) -> bool:
+        matches = item in names or any(fnmatchcase(name, item) for name in names)
+        return matches or not asks_for_actions(item)
+
+    kept = {}
+    for key, one in all_of.items():
+        items = [] if one.source is None else listed(one.source)
+        parts = [part for item in items for part in ([item] if item in names else item.split(","))]
+        if all(map(is_known, parts)):
+            kept[key] = one
+        elif rest := tuple(part.strip() for part in parts if is_known(part)):
+            kept[key] = msgspec.structs.replace(one, source=rest)
+    return kept
 
 
 def with_action_sensors(topology: Topology, actions: Actions, steps: int, sensors: int) -> Topology:

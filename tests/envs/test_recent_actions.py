@@ -166,3 +166,24 @@ def test_neurons_behind_an_output_keep_their_depths(tmp_path):
     topology = weightmax.load_run(tmp_path / "run").topology
     depths = dict(zip(topology.names, topology.depth.tolist(), strict=True))
     assert [depths[name] for name in ("action-1", "a1", "b", "c", "out")] == [0, 1, 2, 4, 5]
+
+
+def cutting(source, changes=ON_A_GRAPH):
+    cut = {"interventions.cut": {"action": "cut", "step": 0, "source": source}}
+    return Simulation({}, changes | cut, graph=small_graph())
+
+
+@pytest.mark.parametrize("source", ["action-1", ["s0", "action-1"], "s0, action-1", "action-[1]"])
+def test_an_intervention_can_name_derived_action_sensors(source):
+    simulation = cutting(source)
+    graph = simulation.graph()
+    assert (graph.out_degree("action-1"), graph.out_degree("action-2")) == (0, 2)
+    assert graph.out_degree("s0") == ("s0" not in source)
+    assert not any("also matches" in note for note in simulation.notes)
+    with pytest.raises(InputError, match="matches no node"):
+        cutting(source, {"env.id": "CartPole-v1"})
+
+
+def test_a_pattern_that_happens_to_match_action_sensors_gets_a_note():
+    note = "interventions.cut.source = '*1' also matches action sensors: 'action-1'"
+    assert note in cutting("*1").notes
