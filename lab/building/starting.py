@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from weightmax.agents.errors import InputError
 from weightmax.agents.neuron import Neuron
 from weightmax.agents.python.agent import PythonAgent
-from weightmax.building.blueprint import Blueprint
+from weightmax.building.blueprint import Blueprint, remembers
 from weightmax.building.recent_actions import with_action_sensors
 from weightmax.building.rules import rule_of
 from weightmax.config.defaults import with_defaults
 from weightmax.config.settings import Settings
+from weightmax.envs.recent_actions import widths_of
 from weightmax.envs.text.names import listing
 from weightmax.results import Result, Weights
 from weightmax.runtime.graph.topology import Topology
@@ -40,6 +41,14 @@ def carried_over(
 ) -> tuple[Weights, list[str]]:
     """What the new `agents` should start with, and notes on what could not be carried over."""
     weights, notes = _matched_by_name(result, blueprint, agents)
+    _fit_critic(weights, result, blueprint, agents)
+    unasked = blueprint.given.network.recent_actions is None and blueprint.rule.makes_neurons
+    blind = blueprint.plan.steps_late and not blueprint.topology.action_sensors
+    if unasked and blind and remembers(blueprint.settings, blueprint.env):
+        notes.append(
+            "start_from has no sensors for its own late actions, so this network has none; "
+            "set network.recent_actions to add them"
+        )
     states, held, given = set(), 0, blueprint.topology.edge_attributes.get("initial_weight")
     is_fixed = blueprint.topology.marked("fixed")
     for node, name in enumerate(blueprint.topology.names):
@@ -69,6 +78,22 @@ def carried_over(
             f"{held:,} of start_from's weights give way to this graph's signs and fixed edges"
         )
     return weights, notes
+
+
+def _fit_critic(
+    weights: Weights, result: Result, blueprint: Blueprint, agents: Mapping[str, Any]
+) -> None:
+    """Fit its first layer to another number of recent actions, which are its last inputs."""
+    name = blueprint.topology.spare_name("critic")
+    before = (result.settings.network.recent_actions or 0) * sum(widths_of(blueprint.actions))
+    more = blueprint.topology.action_sensors - before
+    if not (more and name in agents and "layer0" in weights.get(name, ())):
+        return
+    old, new = weights[name]["layer0"], agents[name].learned()["layer0"].copy()
+    if new.shape == (len(old) + more, old.shape[1]):  # Any other is about to be refused.
+        shared = min(len(old), len(new)) - 1
+        new[:shared], new[-1] = old[:shared], old[-1]  # The last row is the bias.
+        weights[name] = {**weights[name], "layer0": new}
 
 
 def _matched_by_name(

@@ -187,3 +187,17 @@ def test_an_intervention_can_name_derived_action_sensors(source):
 def test_a_pattern_that_happens_to_match_action_sensors_gets_a_note():
     note = "interventions.cut.source = '*1' also matches action sensors: 'action-1'"
     assert note in cutting("*1").notes
+
+
+@pytest.mark.parametrize(("before", "now"), [(0, 2), (3, 1)])
+def test_start_from_can_change_the_number_of_recent_actions(before, now):
+    trained = weightmax.run({}, LATE | {"network.recent_actions": before})
+    simulation = Simulation({}, LATE | {"network.recent_actions": now}, start_from=trained)
+    old, new = trained.weights["critic"]["layer0"], simulation.weights()["critic"]["layer0"]
+    shared = [*range(4 + min(before, now)), -1]
+    assert len(new) == 5 + now and np.array_equal(new[shared], old[shared])
+
+
+def test_a_late_run_says_if_its_start_keeps_it_from_sensing_its_actions():
+    trained = weightmax.run({}, LATE | {"timing.spike.delay": 1})
+    assert "set network.recent_actions" in Simulation({}, LATE, start_from=trained).notes[-1]
