@@ -8,7 +8,7 @@ from weightmax.agents.errors import InputError
 from weightmax.config.graph_source import GraphSource
 from weightmax.config.settings import Settings
 from weightmax.envs.hosted import Env
-from weightmax.envs.recent_actions import widths_of
+from weightmax.envs.recent_actions import sensor_names, widths_of
 from weightmax.envs.spaces import Actions, sensor_count
 from weightmax.envs.text.names import listing
 from weightmax.runtime.graph.topology import POPULATIONS, Topology
@@ -30,11 +30,8 @@ def topology_of(
 ) -> Topology:
     """`usual` makes the network for a number of sensors, when no graph is given."""
     network, sensors = settings.network, sensor_count(env.observation_space)
-    outputs = len(actions.units)
     if isinstance(graph, Topology):
-        # A run's own topology has its action sensors already.
-        added = (network.recent_actions or 0) * sum(widths_of(actions))
-        return _fitting(graph, env, outputs, added * (graph.sensors == sensors + added))
+        return _fitting(graph, env, actions, network.recent_actions or 0)
     if graph is None and network.graph is None:
         for key in _NEED_A_GRAPH:
             if getattr(network, key) != getattr(GraphSource(), key):
@@ -47,13 +44,13 @@ def topology_of(
         graph,
         network,
         sensors=sensors,
-        outputs=outputs,
+        outputs=len(actions.units),
         seed=settings.seed,
         as_released=old,
         tick=TickLength.of(settings.timing.tick),
     )
     with naming(network.graph if graph is None else None):
-        return _fitting(topology, env, outputs)
+        return _fitting(topology, env, actions, network.recent_actions or 0)
 
 
 def check_forward_path(topology: Topology) -> None:
@@ -65,9 +62,19 @@ def check_forward_path(topology: Topology) -> None:
         )
 
 
-def _fitting(topology: Topology, env: Env, outputs: int, action_sensors: int = 0) -> Topology:
+def _fitting(topology: Topology, env: Env, actions: Actions, steps: int) -> Topology:
     """Kernels check no bounds, so this is all that keeps the world within its buffers."""
-    sensors = sensor_count(env.observation_space) + action_sensors
+    sensors, outputs = sensor_count(env.observation_space), len(actions.units)
+    # A graph that came out of a run has its action sensors already.
+    if extra := [name.strip("()") for name in topology.names[sensors : topology.sensors]]:
+        had = len(extra) // sum(widths_of(actions))
+        if extra == sensor_names(actions, had):
+            if had != steps:
+                raise InputError(
+                    f"the graph has action sensors ({listing(extra)}), "
+                    f"so it needs network.recent_actions = {had}"
+                )
+            sensors = topology.sensors
     for role, names, needed, space in [
         ("sensor", topology.names[: topology.sensors], sensors, env.observation_space),
         ("output", topology.names[topology.first_output :], outputs, env.action_space),

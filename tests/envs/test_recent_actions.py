@@ -201,3 +201,12 @@ def test_start_from_can_change_the_number_of_recent_actions(before, now):
 def test_a_late_run_says_if_its_start_keeps_it_from_sensing_its_actions():
     trained = weightmax.run({}, LATE | {"timing.spike.delay": 1})
     assert "set network.recent_actions" in Simulation({}, LATE, start_from=trained).notes[-1]
+
+
+def test_a_late_runs_graph_can_be_run_again():
+    first = Simulation({}, ON_A_GRAPH, graph=small_graph())
+    graph, steps = first.graph(), first.settings.network.recent_actions
+    with pytest.raises(InputError, match=f"needs network.recent_actions = {steps}"):
+        Simulation({}, ON_A_GRAPH, graph=graph)
+    again = Simulation({}, ON_A_GRAPH | {"network.recent_actions": steps}, graph=graph)
+    assert again.run().fingerprint == first.run().fingerprint
