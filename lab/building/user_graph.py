@@ -69,8 +69,10 @@ def topology_from(
         raw = _with_delays(raw, source.delay_from)
         raw, listed = _with_populations(raw, source, {"sensor": sensors, "output": outputs})
         if as_released:
-            keys = [*raw.columns, *raw.node_keys()]
-            raw = without_ignored(raw, [key for key in keys if stands_for(key, _NOT_IN_0_1_0)])
+            keys, unread = [*raw.columns, *raw.node_keys()], set(_NOT_IN_0_1_0)
+            if stands_for(source.weight_attribute, ["capacity"]):
+                unread.remove("capacity")
+            raw = without_ignored(raw, [key for key in keys if stands_for(key, unread)])
         else:
             raw = with_unused_noted(raw, source.weight_attribute)
         topology = from_networkx(raw, listed["sensor"], listed["output"], source.weight_attribute)

@@ -79,6 +79,8 @@ def edge_keys(present: Iterable[Any], weight_attribute: str) -> dict[str, Any]:
     """Which of the `present` attributes stands for each of `EDGE_NUMBERS`."""
     present, keys = sorted(present, key=str), {}
     for name in EDGE_NUMBERS:
+        if name == "capacity" and stands_for(weight_attribute, [name]):
+            continue  # A flow network's capacities can be its weights, and then limit nothing.
         wanted = weight_attribute if name == "initial_weight" else name
         if (key := _spelling(wanted, present, "edge")) is not None:
             keys[name] = key

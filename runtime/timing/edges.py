@@ -155,7 +155,8 @@ def _refuse_lockstep_timing(topology: Topology, timing: Timing) -> None:
             if (odd := ~np.isnan(column) & (column != (plain or 0))).any():
                 raise InputError(
                     f"edge {topology.edge_name(int(odd.argmax()))} has its own {prefix}{name}, "
-                    f"but lockstep derives its own timing; {advice}"
+                    f"but lockstep derives its own timing; {advice}, "
+                    "or list the attribute in network.ignore"
                 )
     if timing.window:
         raise InputError(f"timing.window = {timing.window}, but lockstep has no window; {advice}")

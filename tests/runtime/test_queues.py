@@ -3,6 +3,7 @@
 from collections import deque
 from fractions import Fraction
 
+import networkx as nx
 import numpy as np
 import pytest
 from probes import Wiretap
@@ -146,3 +147,15 @@ def test_a_trace_tells_dropped_from_lost():
 def test_an_impossible_capacity_is_refused(changes, words):
     with pytest.raises(weightmax.InputError, match=words):
         weightmax.Simulation("mux6", changes)
+
+
+@pytest.mark.parametrize("compatibility", [None, "0.1.0"])
+def test_a_capacity_that_is_the_weight_limits_nothing(compatibility):
+    graph = nx.DiGraph()
+    graph.add_edges_from([*((f"s{i}", "h") for i in range(4)), ("h", "out")], capacity=0.01)
+    network = {"weight_attribute": "capacity", "scale_weights": False}
+    settings = {"env": {"id": "CartPole-v1"}, "network": network, "compatibility": compatibility}
+    made = weightmax.Simulation(settings, graph=graph)
+    assert made.edge_weights() == pytest.approx([0.01] * 5)
+    made.advance(steps=20)
+    assert made.result().messages["dropped"] == 0
