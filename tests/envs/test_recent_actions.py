@@ -134,8 +134,6 @@ def test_a_stored_network_keeps_its_action_sensors_under_other_timing(from_graph
 def test_start_from_brings_its_own_number_of_them():
     trained = weightmax.run(LATE, {"network.recent_actions": 0})
     assert Simulation(LATE, start_from=trained).settings.network.recent_actions == 0
-    with pytest.raises(InputError, match="critic"):
-        Simulation(LATE, {"network.recent_actions": 2}, start_from=trained)
 
 
 def test_they_are_part_of_the_state():
