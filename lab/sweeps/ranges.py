@@ -11,6 +11,7 @@ import msgspec
 
 from weightmax.agents.errors import InputError
 from weightmax.config.loading import parse_value
+from weightmax.runtime.timing.units import Quantity, in_seconds
 
 _NUMBER = r"[+-]?(?:[0-9][0-9_]*(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _RANGE = re.compile(rf"({_NUMBER}) *\.\.(?!\.) *({_NUMBER})(?::(\w*))?")
@@ -105,4 +106,8 @@ def with_ranges(value: Any) -> Any:
     if isinstance(value, str) and (found := _RANGE.fullmatch(value)):
         scale: Any = found[3]
         return Range(parse_value(found[1]), parse_value(found[2]), scale)
+    if isinstance(value, str) and len(ends := value.partition(":")[0].split("..")) == 2:
+        kinds = Quantity.TIME, Quantity.RATE
+        if any(in_seconds(end, kind) is not None for end in ends for kind in kinds):
+            raise InputError(f"the range {value:.80} has a unit; give its ends in ticks")
     return value

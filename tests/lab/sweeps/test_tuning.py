@@ -13,6 +13,7 @@ from sweep_support import fingerprints, quick
 import weightmax
 from weightmax import InputError, Range
 from weightmax.sweeps import search, workers
+from weightmax.sweeps.ranges import with_ranges
 
 pytestmark = pytest.mark.filterwarnings("ignore::weightmax.RunWarning")
 RATE, DECAY, DELAY = "learning.rate", "learning.trace_decay", "timing.reward.delay"
@@ -239,3 +240,10 @@ def test_workers_start_once_and_give_the_same_search(monkeypatch):
     together = tuned(trials=12, workers=2)
     assert together.trials.equals(alone.trials)
     assert (len(started), fingerprints(together)) == (2, fingerprints(alone))
+
+
+@pytest.mark.parametrize("text", ["1ms..3ms", "1..3 ms", "100 Hz..1 kHz:log"])
+def test_a_range_with_a_unit_is_refused_as_a_range(text):
+    with pytest.raises(weightmax.InputError, match="give its ends in ticks"):
+        with_ranges(text)
+    assert with_ranges("../3ms") == "../3ms"
