@@ -123,10 +123,10 @@ def _for_control(settings: Settings, env: Env, topology: Topology) -> Settings:
         critic_rate, entropy, lookahead = critic_rate / height, 0.2, 0
     elif topology.action_sensors:
         rates, lookahead = (0.01, 4e-4, 1e-3), 0
-    output_scale, discount, td_lambda = 1.6, 0.995, 0.9
+    output_scale = 1.6
     if not any(actions_of(env.action_space).choices):
         # No bonus could raise an amount's noise, and large first weights would hold it at a bound.
-        entropy, lookahead, output_scale, discount, td_lambda = 0.0, 0, 0.2, 0.99, 0.8
+        entropy, lookahead, output_scale = 0.0, 0, 0.2
     if learning.credit == "trace":
         lookahead = 0  # A payment that had waited would go to the wrong firing.
     scales = _shaped(2, 5, output_scale, layers) if layers > 1 else output_scale
@@ -135,7 +135,7 @@ def _for_control(settings: Settings, env: Env, topology: Topology) -> Settings:
         learning,
         rate=_shaped(*rates, layers),
         rate_end=0.15,
-        discount=discount,
+        discount=0.995,
         return_size=55.0,
         entropy=entropy,
     )
@@ -143,7 +143,7 @@ def _for_control(settings: Settings, env: Env, topology: Topology) -> Settings:
         settings.critic,
         rate=_shaped(critic_rate, 5e-6, 1e-4, len(settings.critic.hidden) + 1),
         rate_end=0.1,
-        td_lambda=td_lambda,
+        td_lambda=0.9,
         lookahead=lookahead,
     )
     if learning.rate_end != 1:

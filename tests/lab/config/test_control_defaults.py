@@ -28,7 +28,7 @@ def main_values(settings):
         ({"network.hidden": []}, (0.995, 0.15, 8, 1.6, 0.9)),
         ({"learning.credit": "trace"}, (0.995, 0.15, 0, (2, 5, 1.6), 0.9)),
         ({"timing.step": 1}, (0.995, 0.15, 0, (2, 5, 1.6), 0.9)),
-        ({"env.id": "Pendulum-v1"}, (0.99, 0.15, 0, (2, 5, 0.2), 0.8)),
+        ({"env.id": "Pendulum-v1"}, (0.995, 0.15, 0, (2, 5, 0.2), 0.9)),
         ({"compatibility": "0.1.0"}, OLD),
         ({"learning.normalize": False}, OLD),
         ({"network.spikes": "active", "timing.mode": "clocked"}, OLD),
