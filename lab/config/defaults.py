@@ -1,6 +1,6 @@
 """Filling in the settings that depend on the environment and the graph."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,10 +38,10 @@ def _steep(first: float, second: float, layers: int) -> tuple[float, ...]:
     return (first, *_falling(second, second / 10, layers - 1))
 
 
-def _shaped(first: float, between: float, last: float, layers: int) -> tuple[float, ...]:
-    """By depth. With no hidden layer, the outputs take the `first` value."""
-    values = (first, *[between] * (layers - 2), last)[:layers]
-    return tuple(float(f"{value:.3g}") for value in values)
+def _shaped(three: Sequence[float], layers: int) -> tuple[float, ...]:
+    """By depth, from the first, those between and the last. A single layer takes the first."""
+    first, between, last = (float(f"{value:.3g}") for value in three)
+    return (first, *[between] * (layers - 2), last)[:layers]
 
 
 def resolved(settings: Settings, env: Env, topology: Topology) -> Settings:
@@ -117,23 +117,23 @@ def _for_control(settings: Settings, env: Env, topology: Topology) -> Settings:
     height = float(one_hot_heights(space).max())
     one_hot = height > 1 and not continuous_sensors(space).any()
     learning = with_defaults(settings.learning, scale_one_hots=one_hot)
-    rates, critic_rate, entropy, lookahead = (0.035, 4e-4, 2.7e-4), 0.04, 0.05, 8
+    rates, scales, entropy, lookahead = (0.035, 4e-4, 2.7e-4), [2, 5, 1.6], 0.05, 8
+    critic_rate = 0.04
     if one_hot and learning.scale_one_hots:
         rates = (0.014 / height, 1e-3 / height**2, 1e-3 / height**2)
         critic_rate, entropy, lookahead = critic_rate / height, 0.2, 0
     elif topology.action_sensors:
-        rates, lookahead = (0.01, 4e-4, 1e-3), 0
-    output_scale = 1.6
+        rates, scales, entropy, lookahead = (0.01, 4e-4, 1e-3), [2, 2, 0.5], 0.15, 0
     if not any(actions_of(env.action_space).choices):
         # No bonus could raise an amount's noise, and large first weights would hold it at a bound.
-        entropy, lookahead, output_scale = 0.0, 0, 0.2
+        entropy, lookahead, scales[-1] = 0.0, 0, 0.2
     if learning.credit == "trace":
         lookahead = 0  # A payment that had waited would go to the wrong firing.
-    scales = _shaped(2, 5, output_scale, layers) if layers > 1 else output_scale
-    network = with_defaults(settings.network, unit="signed", weight_scale=scales)
+    scale = _shaped(scales, layers) if layers > 1 else scales[-1]
+    network = with_defaults(settings.network, unit="signed", weight_scale=scale)
     learning = with_defaults(
         learning,
-        rate=_shaped(*rates, layers),
+        rate=_shaped(rates, layers),
         rate_end=0.15,
         discount=0.995,
         return_size=55.0,
@@ -141,7 +141,7 @@ def _for_control(settings: Settings, env: Env, topology: Topology) -> Settings:
     )
     critic = with_defaults(
         settings.critic,
-        rate=_shaped(critic_rate, 5e-6, 1e-4, len(settings.critic.hidden) + 1),
+        rate=_shaped((critic_rate, 5e-6, 1e-4), len(settings.critic.hidden) + 1),
         rate_end=0.1,
         td_lambda=0.9,
         lookahead=lookahead,

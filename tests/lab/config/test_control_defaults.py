@@ -27,7 +27,7 @@ def main_values(settings):
         ({}, (0.995, 0.15, 8, (2, 5, 1.6), 0.9)),
         ({"network.hidden": []}, (0.995, 0.15, 8, 1.6, 0.9)),
         ({"learning.credit": "trace"}, (0.995, 0.15, 0, (2, 5, 1.6), 0.9)),
-        ({"timing.step": 1}, (0.995, 0.15, 0, (2, 5, 1.6), 0.9)),
+        ({"timing.step": 1}, (0.995, 0.15, 0, (2, 2, 0.5), 0.9)),
         ({"env.id": "Pendulum-v1"}, (0.995, 0.15, 0, (2, 5, 0.2), 0.9)),
         ({"compatibility": "0.1.0"}, OLD),
         ({"learning.normalize": False}, OLD),
