@@ -3,7 +3,6 @@
 Each method gets, at each timing, the trace decay that did best on seeds that are not reported.
 """
 
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +18,14 @@ METHODS = [
 ]
 # The presets' rates were chosen for Weight Maximization, so the baseline also gets its own.
 BASELINE = {"label": "global, own rates", "learning.rule": "global-reinforce"}
-BASELINE_RATES = [Range(0.01, 0.3), Range(1e-4, 0.1), Range(1e-5, 0.1)]
+BASELINE_RATES = {
+    "mux6": ([0.06, 0.03, 0.01], [Range(0.02, 0.15), Range(0.008, 0.08), Range(0.003, 0.06)]),
+    "paper-cartpole": (
+        [0.06, 0.006, 0.006],
+        [Range(0.02, 0.6), Range(5e-4, 0.03), Range(5e-4, 0.03)],
+    ),
+}
+"""The first trial of the search, and its ranges."""
 POSSIBLE_RETURNS = {"mux6": MULTIPLEXER_RETURNS, "paper-cartpole": (0, 500)}
 
 
@@ -36,7 +42,7 @@ class Study(NamedTuple):
 
 
 def studies(full: bool) -> list[Study]:
-    trials = 24 if full else 8
+    trials = 20 if full else 8
 
     def rewards(name: str, title: str, axis: str, values: list[float]) -> Study:
         timings = [{"label": value, f"timing.reward.{name}": value} for value in values]
@@ -47,6 +53,7 @@ def studies(full: bool) -> list[Study]:
     # An observation takes four hops to come back as an action, and a step is four ticks.
     late = [{"label": steps, "timing.spike.delay": steps + 1} for steps in (0, 1, 2, 4, 8)]
     cartpole = {"timing.mode": "reactive", "timing.step": 4, "episodes": 300 if full else 150}
+    cartpole["network.recent_actions"] = 0  # They would swamp the paper's unscaled observations.
     decays = (0, 0.5, 0.8) if full else (0, 0.8)
     return [
         rewards("delay", "Late rewards", "delay in ticks a hop", [1, 4, 8, 16, 64, 256]),
@@ -68,17 +75,23 @@ def studies(full: bool) -> list[Study]:
 def measure(study: Study, out: Path, seeds: int, tune_seeds: int) -> list[weightmax.Sweep]:
     """A sweep over the study's timings for each method."""
     options: dict[str, Any] = {"seeds": seeds, "tune_seeds": tune_seeds, "progress": True}
-    sweep = partial(weightmax.sweep, study.experiment, study.changes, **options)
-    methods = sweep(
+    methods = weightmax.sweep(
+        study.experiment,
+        study.changes,
         points={"method": METHODS, study.name: study.timings},
         tune={"learning.trace_decay": study.decays},
         out=out / study.name,
+        **options,
     )
-    baseline = sweep(
+    first, ranges = BASELINE_RATES[study.experiment]
+    baseline = weightmax.sweep(
+        study.experiment,
+        study.changes | {"learning.rate": first},
         points={"method": [BASELINE], study.name: study.timings},
-        tune={"learning.rate": BASELINE_RATES},
+        tune={"learning.rate": ranges},
         trials=study.trials,
         out=out / f"{study.name}-own-rates",
+        **options,
     )
     return [*methods.split("method"), baseline]
 
