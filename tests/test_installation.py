@@ -17,6 +17,7 @@ BIN = "Scripts" if os.name == "nt" else "bin"
 
 # For each demo, a call that ends as its `main` does, in far less time.
 TINY_DEMOS = {
+    "slow-clocks": "compare(out, [12], seeds=1, changes={'steps': 1000})",
     "clocks": "demo.RATES = demo.RATES[:1]; demo.compare(out, 1, 1, episodes=20)",
     "cnr": "demo.main(out, False, steps=500, seeds=2, delays=[2])",
     "cooperation": "demo.main(out, False, episodes=400)",

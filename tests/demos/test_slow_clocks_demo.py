@@ -24,7 +24,12 @@ def test_the_demo_states_what_it_measured(tmp_path, capsys, monkeypatch):
     ("preset", "slow_at_least", "fast_at_most"),
     [("mountaincar", -180, -199), ("mountaincar-continuous", 85, 0)],
 )
-def test_only_the_slow_output_finds_the_flag(preset, slow_at_least, fast_at_most):
-    short = {"steps": 40_000}
-    assert weightmax.run(preset, short).final_return > slow_at_least
-    assert weightmax.run(preset, short | {"timing.period": 4}).final_return < fast_at_most
+def test_a_slow_output_always_finds_the_flag_and_a_quick_one_does_not(
+    preset, slow_at_least, fast_at_most
+):
+    def worst(changes):
+        runs = (weightmax.run(preset, changes | {"steps": 40_000}, seed=seed) for seed in range(5))
+        return min(run.final_return for run in runs)
+
+    assert worst({}) > slow_at_least
+    assert worst({"timing.period": 4}) < fast_at_most
