@@ -17,7 +17,6 @@ BIN = "Scripts" if os.name == "nt" else "bin"
 
 # For each demo, a call that ends as its `main` does, in far less time.
 TINY_DEMOS = {
-    "slow-clocks": "compare(out, [12], seeds=1, changes={'steps': 1000})",
     "clocks": "demo.RATES = demo.RATES[:1]; demo.compare(out, 1, 1, episodes=20)",
     "cnr": "demo.main(out, False, steps=500, seeds=2, delays=[2])",
     "cooperation": "demo.main(out, False, episodes=400)",
@@ -30,6 +29,7 @@ TINY_DEMOS = {
     "invisible-hand": "demo.investigate(out, seeds=2, sampled_seeds=2, batches=4, widest=4)",
     "lesion": "demo.main(out, False, seeds=2, episodes=400)",
     "paper": "demo.QUICK_EPISODES = dict.fromkeys(demo.QUICK_EPISODES, 10); demo.main(out, False)",
+    "slow-clocks": "demo.compare(out, [1, 12], seeds=1, changes={'steps': 1000})",
     "worm": "demo.main(out, False, seeds=2, episodes=200)",
 }
 RUN_DEMOS = """
