@@ -12,10 +12,8 @@ from collections.abc import Callable
 from itertools import permutations, product
 from typing import Any
 
-import gymnasium
 import networkx as nx
 import numpy as np
-from numpy.typing import NDArray
 
 import weightmax
 from weightmax.demos.worm import EXPERIMENT
@@ -23,30 +21,7 @@ from weightmax.demos.worm import EXPERIMENT
 SEEDS = 5
 SIX_CELLS = {"sensors": ["ASHL", "ASHR", "AWCL", "AWCR", "ASEL", "ASER"], "outputs": ["AVAL"]}
 POPULATION = 100
-BLANK_STEPS = 3
-
-type Observation = NDArray[np.float32]
-
-
-class Recall(gymnasium.Env[Observation, Any]):
-    """Shows -1 or 1 and then only zeros. After the blank steps, an action that names it earns 1.
-
-    Any other earns -1, so a network that has no memory gets 0.
-    """
-
-    observation_space = gymnasium.spaces.Box(-1, 1, (1,))
-    action_space = gymnasium.spaces.Discrete(2)
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Observation, Any]:
-        super().reset(seed=seed)
-        self.cue, self.steps = int(self.np_random.integers(2)), 0
-        return np.array([2 * self.cue - 1], np.float32), {}
-
-    def step(self, action: Any) -> tuple[Observation, float, bool, bool, Any]:
-        self.steps += 1
-        asked = self.steps == 1 + BLANK_STEPS + 1
-        reward = (1.0 if action == self.cue else -1.0) if asked else 0.0
-        return np.zeros(1, np.float32), reward, asked, False, {}
+RECALL = {"id": "weightmax/Recall-v0", "options": {"blanks": 4}}
 
 
 def recall(seed: int) -> weightmax.Result:
@@ -54,7 +29,7 @@ def recall(seed: int) -> weightmax.Result:
     cells = range(12)
     graph: nx.DiGraph[Any] = nx.DiGraph(permutations(cells, 2))
     graph.add_edges_from([*product(["cue"], cells), *product(cells, ["answer"])])
-    return weightmax.run({"steps": 40_000}, graph=graph, env=Recall(), seed=seed)
+    return weightmax.run({"steps": 40_000, "env": RECALL}, graph=graph, seed=seed)
 
 
 def worm(seed: int, **network: Any) -> weightmax.Result:
