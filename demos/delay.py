@@ -37,18 +37,14 @@ class Study(NamedTuple):
     changes: dict[str, Any]
     timings: list[dict[str, Any]]
     decays: tuple[float, ...]
-    trials: int
-    """For the baseline's rates, at each timing."""
 
 
 def studies(full: bool) -> list[Study]:
-    trials = 20 if full else 8
-
     def rewards(name: str, title: str, axis: str, values: list[float]) -> Study:
         timings = [{"label": value, f"timing.reward.{name}": value} for value in values]
         decays = (0, 0.5, 0.8, 0.9, 0.95) if full else (0, 0.5, 0.8)
         changes = {"timing.reward.delay": 16}
-        return Study(name, title, axis, "mux6", changes, timings, decays, trials)
+        return Study(name, title, axis, "mux6", changes, timings, decays)
 
     # An observation takes four hops to come back as an action, and a step is four ticks.
     late = [{"label": steps, "timing.spike.delay": steps + 1} for steps in (0, 1, 2, 4, 8)]
@@ -59,21 +55,14 @@ def studies(full: bool) -> list[Study]:
         rewards("delay", "Late rewards", "delay in ticks a hop", [1, 4, 8, 16, 64, 256]),
         rewards("jitter", "Jittered rewards", "jitter in ticks a hop", [0, 4, 16, 64, 256]),
         rewards("loss", "Lost rewards", "share lost a hop", [0, 0.3, 0.6, 0.8, 0.9]),
-        Study(
-            "sensing",
-            "Late senses",
-            "delay in steps",
-            "paper-cartpole",
-            cartpole,
-            late,
-            decays,
-            trials,
-        ),
+        Study("sensing", "Late senses", "delay in steps", "paper-cartpole", cartpole, late, decays),
     ]
 
 
-def measure(study: Study, out: Path, seeds: int, tune_seeds: int) -> list[weightmax.Sweep]:
-    """A sweep over the study's timings for each method."""
+def measure(
+    study: Study, out: Path, seeds: int, tune_seeds: int, trials: int
+) -> list[weightmax.Sweep]:
+    """A sweep over the study's timings for each method. `trials` is for the baseline's rates."""
     options: dict[str, Any] = {"seeds": seeds, "tune_seeds": tune_seeds, "progress": True}
     methods = weightmax.sweep(
         study.experiment,
@@ -89,14 +78,14 @@ def measure(study: Study, out: Path, seeds: int, tune_seeds: int) -> list[weight
         study.changes | {"learning.rate": first},
         points={"method": [BASELINE], study.name: study.timings},
         tune={"learning.rate": ranges},
-        trials=study.trials,
+        trials=trials,
         out=out / f"{study.name}-own-rates",
         **options,
     )
     return [*methods.split("method"), baseline]
 
 
-def compare(out: Path, chosen: list[Study], seeds: int, tune_seeds: int) -> None:
+def compare(out: Path, chosen: list[Study], seeds: int, tune_seeds: int, trials: int) -> None:
     figure, panels = plots.figure(2, 2, size=(10, 7))
     print(f"Mean return over training, on {seeds} seeds [95% interval].")
     for study, axes in zip(chosen, panels.flat, strict=False):
@@ -104,7 +93,7 @@ def compare(out: Path, chosen: list[Study], seeds: int, tune_seeds: int) -> None
         levels = [timing["label"] for timing in study.timings]
         limits = POSSIBLE_RETURNS[study.experiment]
         print(f"\n{title}, as the {study.axis} goes from {levels[0]} to {levels[-1]}:")
-        methods = measure(study, out, seeds, tune_seeds)
+        methods = measure(study, out, seeds, tune_seeds, trials)
         for number, method in enumerate(methods):
             (name,) = method.levels("method")
             returns = [point.values("mean_return") for point in method.split()]
@@ -134,4 +123,5 @@ def main(out: Path, full: bool) -> None:
     Example:
         >>> delay.main(Path("delay"), full=False)
     """
-    compare(out, studies(full), seeds=10 if full else 3, tune_seeds=3 if full else 1)
+    seeds, tune_seeds, trials = (10, 3, 20) if full else (3, 1, 8)
+    compare(out, studies(full), seeds, tune_seeds, trials)

@@ -22,7 +22,7 @@ TINY_DEMOS = {
     "cooperation": "demo.main(out, False, episodes=400)",
     "delay": (
         "first = demo.studies(False)[0]; changes = first.changes | {'episodes': 200};"
-        "demo.compare(out, [first._replace(changes=changes, decays=(0.5,))], 1, 1)"
+        "demo.compare(out, [first._replace(changes=changes, decays=(0.5,))], 1, 1, 2)"
     ),
     "economy": "demo.main(out, False, episodes=200, seeds=2)",
     "free-riders": "demo.main(out, False, episodes=200, seeds=2)",

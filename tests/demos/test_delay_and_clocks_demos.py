@@ -18,12 +18,10 @@ def one_core(monkeypatch):
 def test_the_delay_demo_states_what_it_measured(tmp_path, capsys):
     late, *_, sensing = delay.studies(full=False)
     tiny = [
-        study._replace(
-            changes=study.changes | size, timings=study.timings[::4], decays=(0.5,), trials=2
-        )
+        study._replace(changes=study.changes | size, timings=study.timings[::4], decays=(0.5,))
         for study, size in [(late, {"episodes": 500}), (sensing, {"episodes": 2})]
     ]
-    delay.compare(tmp_path, tiny, seeds=1, tune_seeds=1)
+    delay.compare(tmp_path, tiny, seeds=1, tune_seeds=1, trials=2)
     first = weightmax.load_sweep("delay").where({"method": "aligned", "delay": 1})
     said = capsys.readouterr().out
     assert re.search(rf"aligned +goes from {first.values()[0]:.3f} to", said)
