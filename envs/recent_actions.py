@@ -30,31 +30,37 @@ def sensor_names(actions: Actions, steps: int) -> list[str]:
     return [
         f"action{output if len(actions.units) > 1 else ''}-{ago}{choice}"
         for ago in range(1, steps + 1)
-        for output, width in enumerate(widths_of(actions))
+        for output, width in enumerate(_widths(actions))
         for choice in ([f"={i}" for i in range(width)] if width > 1 else [""])
     ]
 
 
-def widths_of(actions: Actions) -> list[int]:
+def sensors_a_step(actions: Actions) -> int:
+    return sum(_widths(actions))
+
+
+def _widths(actions: Actions) -> list[int]:
     """By output, the sensors that one of its actions takes."""
     return [choices if choices > 2 else 1 for choices in actions.choices]
 
 
 def recent_actions(actions: Actions, steps: int) -> RecentActions:
-    widths, binary = widths_of(actions), np.equal(actions.choices, 2)
+    widths, width, binary = _widths(actions), sensors_a_step(actions), np.equal(actions.choices, 2)
     return RecentActions(
-        count=steps * sum(widths),
-        width=sum(widths),
+        count=steps * width,
+        width=width,
         outputs=len(widths),
         widths=widths,
         centre=np.where(binary, 0.5, actions.centre),
         scale=np.where(binary, 0.5, np.where(actions.scale > 0, actions.scale, 1)),
-        readings=np.zeros(steps * sum(widths)),
+        readings=np.zeros(steps * width),
     )
 
 
 @kernel
 def remember(me: RecentActions, action: Doubles) -> None:
+    if not me.count:
+        return
     for i in range(me.count - 1, me.width - 1, -1):
         me.readings[i] = me.readings[i - me.width]
     first = 0

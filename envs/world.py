@@ -130,8 +130,7 @@ def wake_world(me: WorldState, mail: Mail) -> None:
     opening, reward, sensors = me.observations == 0, 0.0, me.sensors + me.recent.count
     if not opening:
         _choose_action(me, mail)
-        if me.recent.count:
-            remember(me.recent, env.action)
+        remember(me.recent, env.action)
         call(env.step, env)
         me.episode_return += env.reward
         me.episode_length += 1

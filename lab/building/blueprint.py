@@ -21,13 +21,7 @@ from weightmax.building.recent_actions import (
     with_action_sensors,
 )
 from weightmax.building.rules import Rule, rule_of
-from weightmax.config.defaults import (
-    by_depth,
-    check_combinations,
-    filled_in,
-    resolved,
-    with_defaults,
-)
+from weightmax.config.defaults import check_combinations, filled_in, resolved, with_defaults
 from weightmax.config.settings import Env as EnvSettings
 from weightmax.config.settings import Settings
 from weightmax.envs.hosted import Env, check_env, make_env
@@ -252,8 +246,6 @@ def _planned(
     check_combinations(settings, topology)
     learning = settings.learning
     timing = rule.timing(settings.timing)
-    if timing.mode == "clocked":
-        by_depth("timing.period", timing.period, int(topology.depth.max()))
     edges = edges_of(
         topology,
         timing,

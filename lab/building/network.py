@@ -8,7 +8,7 @@ from weightmax.agents.errors import InputError
 from weightmax.config.graph_source import GraphSource
 from weightmax.config.settings import Settings
 from weightmax.envs.hosted import Env
-from weightmax.envs.recent_actions import sensor_names, widths_of
+from weightmax.envs.recent_actions import sensor_names, sensors_a_step
 from weightmax.envs.spaces import Actions, sensor_count
 from weightmax.envs.text.names import listing
 from weightmax.runtime.graph.topology import POPULATIONS, Topology
@@ -67,7 +67,7 @@ def _fitting(topology: Topology, env: Env, actions: Actions, steps: int) -> Topo
     sensors, outputs = sensor_count(env.observation_space), len(actions.units)
     # A graph that came out of a run has its action sensors already.
     if extra := [name.strip("()") for name in topology.names[sensors : topology.sensors]]:
-        had = len(extra) // sum(widths_of(actions))
+        had = len(extra) // sensors_a_step(actions)
         if extra == sensor_names(actions, had):
             if had != steps:
                 raise InputError(

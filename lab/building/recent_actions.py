@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 import msgspec
 import numpy as np
 
-from weightmax.envs.recent_actions import sensor_names, widths_of
+from weightmax.envs.recent_actions import sensor_names, sensors_a_step
 from weightmax.envs.spaces import Actions
 from weightmax.runtime.graph.selection import listed
 from weightmax.runtime.graph.topology import Topology, check_size
@@ -46,7 +46,7 @@ def with_action_sensors(topology: Topology, actions: Actions, steps: int, sensor
     The new sensors feed every neuron that a sensor feeds. They feed the outputs too, which fire
     last and so can be told of later actions. No neuron's depth changes by that.
     """
-    count = steps * sum(widths_of(actions))
+    count = steps * sensors_a_step(actions)
     if not count or topology.sensors > sensors:
         return replace(topology, action_sensors=count) if count else topology
     fed = topology.target[(topology.source < sensors) & ~topology.marked("dormant")]

@@ -14,7 +14,7 @@ from weightmax.building.recent_actions import with_action_sensors
 from weightmax.building.rules import rule_of
 from weightmax.config.defaults import with_defaults
 from weightmax.config.settings import Settings
-from weightmax.envs.recent_actions import widths_of
+from weightmax.envs.recent_actions import sensors_a_step
 from weightmax.envs.text.names import listing
 from weightmax.results import Result, Weights
 from weightmax.runtime.graph.topology import Topology
@@ -85,7 +85,7 @@ def _fit_critic(
 ) -> None:
     """Fit its first layer to another number of recent actions, which are its last inputs."""
     name = blueprint.topology.spare_name("critic")
-    before = (result.settings.network.recent_actions or 0) * sum(widths_of(blueprint.actions))
+    before = (result.settings.network.recent_actions or 0) * sensors_a_step(blueprint.actions)
     more = blueprint.topology.action_sensors - before
     if not (more and name in agents and "layer0" in weights.get(name, ())):
         return

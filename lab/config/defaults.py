@@ -159,8 +159,10 @@ def has_real_spikes(settings: Settings) -> bool:
 
 
 def check_combinations(settings: Settings, topology: Topology) -> None:
-    """Refuse a setting that needs another."""
+    """Refuse a setting that needs another, or that does not fit the graph."""
     learning, critic = settings.learning, settings.critic
+    if settings.timing.mode == "clocked":
+        by_depth("timing.period", settings.timing.period, int(topology.depth.max()))
     if settings.network.deterministic and not learning.frozen:
         raise InputError(
             "network.deterministic needs learning.frozen, since neurons learn from their noise; "
