@@ -11,7 +11,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import warnings
 from collections.abc import Callable
 from functools import partial
 from statistics import median
@@ -92,7 +91,6 @@ def main() -> None:
     parser.add_argument("--measure", help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.measure:
-        warnings.simplefilter("ignore")  # The common work's actions are late, on purpose.
         return print(WORKS[given.measure]())
 
     print("| Work | Ours, µs a step | Theirs | Their time / ours (range) |\n|---|---|---|---|")

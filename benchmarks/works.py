@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,9 @@ import numpy as np
 import weightmax
 
 Changes = Mapping[str, Any]
+
+# The common work's actions are late, on purpose.
+warnings.simplefilter("ignore", UserWarning)
 
 COMMON = {
     "timing.mode": "clocked",
