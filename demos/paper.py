@@ -34,9 +34,9 @@ BASELINES: dict[str, dict[str, Any]] = {
 # Each baseline's own rates. docs/results.md says how they were chosen.
 RATES = {
     "Multiplexer": {
-        REINFORCE: [0.01, 0.01, 0.001],
-        STE: [0.02, 0.001, 0.0001],
-        BACKPROP: [0.009, 0.0001, 1e-05],
+        REINFORCE: [0.00366, 0.00396, 0.00736],
+        STE: [0.0129, 0.00483, 0.00121],
+        BACKPROP: [0.00957, 3.45e-05, 1.24e-05],
         GAUSSIAN: [0.003, 0.0003, 3e-05],
     },
     "CartPole": {
@@ -46,20 +46,20 @@ RATES = {
         GAUSSIAN: [0.02, 6.6e-05, 6.6e-06],
     },
     "Acrobot": {
-        REINFORCE: [0.1, 0.01, 0.001],
-        STE: [0.2, 0.002, 0.0002],
+        REINFORCE: [0.167, 0.00244, 0.00133],
+        STE: [0.131, 0.00448, 0.00089],
         BACKPROP: [0.01, 0.0001, 1e-05],
         GAUSSIAN: [0.01, 0.0001, 1e-05],
     },
     "LunarLander": {
-        REINFORCE: [0.08, 0.008, 0.0008],
-        STE: [0.08, 0.0008, 8e-05],
-        BACKPROP: [0.024, 0.00024, 2.4e-05],
+        REINFORCE: [0.08, 0.002, 0.0008],
+        STE: [0.0708, 0.00139, 0.000155],
+        BACKPROP: [0.0103, 0.000434, 8.8e-05],
         GAUSSIAN: [0.024, 8e-05, 8e-06],
     },
 }
 NOISE = {"Multiplexer": 2.0, "CartPole": 1.0, "Acrobot": 1.0, "LunarLander": 1.0}
-"""Of the Gaussian units, chosen along with their rates."""
+"""Of the Gaussian units."""
 
 QUICK_EPISODES = {"Multiplexer": 150_000, "CartPole": 250, "Acrobot": 40}
 FULL_SEEDS = {"Multiplexer": 10, "CartPole": 10, "Acrobot": 10, "LunarLander": 5}
