@@ -208,3 +208,12 @@ def test_a_late_runs_graph_can_be_run_again():
         Simulation({}, ON_A_GRAPH, graph=graph)
     again = Simulation({}, ON_A_GRAPH | {"network.recent_actions": steps}, graph=graph)
     assert again.run().fingerprint == first.run().fingerprint
+
+
+def test_a_rewired_control_leaves_their_edges_alone():
+    graph = nx.DiGraph()
+    for i in range(4):
+        nx.add_path(graph, [f"s{i}", f"a{i}", f"b{i}", "out"])
+    rewired = Simulation({}, ON_A_GRAPH | {"network.rewire": True}, graph=graph).graph()
+    assert set(graph.edges) - set(rewired.edges)
+    assert set(rewired["action-1"]) == {"a0", "a1", "a2", "a3", "out"}
