@@ -140,6 +140,7 @@ def test_the_keyboard_alone_selects_and_a_short_screen_holds_the_page(visit):
 def test_a_narrow_raster_still_numbers_its_steps(visit):
     page = visit(weightmax.view(recorded({"episodes": 200})[1]))
     page.set_viewport_size({"width": 900, "height": 720})
+    page.evaluate("numbers = []")  # The resize may be drawn at any moment from here on.
     page.evaluate(
         """() => CanvasRenderingContext2D.prototype.fillText = function (text) {
             const width = document.getElementById("raster").width;
