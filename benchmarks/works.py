@@ -14,7 +14,7 @@ import weightmax
 Changes = Mapping[str, Any]
 
 # The common work's actions are late, on purpose.
-warnings.simplefilter("ignore", UserWarning)
+warnings.filterwarnings("ignore", "actions arrive up to")
 
 COMMON = {
     "timing.mode": "clocked",
